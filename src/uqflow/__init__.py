@@ -1,0 +1,1 @@
+"""Uncertainty methods for neural networks, compared under one set of rules."""
