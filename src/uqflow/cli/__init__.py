@@ -1,0 +1,27 @@
+"""The `uqflow` command. Commands import heavy libraries only when they run."""
+
+from typing import Any
+
+import click
+
+from uqflow.cli.inspect import inspect
+from uqflow.errors import UqflowError
+
+
+class _PlainErrors(click.Group):
+    """Prints a problem that the user can fix as "Error: ..." and exits with 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UqflowError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="uqflow")
+def main() -> None:
+    """Compare uncertainty methods for neural networks, on your data or the papers'."""
+
+
+main.add_command(inspect)
