@@ -1,8 +1,42 @@
 """`uqflow inspect`: show how a data file is understood."""
 
+import json
+from pathlib import Path
+from typing import Literal
+
 import click
 
 
 @click.command()
-def inspect() -> None:
-    """Show how DATA is read, and what each column is taken to be."""
+@click.argument("data", type=click.Path(path_type=Path))
+@click.option(
+    "--target", metavar="COL", help="The column to predict: a name, or a position (-1 is the last)."
+)
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"], case_sensitive=False),
+    help="Override the task inferred from the target.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+def inspect(
+    data: Path,
+    target: str | None,
+    task: Literal["classification", "regression"] | None,
+    as_json: bool,
+) -> None:
+    """Show how DATA is read, and what each column is taken to be.
+
+    DATA is a CSV, TSV, whitespace, xlsx, Parquet or NPZ file, or a folder of images.
+    """
+    from uqflow.tables import read_table, understand
+    from uqflow.tables.describe import describe, describe_in_words
+    from uqflow.tables.understand import MIN_ROWS
+
+    # A file too short to train on is still worth looking at, as is one meant for prediction.
+    understood = understand(read_table(data), target, task, min_rows=1)
+    if understood.schema.target is not None and len(understood.features) < MIN_ROWS:
+        understood.warnings.append(f"Too few rows to compare methods: {MIN_ROWS} are needed.")
+    if as_json:
+        click.echo(json.dumps(describe(understood), indent=2, allow_nan=False))
+    else:
+        click.echo(describe_in_words(understood))

@@ -1,0 +1,96 @@
+"""The text of cells: tidying it, the spellings of a missing value, and labels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Arrow strings take a fifth of the memory of Python's, and are matched without a Python loop.
+TEXT = pd.StringDtype("pyarrow")
+
+_SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null! #spill! #calc!"
+_ABSENT = "na n/a n.a. n.a nan -nan nat null (null) <na> \\n ? . -- --- \u2013 \u2014"
+MISSING = frozenset(["", "-", *_ABSENT.split(), *_SPREADSHEET_ERRORS.split()])
+# These can be real categories ("none" for a side effect), so they are gaps only among numbers.
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "n.d.", "nd", "..", "..."}
+
+# Full NFKC normalisation would turn 10 with a superscript 2 into 102, so only these are mapped.
+_PLAIN_FORMS = {
+    **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)},
+    **dict.fromkeys([0xA0, 0x2007, 0x2009, 0x202F, 0x3000], ord(" ")),
+    0x2212: ord("-"),
+    0x2019: ord("'"),
+}
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
+
+
+def clean(cell: str) -> str:
+    """A cell without outer spaces, invisible characters or typographic forms."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", cell)).translate(_PLAIN_FORMS).strip()
+
+
+def fold(label: str) -> str:
+    """The form in which two spellings of one name or label are equal."""
+    folded = " ".join(label.split()).casefold()
+    if re.fullmatch(r"-?\d+\.0+", folded):
+        return folded.partition(".")[0]
+    return re.sub(r"(?<=\w)\.$", "", folded)
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells match the whole of an RE2 pattern, in any letter case."""
+    found = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$", ignore_case=True)
+    return np.array(found, dtype=bool)
+
+
+def is_among(text: pd.Series, spellings: Collection[str]) -> np.ndarray:
+    lowered = pc.ascii_lower(pa.array(text))
+    return np.array(pc.is_in(lowered, pa.array(list(spellings), lowered.type)), dtype=bool)
+
+
+def map_distinct(text: pd.Series, change: Callable[[str], str]) -> pd.Series:
+    """Apply a slow Python function once to each distinct cell."""
+    codes, distinct = pd.factorize(text)
+    changed = pd.array([change(cell) for cell in distinct.tolist()], dtype=TEXT)
+    return pd.Series(changed.take(codes), index=text.index, name=text.name)
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """Any column as clean text, with "" for a gap."""
+    if values.dtype != TEXT:
+        if values.dtype.kind == "f" or not pd.api.types.is_string_dtype(values):
+            values = values.astype(object).map(_spell, na_action="ignore")
+        values = values.astype(TEXT)
+    text = values.fillna("")
+    if matches(text, "[ -~]*").all():
+        return text.str.strip()
+    return map_distinct(text, clean)
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def locate(values: pd.Series, wrong: np.ndarray) -> str:
+    """The start of a message about the first cell that `wrong` marks."""
+    first, others = int(np.argmax(wrong)), int(np.sum(wrong)) - 1
+    cell = str(values.iloc[first])[:60]
+    more = f" (and {others:,} more like it)" if others else ""
+    return f"Column {values.name!r} has {cell!r} at {values.index.name} {values.index[first]}{more}"
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """Quoted items for a message, cut short if there are many."""
+    quoted = [repr(item[:60]) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
