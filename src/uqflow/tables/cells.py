@@ -77,6 +77,14 @@ def _spell(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def has_signs(text: pd.Series) -> bool:
+    return bool((text == "+").any())
+
+
+def gaps_in(text: pd.Series, dash_is_label: bool) -> np.ndarray:
+    return is_among(text, MISSING - {"-"} if dash_is_label else MISSING)
+
+
 def locate(values: pd.Series, wrong: np.ndarray) -> str:
     """The start of a message about the first cell that `wrong` marks."""
     first, others = int(np.argmax(wrong)), int(np.sum(wrong)) - 1

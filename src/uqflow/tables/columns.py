@@ -12,6 +12,8 @@ from uqflow.tables.cells import (
     MISSING,
     as_text,
     fold,
+    gaps_in,
+    has_signs,
     is_among,
     listed,
     locate,
@@ -47,12 +49,7 @@ def numbers_in(values: pd.Series, table: Table) -> Numbers:
 
 def labels_in(text: pd.Series, dash_is_label: bool) -> pd.Series:
     """Clean text as folded labels, with NA for a gap."""
-    gaps = is_among(text, MISSING - {"-"} if dash_is_label else MISSING)
-    return map_distinct(text, fold).mask(gaps)
-
-
-def has_signs(text: pd.Series) -> bool:
-    return bool((text == "+").any())
+    return map_distinct(text, fold).mask(gaps_in(text, dash_is_label))
 
 
 def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) -> None:

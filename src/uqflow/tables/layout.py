@@ -1,56 +1,19 @@
 """Find the table in a grid: its header and data, without titles, units, totals or footnotes."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError
 from uqflow.tables.cells import MISSING_NUMBER, counted, fold, is_among, listed, matches
-from uqflow.tables.dates import DATE
 from uqflow.tables.grid import Grid
+from uqflow.tables.header import SAMPLE_ROWS, Top, doubts_about_header, find_header
 from uqflow.tables.numbers import QUANTITY
 from uqflow.tables.table import Table, unique_names
 
-SAMPLE_ROWS = 1_000
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|mean|average|median|合计|合計|итого")
-
-
-@dataclass
-class _Top:
-    """The first rows of a grid, with each cell sorted into a value, a word or a gap."""
-
-    text: np.ndarray
-    is_value: np.ndarray  # a number or a date
-    is_word: np.ndarray
-    holds_values: np.ndarray  # by column
-
-    @classmethod
-    def of(cls, cells: pd.DataFrame) -> "_Top":
-        text = cells.iloc[:SAMPLE_ROWS].to_numpy(dtype=object)
-        flat = pd.Series(text.ravel(), dtype=cells.dtypes.iloc[0])
-        is_value = matches(flat, f"{QUANTITY}|{DATE}").reshape(text.shape)
-        is_word = ~is_value & ~is_among(flat, MISSING_NUMBER).reshape(text.shape)
-        # Titles and names are at the top, so the lower half shows what a column holds.
-        lower = slice(len(text) // 2, None)
-        return cls(text, is_value, is_word, is_value[lower].sum(0) > is_word[lower].sum(0))
-
-    def names_values(self, row: int) -> bool:
-        """Whether the row has a word where its column holds numbers or dates."""
-        return bool((self.is_word[row] & self.holds_values).any())
-
-    def has_values(self, row: int) -> bool:
-        return bool((self.is_value[row] & self.holds_values).any())
-
-    def recurring(self, row: int) -> np.ndarray:
-        """Which of the row's words occur again lower in their column, as categories do."""
-        below = self.text[row + 1 :]
-        below = below[(below != self.text[row]).any(axis=1)] if below.shape[1] > 1 else below
-        return self.is_word[row] & (below == self.text[row]).any(axis=0)
-
-    def distinct(self, row: int) -> int:
-        return len(set(self.text[row]) - {""})
+_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
+_AVERAGE = re.compile(r"mean|average|median")
 
 
 def find_table(grid: Grid) -> Table:
@@ -60,8 +23,9 @@ def find_table(grid: Grid) -> Table:
     if not len(used):
         raise UqflowError("The file is empty. Export the table again.")
 
-    top = _Top.of(cells.iloc[used[:SAMPLE_ROWS]])
-    header, start = _find_header(top, grid.lengths[used[:SAMPLE_ROWS]])
+    sample = used[:SAMPLE_ROWS]
+    top = Top.of(cells.iloc[sample])
+    header, start = find_header(top, grid.lengths[sample], np.diff(sample, prepend=0) > 1)
     stop = _find_end(grid, filled, used, start)
     if start >= stop:
         raise UqflowError("The file has a header but no data rows. Export the table again.")
@@ -100,64 +64,13 @@ def find_table(grid: Grid) -> Table:
         notes,
         source="cells",
         has_header=header is not None,
-        header_is_guess=header is not None and not top.holds_values.any(),
+        header_is_guess=header is not None
+        and (top.has_values(header) or not top.holds_values.any()),
         empty_tail=max(int(grid.lengths[rows].max() - width), 0),
     )
     if header is not None:
-        table.warnings += _doubts_about_header(top, header, f"{word} {cells.index[used[header]]}")
+        table.warnings += doubts_about_header(top, header, f"{word} {cells.index[used[header]]}")
     return table
-
-
-def _find_header(top: _Top, lengths: np.ndarray) -> tuple[int | None, int]:
-    """The places of the header, if there is one, and of the first data row."""
-    counts = (top.text != "").sum(axis=1)
-    usual = np.median(counts[len(counts) // 2 :])
-    # Titles and "key, value" lines are narrower than the table below them.
-    wide = (counts > usual / 2) & (lengths >= np.median(lengths) - 1)
-    first = int(np.argmax(wide))
-    # In a narrow table they are not, but an empty cell and then a fuller row of names shows them.
-    for row in range(first + 1, min(first + 10, len(counts))):
-        if counts[row - 1] >= usual and top.has_values(row - 1):
-            break
-        if top.holds_values.any():
-            is_names = top.names_values(row) and not top.has_values(row)
-        else:
-            is_names = not top.recurring(first).any()
-        if is_names and not top.recurring(row).any() and top.distinct(row) > top.distinct(first):
-            first = row
-
-    if not _is_header(top, first):
-        # Sparse rows just above are data with gaps, unless they have words among the numbers.
-        while first and lengths[first - 1] == lengths[first] and top.has_values(first - 1):
-            if top.names_values(first - 1):
-                break
-            first -= 1
-        return None, first
-    return first, first + 1 + _is_units(top, first + 1)
-
-
-def _is_header(top: _Top, row: int) -> bool:
-    names = [name for name in top.text[row] if name]
-    if len(names) > 2 and names == [str(place) for place in range(len(names))]:
-        return True  # what pandas writes for unnamed columns
-    if top.names_values(row):
-        return True
-    recurring = top.recurring(row)
-    if not top.holds_values.any():
-        return recurring.sum() <= top.is_word[row].sum() / 2
-    # Names may be numbers, such as wavelengths. Then a label column's name gives the row away.
-    below = top.text[row + 1 :]
-    has_labels = np.array([len(set(column)) <= len(below) / 10 for column in below.T])
-    has_labels &= top.is_word[row] & top.is_word[row + 1 :].any(axis=0)
-    return bool(has_labels.any()) and not recurring.any() and len(set(names)) == len(names)
-
-
-def _is_units(top: _Top, row: int) -> bool:
-    if row + 1 >= len(top.text) or top.has_values(row) or not top.names_values(row):
-        return False
-    # A data row with "about 5" for its only number must be refused later, not skipped here.
-    has_number = any(re.search(r"(?<![\w^-])\d+(?![\d/])", cell) for cell in top.text[row])
-    return not has_number and not top.recurring(row).any()
 
 
 def _find_end(grid: Grid, filled: np.ndarray, used: np.ndarray, start: int) -> int:
@@ -169,17 +82,23 @@ def _find_end(grid: Grid, filled: np.ndarray, used: np.ndarray, start: int) -> i
         column, label = grid.cells.iloc[:, place], grid.cells.iat[row, place]
         if (column == label).sum() > 1:
             break
-        is_summary = bool(_SUMMARY.fullmatch(fold(label).rstrip(":")))
-        # "Average" may be a rating that occurs once. A summary row leaves other text cells empty.
-        others = grid.cells.iloc[row, place + 1 :].astype(column.dtype)
-        is_summary &= bool((matches(others, QUANTITY) | is_among(others, MISSING_NUMBER)).all())
-        is_summary &= grid.cells.shape[1] > 1 and stop - start > 3
+        is_summary = stop - start > 3 and _is_summary(grid.cells.iloc[row], column, label)
         stands_apart = grid.lengths[row] == 1 or not filled[row - 1].any()
         is_footnote = filled[row].sum() == 1 < filled[used[start]].sum() and stands_apart
         if not (is_summary or (is_footnote and re.search(r"[^\W\d]{3}", label))):
             break
         stop -= 1
     return stop
+
+
+def _is_summary(row: pd.Series, column: pd.Series, label: str) -> bool:
+    """Whether a row is a label such as "Total" in `column`, and otherwise only numbers."""
+    word = fold(label).rstrip(":")
+    # "Average" can also be a rating, in a column of them that leaves no cell of its row empty.
+    is_average = _AVERAGE.fullmatch(word) and (column.is_unique or (row == "").any())
+    others = row[row != label].astype(column.dtype)
+    only_numbers = (matches(others, QUANTITY) | is_among(others, MISSING_NUMBER)).all()
+    return bool((_SUMMARY.fullmatch(word) or is_average) and len(others) and only_numbers)
 
 
 def _check_lengths(grid: Grid, filled: np.ndarray, rows: np.ndarray, model: int) -> None:
@@ -206,21 +125,7 @@ def _without_repeated_header(
         repeats &= (column == name).to_numpy(dtype=bool)
         if not repeats.any():
             return frame
+    if repeats.all() or len(names) == 1:  # then they are more likely data
+        return frame
     notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header.")
     return frame[~repeats]
-
-
-def _doubts_about_header(top: _Top, header: int, where: str) -> list[str]:
-    names = pd.Series([name for name in top.text[header] if name])
-    doubts = []
-    if top.has_values(header):
-        doubts.append(
-            f"The header was taken to be {where}, though it holds numbers: {listed(names)}. "
-            "If that is data, add a header above it."
-        )
-    if names.duplicated().any():
-        doubts.append(
-            f"Several columns are named {listed(names[names.duplicated()].unique())}. "
-            "The later ones are numbered (2), (3) and so on."
-        )
-    return doubts

@@ -1,5 +1,6 @@
 """Parse another table's columns as the training table's were, for prediction or as OOD data."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def _by_name(table: Table, schema: Schema) -> dict[str, pd.Series]:
     # A column named exactly as in training cannot also stand in for one that differs in case.
     spare = sorted(set(table.names) - {column.name for column in schema.columns})
     found = {name: name if name in table.frame else match_name(name, spare) for name in wanted}
-    if absent := [name for name, match in found.items() if match is None]:
+    uses = Counter(found.values())
+    if absent := [name for name, match in found.items() if match is None or uses[match] > 1]:
         hint = f" For {absent[0]!r}: {suggest(absent[0], spare)}" if spare else ""
         raise UqflowError(
             f"The data is missing {counted(len(absent), 'column')} used in training: "

@@ -7,12 +7,16 @@ from uqflow.tables.cells import clean, fold, listed
 from uqflow.tables.table import Table
 
 
+def _key(name: str) -> str:
+    return re.sub(r"[ _]", "", fold(clean(name)))
+
+
 def match_name(wanted: str, names: list[str]) -> str | None:
-    """The column of that name, forgiving spaces and letter case unless two columns then fit."""
+    """The column of that name, forgiving spaces, underscores and letter case."""
     if wanted in names:
         return wanted
-    key = fold(clean(wanted))
-    alike = [name for name in names if fold(name) == key]
+    key = _key(wanted)
+    alike = [name for name in names if _key(name) == key]
     if len(alike) > 1:
         raise UqflowError(f"{wanted!r} could mean any of {listed(alike)}. Use the exact name.")
     return alike[0] if alike else None

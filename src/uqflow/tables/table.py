@@ -27,7 +27,7 @@ class Table:
     warnings: list[str] = field(default_factory=list)
     source: Literal["cells", "arrays", "images", "memory"] = "arrays"
     has_header: bool = True
-    # With no numeric column, nothing tells a row of names from a row of data for certain.
+    # Where names and data are both words, or both numbers, the header may be a row of data.
     header_is_guess: bool = False
     # Empty columns cut from the right, which still count when matching by position.
     empty_tail: int = 0

@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError
-from uqflow.tables.cells import as_text, counted, listed, matches
+from uqflow.tables.cells import as_text, counted, has_signs, listed
 from uqflow.tables.columns import (
     FEW_VALUES,
-    has_signs,
     labels_in,
     numbers_in,
     numeric_column,
     remark_on_spellings,
 )
 from uqflow.tables.dates import looks_like_dates
-from uqflow.tables.numbers import QUANTITY, Numbers, require_numbers
+from uqflow.tables.numbers import Numbers, require_numbers
 from uqflow.tables.schema import Column, Task
 from uqflow.tables.table import Remarks, Table
 
@@ -45,7 +44,8 @@ def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Rem
                 f"The target {name!r} holds dates. Turn them into a number, such as days since a "
                 "start, or pass --task classification."
             )
-        if matches(text[numbers.stray | ~np.isnan(numbers.values)], QUANTITY).mean() <= 0.5:
+        # 1st, 2nd and 3rd look like numbers with units.
+        if numbers.share <= 0.5 or (numbers.unit and text.nunique() <= FEW_VALUES):
             return _text_classes(text, remarks)
 
     otherwise = ", or pass --task classification if the values are labels"

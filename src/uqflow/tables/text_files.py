@@ -14,7 +14,8 @@ from uqflow.errors import UqflowError
 from uqflow.tables import limits
 from uqflow.tables.decoding import detect_encoding
 from uqflow.tables.grid import build_grid
-from uqflow.tables.layout import SAMPLE_ROWS, find_table
+from uqflow.tables.header import SAMPLE_ROWS
+from uqflow.tables.layout import find_table
 from uqflow.tables.numbers import NUMBER, decimal_mark_of
 from uqflow.tables.table import Table
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uqflow.errors import UqflowError, suggest
 from uqflow.tables import images
-from uqflow.tables.cells import as_text, counted, locate
+from uqflow.tables.cells import as_text, counted, gaps_in, has_signs, locate
 from uqflow.tables.columns import infer_column
 from uqflow.tables.leaks import leak_warnings
 from uqflow.tables.names import find_column
@@ -119,9 +119,11 @@ def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, st
 def _without_empty_rows(table: Table, remarks: Remarks) -> Table:
     if table.source != "cells":
         return table
-    filled = (table.frame != "").to_numpy(dtype=bool).any(axis=1)
-    if filled.all():
-        return table
+    filled = np.zeros(len(table), dtype=bool)
+    for _, text in table.frame.items():
+        filled |= ~gaps_in(text, has_signs(text))
+        if filled.all():
+            return table
     remarks.notes.append(f"Skipped {counted(int((~filled).sum()), 'empty row')}.")
     return replace(table, frame=table.frame[filled])
 
