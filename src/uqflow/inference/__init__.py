@@ -1,0 +1,1 @@
+"""Sampling the posterior of a Bayesian output layer. Internal."""

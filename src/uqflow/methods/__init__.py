@@ -1,0 +1,1 @@
+"""One uncertainty method a file, behind the contract in `contract.py`."""

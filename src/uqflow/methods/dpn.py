@@ -1,0 +1,88 @@
+"""Dirichlet prior network (Malinin and Gales 2018): class probabilities ~ Dir(exp(logits)).
+
+loss = KL(Dir(target) || Dir(alpha)) on training data + KL(Dir(1) || Dir(alpha)) on OOD data
+target = concentration ((1 - K smoothing) onehot + smoothing)
+"""
+
+from typing import ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.distributions import Dirichlet, Gamma, kl_divergence
+
+from uqflow.errors import UqflowError
+from uqflow.methods.contract import Model
+from uqflow.methods.layers import mlp
+from uqflow.methods.options import MethodOptions
+from uqflow.recipe import Positive, Task
+from uqflow.training.loop import minimize
+from uqflow.training.noise import Noise, seeded
+from uqflow.training.session import Batch, Session
+
+MAX_LOG_ALPHA = 30.0
+"""Past this, lgamma's rounding error swamps the KL even in double precision."""
+
+
+class Options(MethodOptions):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+    needs_auxiliary: ClassVar[bool] = True
+
+    concentration: Positive = Field(1000.0, description="Sum of the target's alphas")
+    smoothing: float = Field(0.01, gt=0, lt=0.5, description="Target share of each wrong class")
+
+
+def _alpha(logits: Tensor) -> Tensor:
+    """exp(logits) in double precision, kept in range by a shift that preserves the mean."""
+    logits = logits.double()
+    excess = (logits.detach().amax(-1, keepdim=True) - MAX_LOG_ALPHA).clamp_min(0)
+    return (logits - excess).exp().clamp_min(1e-30)
+
+
+def _kl(target: Tensor, alpha: Tensor) -> Tensor:
+    return kl_divergence(
+        Dirichlet(target, validate_args=False), Dirichlet(alpha, validate_args=False)
+    ).mean()
+
+
+class PriorNetwork(Model):
+    Options = Options
+
+    def build(self) -> None:
+        if self.shape.classes * self.options.smoothing >= 1:
+            raise UqflowError(
+                f"dpn's smoothing of {self.options.smoothing} leaves the true class no lead among "
+                f"{self.shape.classes} classes. Set it below {1 / self.shape.classes:.3g}."
+            )
+        self.logits = mlp(self.widths, self.activation)
+
+    def exact_log_probs(self, x: Tensor) -> Tensor:
+        return self.logits(x).double().log_softmax(-1)
+
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        """Logs of Gamma(alpha) variates, whose softmax is a draw from the Dirichlet."""
+        alpha = _alpha(self.logits(x)).expand(samples, -1, -1)
+        with seeded(int(noise.integers(2**31, 1)), x.device):
+            larger = Gamma(alpha + 1, 1.0, validate_args=False).rsample()
+        # Gamma(alpha) = Gamma(alpha + 1) U^(1 / alpha), which cannot underflow in log space.
+        uniform = 1 - noise.uniform(*alpha.shape)
+        return (larger.log() + uniform.log() / alpha).to(x.dtype)
+
+    def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:
+        inside, outside = _alpha(self.logits(batch.x)), _alpha(self.logits(auxiliary))
+        smoothing = self.options.smoothing
+        peak = 1 - (self.shape.classes - 1) * smoothing
+        shares = torch.full_like(inside, smoothing).scatter_(1, batch.y.unsqueeze(1), peak)
+        flat = torch.ones_like(outside)
+        return _kl(self.options.concentration * shares, inside) + _kl(flat, outside)
+
+    def fit(self, session: Session) -> None:
+        auxiliary = session.data.auxiliary
+        if auxiliary is None:
+            raise UqflowError("dpn trains on out-of-distribution inputs. Set dataset.auxiliary.")
+
+        def loss(step: int) -> Tensor:
+            rows = session.noise.integers(len(auxiliary), session.batch_size)
+            return self.loss(session.batch(step), auxiliary.index_select(0, rows))
+
+        minimize(self, session, loss)

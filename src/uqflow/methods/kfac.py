@@ -1,0 +1,184 @@
+"""Noisy K-FAC (Zhang et al. 2018): natural-gradient variational inference.
+
+Each layer keeps running Kronecker factors A = E[h h'] and G = E[g g'] of its Fisher matrix. With
+gamma_in = lambda / (N eta) and pi = sqrt((tr A / r) / (tr G / c)),
+
+    W ~ MN(M, (lambda / N)(A + pi sqrt(gamma_in) I)^-1, (G + sqrt(gamma_in) / pi I)^-1)
+    P = (A + pi sqrt(gamma) I)^-1 grad (G + sqrt(gamma) / pi I)^-1
+    nu = min(1, sqrt(kappa / (lr^2 sum <grad, P>)));  velocity <- momentum velocity + nu P
+"""
+
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from uqflow.methods.contract import Model
+from uqflow.methods.layers import run_stacked, with_bias
+from uqflow.methods.likelihoods import Gaussian
+from uqflow.methods.options import MethodOptions
+from uqflow.recipe import Count, Positive
+from uqflow.training.loop import descend
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Diverged, Session
+
+KAPPA_DECAY, KAPPA_DECAY_STEPS = 0.95, 390
+PRECISION_PRIOR = 6.0
+"""Shape and rate of the Gamma prior on the noise precision of standardised targets."""
+
+
+class Options(MethodOptions):
+    input_dependent_noise: ClassVar[bool] = False
+    regression_defaults: ClassVar[dict[str, Any]] = {
+        "prior_variance": 1.0,
+        "damping": None,
+        "factor_rate": 0.001,
+        "factor_interval": 1,
+        "inverse_interval": 5,
+        "momentum": 0.0,
+    }
+
+    kl_weight: Positive = Field(1.0, description="lambda")
+    prior_variance: Positive = Field(0.1, description="eta")
+    damping: Positive | None = Field(1e-3, description="gamma; unset, it is gamma_in")
+    factor_rate: float = Field(0.01, gt=0, le=1)
+    factor_interval: Count = Field(10, description="Steps between updates of A and G")
+    inverse_interval: Count = Field(200, description="Steps between inversions")
+    momentum: float = Field(0.9, ge=0, lt=1)
+    kl_clip: Positive = Field(1e-3, description="kappa at the start")
+    samples: Count = Field(1, description="Weight draws for each step")
+
+
+class KroneckerLayer(nn.Module):
+    a: Tensor
+    g: Tensor
+    a_inverse: Tensor
+    g_inverse: Tensor
+    row_root: Tensor
+    column_root: Tensor
+    mean: Tensor
+    velocity: Tensor
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        weight = nn.init.xavier_uniform_(torch.empty(inputs, outputs))
+        self.register_buffer("mean", torch.cat([weight, torch.zeros(1, outputs)]))
+        self.register_buffer("velocity", torch.zeros_like(self.mean))
+        for name in ("a", "a_inverse"):
+            self.register_buffer(name, torch.eye(inputs + 1))
+        for name in ("g", "g_inverse", "column_root"):
+            self.register_buffer(name, torch.eye(outputs))
+        # There is no noise until the first inversion.
+        self.register_buffer("row_root", torch.zeros(inputs + 1, inputs + 1))
+
+    def draw_weights(self, samples: int, noise: Noise) -> Tensor:
+        rows, columns = self.mean.shape
+        e = noise.normal(rows, samples * columns)
+        correlated = (self.row_root @ e).view(rows, samples, columns) @ self.column_root.T
+        return self.mean + correlated.transpose(0, 1)
+
+    def update_factors(self, h: Tensor, g: Tensor, rate: float) -> None:
+        for factor, rows in ((self.a, h.flatten(0, -2)), (self.g, g.flatten(0, -2))):
+            factor.addmm_(rows.T, rows, beta=1 - rate, alpha=rate / len(rows))
+
+    def invert(self, gamma: float, gamma_in: float, row_scale: float) -> None:
+        pi = (self.a.diagonal().mean() / self.g.diagonal().mean()).sqrt()
+        self.a_inverse.copy_(torch.cholesky_inverse(_damped_root(self.a, pi * gamma**0.5)))
+        self.g_inverse.copy_(torch.cholesky_inverse(_damped_root(self.g, gamma**0.5 / pi)))
+        self.row_root.copy_(_inverse_root(self.a, pi * gamma_in**0.5) * row_scale**0.5)
+        self.column_root.copy_(_inverse_root(self.g, gamma_in**0.5 / pi))
+
+    def precondition(self, gradient: Tensor) -> Tensor:
+        return self.a_inverse @ gradient @ self.g_inverse
+
+
+def _damped_root(factor: Tensor, damping: Tensor) -> Tensor:
+    damped = factor.to(torch.float64, copy=True)
+    damped.diagonal().add_(damping)
+    return torch.linalg.cholesky(damped)
+
+
+def _inverse_root(factor: Tensor, damping: Tensor) -> Tensor:
+    """R such that R R' = (factor + damping I)^-1."""
+    root = _damped_root(factor, damping)
+    identity = torch.eye(len(root), dtype=root.dtype, device=root.device)
+    return torch.linalg.solve_triangular(root.T, identity, upper=True)
+
+
+class NoisyKfac(Model):
+    Options = Options
+
+    def build(self) -> None:
+        self.layers: Any = nn.ModuleList(KroneckerLayer(*w) for w in pairwise(self.widths))
+
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        weights = [layer.draw_weights(samples, noise) for layer in self.layers]
+        return run_stacked(x, weights, self.activation)
+
+    def fit(self, session: Session) -> None:
+        def update(step: int) -> Tensor:
+            rate = session.budget.learning_rate
+            try:
+                return self.update(session.batch(step), step, session.size, rate, session.noise)
+            except torch.linalg.LinAlgError:
+                raise Diverged(step + 1, "a Kronecker factor's inverse") from None
+
+        descend(self, session, update, {})
+
+    def update(self, batch: Batch, step: int, size: int, rate: float, noise: Noise) -> Tensor:
+        """One natural-gradient step. Returns the batch's NLL."""
+        options = self.options
+        gamma_in = options.kl_weight / (size * options.prior_variance)
+        weights = [
+            layer.draw_weights(options.samples, noise).contiguous().requires_grad_()
+            for layer in self.layers
+        ]
+        inputs, outputs = [], []
+        h = batch.x.expand(options.samples, -1, -1)
+        for depth, weight in enumerate(weights):
+            inputs.append(with_bias(self.activation(h) if depth else h))
+            h = torch.bmm(inputs[-1], weight)
+            outputs.append(h)
+
+        if step % options.factor_interval == 0:
+            # The Fisher matrix takes targets from the model, not from the data.
+            imagined = self.likelihood.sample(h.detach(), noise).detach()
+            log_prob = self.likelihood.log_prob(h, imagined).sum()
+            scores = torch.autograd.grad(log_prob, outputs, retain_graph=True)
+            for layer, layer_input, g in zip(self.layers, inputs, scores, strict=True):
+                layer.update_factors(layer_input.detach(), g, options.factor_rate)
+
+        nll = -self.likelihood.log_prob(h, batch.y).mean()
+        gradients = [
+            gradient.sum(0) + gamma_in * weight.detach().mean(0)
+            for gradient, weight in zip(torch.autograd.grad(nll, weights), weights, strict=True)
+        ]
+        self._move(gradients, rate, options.kl_clip * KAPPA_DECAY ** (step // KAPPA_DECAY_STEPS))
+        self._update_noise(h.detach(), batch.y, size, rate)
+        if (step + 1) % options.inverse_interval == 0:
+            for layer in self.layers:
+                layer.invert(options.damping or gamma_in, gamma_in, options.kl_weight / size)
+        return nll.detach()
+
+    def _move(self, gradients: list[Tensor], rate: float, kappa: float) -> None:
+        steps = [layer.precondition(g) for layer, g in zip(self.layers, gradients, strict=True)]
+        length = torch.stack([(g * p).sum() for g, p in zip(gradients, steps, strict=True)]).sum()
+        nu = (kappa / (rate**2 * length)).sqrt().clamp_max(1)
+        for layer, p in zip(self.layers, steps, strict=True):
+            layer.velocity.mul_(self.options.momentum).add_(nu * p)
+            layer.mean.sub_(layer.velocity, alpha=rate)
+
+    @torch.no_grad()
+    def _update_noise(self, outputs: Tensor, y: Tensor, size: int, rate: float) -> None:
+        """A natural-gradient step on the noise precision's posterior, Gamma(alpha, beta).
+
+        alpha is constant, so the step moves beta / alpha, which serves as the noise variance.
+        """
+        likelihood = self.likelihood
+        if isinstance(likelihood, Gaussian) and likelihood.observation.variance == "learned":
+            square_error = (outputs[..., 0] - likelihood.scaled(y)).square().mean()
+            best = (PRECISION_PRIOR + size * square_error / 2) / (PRECISION_PRIOR + size / 2)
+            variance = (2 * likelihood.log_std).exp().lerp(best, min(rate, 1.0))
+            likelihood.log_std.copy_(variance.log() / 2)

@@ -1,0 +1,123 @@
+"""Multiplicative normalising flows (Louizos and Welling 2017).
+
+    z0 ~ N(m, diag v);  z = flow_q(z0);  W_ij | z ~ N(z_i mu_ij, sigma_ij^2)
+    penalty = KL(q(W | z) || N(0, 1)) + KL(bias) + log q(z) - log r(z | W)
+    loss = mean NLL + beta penalty / N
+
+r is the auxiliary posterior. beta is 0 for an epoch and then rises to 1 over half the training.
+"""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from uqflow.methods.contract import Model
+from uqflow.methods.flows import Flow, glorot_start
+from uqflow.methods.layers import gaussian_kl, run_stacked
+from uqflow.methods.options import MethodOptions
+from uqflow.recipe import Count, Positive
+from uqflow.training.loop import minimize
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Session
+
+LOG_2PI = math.log(2 * math.pi)
+
+
+class Options(MethodOptions):
+    flow_steps: Count = Field(2, description="Steps of each of the two flows")
+    q_hidden: Count = 50
+    r_hidden: Count = 100
+    max_std: Positive = Field(0.5, description="Cap on sigma when drawing; the KL is not capped")
+    samples: Count = Field(1, description="Draws for each example in training")
+
+
+class FlowLayer(nn.Module):
+    def __init__(self, inputs: int, outputs: int, options: Options) -> None:
+        super().__init__()
+        self.max_log_std = math.log(options.max_std)
+        self.mu = nn.Parameter(glorot_start(inputs, outputs))
+        self.log_sigma = nn.Parameter(torch.full((inputs, outputs), -9.0))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        self.bias_log_variance = nn.Parameter(torch.full((outputs,), -9.0))
+        self.m = nn.Parameter(glorot_start(inputs))
+        self.log_v = nn.Parameter(torch.full((inputs,), math.log(0.1)))
+        self.c = nn.Parameter(glorot_start(inputs))
+        self.b1 = nn.Parameter(glorot_start(inputs))
+        self.b2 = nn.Parameter(glorot_start(inputs))
+        self.flow_q = Flow(inputs, options.q_hidden, options.flow_steps)
+        self.flow_r = Flow(inputs, options.r_hidden, options.flow_steps)
+
+    def _z0(self, noise: Noise, *shape: int) -> Tensor:
+        return torch.addcmul(self.m, (self.log_v / 2).exp(), noise.normal(*shape, len(self.m)))
+
+    def _capped_log_stds(self) -> tuple[Tensor, Tensor]:
+        cap = self.max_log_std
+        return self.log_sigma.clamp_max(cap), (self.bias_log_variance / 2).clamp_max(cap)
+
+    def forward(self, h: Tensor, samples: int, noise: Noise) -> Tensor:
+        """Outputs drawn directly, with a z for every example."""
+        z = self.flow_q.transform(self._z0(noise, samples, h.shape[-2]), noise)
+        log_sigma, bias_log_std = self._capped_log_stds()
+        mean = (h * z) @ self.mu + self.bias
+        variance = h.square() @ (2 * log_sigma).exp() + (2 * bias_log_std).exp()
+        return torch.addcmul(mean, variance.sqrt(), noise.normal(*mean.shape))
+
+    def draw_weights(self, samples: int, noise: Noise) -> Tensor:
+        """Weights with their bias row. An example's law is the same, at a flow for each draw."""
+        z = self.flow_q.transform(self._z0(noise, samples), noise)
+        log_sigma, bias_log_std = self._capped_log_stds()
+        mean = torch.cat([z.unsqueeze(-1) * self.mu, self.bias.expand(samples, 1, -1)], 1)
+        std = torch.cat([log_sigma, bias_log_std.unsqueeze(0)]).exp()
+        return torch.addcmul(mean, std, noise.normal(*mean.shape))
+
+    def penalty(self, noise: Noise) -> Tensor:
+        z, log_det_q = self.flow_q(self._z0(noise), noise)
+        log_q = -(LOG_2PI + self.log_v + 1).sum() / 2 - log_det_q
+        variance = (2 * self.log_sigma).exp()
+        mean_square = z.square() @ self.mu.square().sum(1)
+        kl_weights = (variance.sum() + mean_square - self.mu.numel()) / 2 - self.log_sigma.sum()
+        kl_bias = gaussian_kl(self.bias, self.bias_log_variance / 2)
+
+        projected_std = (self.c.square() @ variance).sqrt()
+        projected = (self.c * z) @ self.mu + projected_std * noise.normal(len(self.bias))
+        e = projected.tanh().mean()
+        z_r, log_det_r = self.flow_r(z, noise)
+        log_precision = self.b2 * e
+        misfit = log_precision.exp() * (z_r - self.b1 * e).square()
+        log_r = (log_precision - misfit - LOG_2PI).sum() / 2 + log_det_r
+        return kl_weights + kl_bias + log_q - log_r
+
+
+def annealing(step: int, steps: int, steps_per_epoch: int) -> float:
+    return min(1.0, max(0.0, (step - steps_per_epoch) / (steps / 2)))
+
+
+class MultiplicativeFlows(Model):
+    Options = Options
+
+    def build(self) -> None:
+        self.layers: Any = nn.ModuleList(
+            FlowLayer(inputs, outputs, self.options) for inputs, outputs in pairwise(self.widths)
+        )
+
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        weights = [layer.draw_weights(samples, noise) for layer in self.layers]
+        return run_stacked(x, weights, self.activation)
+
+    def loss(self, batch: Batch, penalty_weight: float, noise: Noise) -> Tensor:
+        h = batch.x
+        for depth, layer in enumerate(self.layers):
+            h = layer(self.activation(h) if depth else h, self.options.samples, noise)
+        penalty = sum(layer.penalty(noise) for layer in self.layers)
+        return penalty_weight * penalty - self.likelihood.log_prob(h, batch.y).mean()
+
+    def fit(self, session: Session) -> None:
+        def loss(step: int) -> Tensor:
+            beta = annealing(step, session.budget.steps, session.steps_per_epoch)
+            return self.loss(session.batch(step), beta / session.size, session.noise)
+
+        minimize(self, session, loss)

@@ -1,0 +1,58 @@
+"""Mean-field variational inference over all weights (Blundell et al. 2015).
+
+    q(W) = N(mu, sigma^2);  loss = mean NLL + KL(q || N(0, prior_std^2)) / N
+
+Training draws each layer's outputs directly (Kingma et al. 2015), which has the same expected
+loss and a less noisy gradient.
+"""
+
+import math
+from itertools import pairwise
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from uqflow.methods.contract import Model
+from uqflow.methods.layers import gaussian_kl, linear_start, run_stacked, with_bias
+from uqflow.methods.options import MethodOptions
+from uqflow.recipe import Count, Positive
+from uqflow.training.loop import minimize
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Session
+
+
+class Options(MethodOptions):
+    prior_std: Positive = 1.0
+    start_std: Positive = Field(0.01, description="sigma before training")
+    samples: Count = Field(1, description="Draws for each example in training")
+
+
+class MeanField(Model):
+    Options = Options
+
+    def build(self) -> None:
+        self.means = nn.ParameterList(linear_start(*widths) for widths in pairwise(self.widths))
+        start = math.log(self.options.start_std)
+        self.log_stds = nn.ParameterList(torch.full_like(mean, start) for mean in self.means)
+
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        weights = [
+            torch.addcmul(mean, log_std.exp(), noise.normal(samples, *mean.shape))
+            for mean, log_std in zip(self.means, self.log_stds, strict=True)
+        ]
+        return run_stacked(x, weights, self.activation)
+
+    def loss(self, batch: Batch, size: int, noise: Noise) -> Tensor:
+        h, kl = batch.x, batch.x.new_zeros(())
+        for depth, (mean, log_std) in enumerate(zip(self.means, self.log_stds, strict=True)):
+            h = with_bias(self.activation(h) if depth else h)
+            std = (h.square() @ (2 * log_std).exp()).sqrt()
+            h = h @ mean + std * noise.normal(self.options.samples, *std.shape[-2:])
+            kl = kl + gaussian_kl(mean, log_std, self.options.prior_std)
+        return kl / size - self.likelihood.log_prob(h, batch.y).mean()
+
+    def fit(self, session: Session) -> None:
+        minimize(
+            self, session, lambda step: self.loss(session.batch(step), session.size, session.noise)
+        )

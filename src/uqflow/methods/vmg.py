@@ -1,0 +1,71 @@
+"""Variational matrix Gaussian (Louizos and Welling 2016), with diagonal factors.
+
+q(W) = MN(M, diag a, diag b);  loss = mean NLL + sum_layers KL(q || MN(0, I, I)) / N
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from uqflow.methods import matrix_normal
+from uqflow.methods.contract import Model
+from uqflow.methods.layers import with_bias
+from uqflow.methods.options import MethodOptions
+from uqflow.recipe import Count
+from uqflow.training.loop import minimize
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Session
+
+START_LOG_VARIANCE = -3.0
+
+
+class Options(MethodOptions):
+    samples: Count = Field(1, description="Draws for each example in training")
+
+
+class MatrixGaussianLayer(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.randn(inputs + 1, outputs) * (2 / outputs) ** 0.5)
+        self.log_a = nn.Parameter(torch.full((inputs + 1,), START_LOG_VARIANCE))
+        self.log_b = nn.Parameter(torch.full((outputs,), START_LOG_VARIANCE))
+
+    def forward(self, h: Tensor, samples: int, noise: Noise, for_training: bool) -> Tensor:
+        h = with_bias(h)
+        mean = h @ self.mean
+        if for_training:
+            u_norm = (h.square() @ self.log_a.exp()).sqrt()
+            return matrix_normal.perturb(mean, u_norm, self.log_b, samples, noise)
+        return matrix_normal.draw_outputs(mean, h, self.log_a, self.log_b, samples, noise)
+
+    def kl(self) -> Tensor:
+        log_a = self.log_a
+        return matrix_normal.kl_to_standard(
+            self.mean.square().sum(), log_a.exp().sum(), log_a.sum(), len(log_a), self.log_b
+        )
+
+
+class VariationalMatrixGaussian(Model):
+    Options = Options
+
+    def build(self) -> None:
+        self.layers: Any = nn.ModuleList(MatrixGaussianLayer(*w) for w in pairwise(self.widths))
+
+    def draw(self, x: Tensor, samples: int, noise: Noise, for_training: bool = False) -> Tensor:
+        h = x
+        for depth, layer in enumerate(self.layers):
+            h = layer(self.activation(h) if depth else h, samples, noise, for_training)
+        return h
+
+    def loss(self, batch: Batch, size: int, noise: Noise) -> Tensor:
+        outputs = self.draw(batch.x, self.options.samples, noise, for_training=True)
+        kl = sum(layer.kl() for layer in self.layers)
+        return kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
+
+    def fit(self, session: Session) -> None:
+        minimize(
+            self, session, lambda step: self.loss(session.batch(step), session.size, session.noise)
+        )

@@ -1,0 +1,1 @@
+"""What every method shares while it is fitted. Internal."""

@@ -1,0 +1,60 @@
+"""The one gradient loop."""
+
+import math
+from collections.abc import Callable
+
+from torch import Tensor
+
+from uqflow.methods.contract import Model
+from uqflow.training.adam import Adam
+from uqflow.training.checkpoint import prefixed
+from uqflow.training.session import Diverged, Session
+from uqflow.training.stopping import Stopping
+
+CHECKS = 50
+"""How often in a whole budget the loss is recorded and the validation data consulted."""
+
+
+def descend(
+    model: Model,
+    session: Session,
+    update: Callable[[int], Tensor],
+    optimizer_state: dict[str, Tensor],
+) -> None:
+    """Call `update(step)`, which moves the model and returns its loss, until it is time to stop."""
+    steps = session.budget.steps
+    stopping = Stopping(model, session)
+    state = prefixed("model", model.state_dict()) | optimizer_state | stopping.state()
+    for step in session.iterate(steps, state, "step"):
+        loss = update(step).item()
+        if not math.isfinite(loss):
+            raise Diverged(step + 1)
+        if stopping.has_converged(loss):
+            session.history.append({"step": step + 1, "loss": loss})
+            break
+        if (steps - 1 - step) % math.ceil(steps / CHECKS) == 0:
+            session.history.append({"step": step + 1, "loss": loss})
+            if stopping.has_overfitted():
+                break
+    stopping.restore_best()
+
+
+def minimize(
+    model: Model,
+    session: Session,
+    loss_at: Callable[[int], Tensor],
+    weight_decay: float = 0.0,
+    clip: float | None = None,
+) -> None:
+    """Minimise `loss_at(step)` with Adam. The likelihood's own parameters are never decayed."""
+    rate = session.budget.learning_rate
+    undecayed = set(model.likelihood.parameters())
+    parameters = [p for p in model.parameters() if p.requires_grad]
+    optimizer = Adam(parameters, rate, weight_decay, clip)
+
+    def update(step: int) -> Tensor:
+        loss = loss_at(step)
+        optimizer.step(loss - sum(weight_decay / 2 * p.square().sum() for p in undecayed))
+        return loss
+
+    descend(model, session, update, optimizer.state())
