@@ -1,0 +1,1 @@
+"""From raw sources to one dataset file for each experiment. Internal."""

@@ -1,0 +1,64 @@
+"""An experiment's data: named splits in one NPZ file."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from uqflow.files import atomic
+
+FORMAT = 1
+UNSCORED = ("train", "auxiliary")
+GRID = "grid"
+"""A split of evenly spaced inputs, for plots."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    task: str
+    classes: int = 0
+    ood: tuple[str, ...] = ()
+    bounds: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    facts: Facts
+    arrays: Mapping[str, np.ndarray]
+    """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures."""
+
+    @property
+    def splits(self) -> list[str]:
+        return [key.removeprefix("x/") for key in self.arrays if key.startswith("x/")]
+
+    def x(self, split: str) -> np.ndarray:
+        """Inputs in single precision. Bytes are pixels, and come back divided by 255."""
+        x = self.arrays[f"x/{split}"]
+        return x / np.float32(255) if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
+
+    def y(self, split: str) -> np.ndarray:
+        dtype = np.int64 if self.facts.task == "classification" else np.float32
+        return self.arrays[f"y/{split}"].astype(dtype)
+
+    def has_targets(self, split: str) -> bool:
+        return f"y/{split}" in self.arrays
+
+    def save(self, path: Path) -> None:
+        facts = np.array(json.dumps({"format": FORMAT} | asdict(self.facts)))
+        save_arrays(path, {**self.arrays, "facts": facts})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Arrays are read when they are asked for."""
+        arrays = np.load(path)
+        stored = json.loads(arrays["facts"].item())
+        bounds = tuple(stored["bounds"]) if stored["bounds"] else None
+        return cls(Facts(stored["task"], stored["classes"], tuple(stored["ood"]), bounds), arrays)
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)

@@ -1,0 +1,85 @@
+"""Image experiments: a labelled set's splits, with OOD and auxiliary images beside them."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from uqflow.data import stand_ins
+from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.readers import BadContent, read_checked
+from uqflow.data.settings import Images
+from uqflow.data.sources import IDX_FILES, NOTMNIST_FILE, SOURCES
+from uqflow.errors import UqflowError
+
+Locate = Callable[[str, str], Path]
+"""Gives the path of a source's file."""
+
+FLIPPED_AXES = {"flipped_horizontally": 2, "flipped_vertically": 1}
+
+
+def build_images(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
+    load = cache(lambda name: _load(name, locate))
+    main = load(settings.source)
+    rows = np.arange(len(main["y/train"]))
+    validation, train = rows[: settings.validation_size], rows[settings.validation_size :]
+    if len(train) < (settings.train_size or 1):
+        raise UqflowError(
+            f"{settings.source} has only {len(rows)} training images. "
+            "Lower dataset.validation_size or dataset.train_size."
+        )
+    if settings.train_size:
+        train = train[_stratified(main["y/train"][train], settings.train_size, rng)]
+
+    arrays = {}
+    for part in "xy":
+        arrays[f"{part}/train"] = main[f"{part}/train"][train]
+        arrays[f"{part}/validation"] = main[f"{part}/train"][validation]
+        arrays[f"{part}/test"] = main[f"{part}/test"][: settings.test_size]
+    test = arrays["x/test"]
+    for name in settings.ood:
+        if name == "noise":
+            images = rng.standard_normal(test.shape, np.float32)
+        elif name in FLIPPED_AXES:
+            square = test.reshape(-1, stand_ins.SIDE, stand_ins.SIDE)
+            images = np.flip(square, FLIPPED_AXES[name]).reshape(test.shape)
+        else:
+            images = load(name)["x/test"][: settings.test_size]
+        arrays[f"x/{name}"] = images
+    if settings.auxiliary:
+        arrays["x/auxiliary"] = load(settings.auxiliary)["x/train"]
+    return Dataset(Facts("classification", settings.outputs, settings.ood, (0.0, 1.0)), arrays)
+
+
+def _load(name: str, locate: Locate) -> dict[str, np.ndarray]:
+    if name == "demo_digits":
+        return stand_ins.digits()
+    if name in ("mnist", "fashion"):
+        keys = ("x/train", "y/train", "x/test", "y/test")
+        return {key: _read(name, file, locate) for key, file in zip(keys, IDX_FILES, strict=True)}
+    if name == "notmnist":
+        images = _read(name, NOTMNIST_FILE, locate)
+    else:
+        images = stand_ins.letters() if name == "demo_letters" else stand_ins.patches()
+    return {"x/train": images, "x/test": images}
+
+
+def _read(name: str, file: str, locate: Locate) -> np.ndarray:
+    path = locate(name, file)
+    try:
+        return read_checked(file, path.read_bytes(), SOURCES[name].content_sums[file])
+    except BadContent as error:
+        raise UqflowError(
+            f"The file {path} {error}. Replace it, or move it away so that it is downloaded."
+        ) from error
+
+
+def _stratified(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Rows drawn at random, with class counts that differ by at most one."""
+    order = rng.permutation(len(labels))
+    rank_in_class = np.empty(len(labels), int)
+    for label in np.unique(labels):
+        members = labels[order] == label
+        rank_in_class[members] = np.arange(members.sum())
+    return order[np.argsort(rank_in_class, kind="stable")[:size]]

@@ -1,0 +1,58 @@
+"""The `dataset` section of an experiment."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from uqflow.recipe import Count, Settings, Task
+
+LabelledSet = Literal["mnist", "fashion", "demo_digits"]
+ImageSet = Literal[LabelledSet, "notmnist", "demo_letters", "demo_patches"]
+OodSet = Literal[ImageSet, "noise", "flipped_horizontally", "flipped_vertically"]
+
+
+class Synthetic(Settings):
+    source: Literal["sine", "circles", "cubic", "heteroscedastic"]
+    train_size: Count = Field(ge=4)
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.source == "circles" else "regression"
+
+    @property
+    def outputs(self) -> int:
+        return 2 if self.source == "circles" else 1
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return True
+
+    @property
+    def image_sets(self) -> tuple[str, ...]:
+        return ()
+
+
+class Images(Settings):
+    source: LabelledSet
+    ood: tuple[OodSet, ...] = Field(min_length=1, description="Tables report on the first")
+    auxiliary: ImageSet | None = Field(None, description="OOD images that a method may train on")
+    validation_size: Count = Field(5000, ge=4, description="The first training images")
+    train_size: Count | None = Field(None, description="A stratified subset of the others")
+    test_size: Count | None = Field(None, ge=4, description="The first images of test and OOD sets")
+
+    @property
+    def task(self) -> Task:
+        return "classification"
+
+    @property
+    def outputs(self) -> int:
+        return 10
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return self.train_size is not None or "noise" in self.ood
+
+    @property
+    def image_sets(self) -> tuple[str, ...]:
+        named = (self.source, *self.ood, self.auxiliary)
+        return tuple(dict.fromkeys(name for name in named if name))

@@ -1,0 +1,1 @@
+"""What is done with a fitted model, through its contract alone. Internal."""

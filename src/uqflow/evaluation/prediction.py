@@ -1,0 +1,94 @@
+"""Summaries of a model's predictive distribution, one for each example."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uqflow.errors import UqflowError
+from uqflow.evaluation.gaussian_mixture import GaussianMixture
+from uqflow.methods.contract import Model
+from uqflow.methods.likelihoods import Gaussian
+from uqflow.progress import track
+from uqflow.seeds import derive_seed
+from uqflow.training.noise import Noise
+
+ROWS_TIMES_DRAWS = 50_000
+"""The size of one batch, which bounds memory."""
+
+
+def log_mean_exp(log_values: Tensor) -> Tensor:
+    return log_values.logsumexp(0) - math.log(len(log_values))
+
+
+@torch.no_grad()
+def predict(
+    model: Model,
+    x: Tensor,
+    y: Tensor | None,
+    draws: int,
+    seed: int,
+    shared_noise: bool = False,
+) -> dict[str, np.ndarray]:
+    """With `shared_noise` all rows see the same draws, so the result is a function of the row."""
+    largest = x.abs().max().item()
+    if not math.isfinite(largest):
+        raise UqflowError("The inputs hold NaN or infinite values. Remove or replace them.")
+    if largest > model.input_limit:
+        raise UqflowError(
+            f"An input of magnitude {largest:.3g} is past this method's range of "
+            f"+-{model.input_limit:g}. Scale the inputs as the training data were scaled."
+        )
+    size = max(1, ROWS_TIMES_DRAWS // draws)
+    parts = []
+    for start in track(range(0, len(x), size), "batch"):
+        rows = slice(start, start + size)
+        batch_seed = derive_seed(seed, 0 if shared_noise else start)
+        outputs = model.draw(x[rows], draws, Noise(batch_seed, x.device, x.dtype, shared_noise))
+        if isinstance(model.likelihood, Gaussian):
+            mixture = GaussianMixture(*model.likelihood.moments(outputs.double()))
+            parts.append(_summarize_regression(mixture, None if y is None else y[rows].double()))
+        else:
+            parts.append(_summarize_classes(outputs.double(), model.exact_log_probs(x[rows])))
+
+    summaries = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
+    for name, values in summaries.items():
+        if not values.isfinite().all():
+            row = int((~values.isfinite()).nonzero()[0, 0])
+            raise UqflowError(
+                f"The model's {name} for row {row} is not finite: that input is too far from the "
+                "training data for single precision. Scale it, or use a shallower network."
+            )
+    return {name: values.numpy() for name, values in summaries.items()}
+
+
+def _summarize_classes(logits: Tensor, exact_log_probs: Tensor | None) -> dict[str, Tensor]:
+    log_probs = logits.log_softmax(-1)
+    probs = log_probs.exp()
+    return {
+        "log_probs": log_mean_exp(log_probs) if exact_log_probs is None else exact_log_probs,
+        "aleatoric": -(probs * log_probs).sum(-1).mean(0),
+        "logit_std": _std(logits).mean(-1),
+        "prob_std": _std(probs).mean(-1),
+    }
+
+
+def _summarize_regression(mixture: GaussianMixture, y: Tensor | None) -> dict[str, Tensor]:
+    summaries = {
+        "mean": mixture.means.mean(0),
+        "std": _std(mixture.means),
+        "noise_std": mixture.stds.square().mean(0).sqrt(),
+    }
+    if y is not None:
+        summaries |= {
+            "log_density": mixture.log_density(y),
+            "cdf": mixture.cdf(y),
+            "crps": mixture.crps(y),
+        }
+    return summaries
+
+
+def _std(draws: Tensor) -> Tensor:
+    """The STD of the mixture that the draws form. `Tensor.std` is slow along a leading axis."""
+    return (draws - draws.mean(0)).square().mean(0).sqrt()

@@ -1,0 +1,44 @@
+"""Calibration of the top class, over equal, right-closed bins of confidence."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqflow.errors import UqflowError
+from uqflow.metrics.checks import checked_predictions
+
+
+class Reliability(NamedTuple):
+    """One entry for each bin that is not empty."""
+
+    confidence: np.ndarray
+    accuracy: np.ndarray
+    size: np.ndarray
+
+
+def reliability_curve(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> Reliability:
+    p, y = checked_predictions(probs, labels)
+    if bins < 1 or bins != int(bins):
+        raise UqflowError(f"bins must be a whole number of at least 1, not {bins}.")
+    confidence = p.max(1)
+    members = np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
+    size = np.bincount(members)
+    used = size > 0
+    return Reliability(
+        np.bincount(members, confidence)[used] / size[used],
+        np.bincount(members, p.argmax(1) == y)[used] / size[used],
+        size[used],
+    )
+
+
+def ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
+    """Expected calibration error: the mean gap between a bin's accuracy and its confidence."""
+    curve = reliability_curve(probs, labels, bins)
+    return float(np.average(np.abs(curve.accuracy - curve.confidence), weights=curve.size))
+
+
+def mce(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
+    """Maximum calibration error: the largest such gap."""
+    curve = reliability_curve(probs, labels, bins)
+    return float(np.abs(curve.accuracy - curve.confidence).max())
