@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uqflow.data.dataset import Dataset, save_arrays
+from uqflow.evaluation.attack_settings import Attacks
+from uqflow.evaluation.attacks import Attacker
+from uqflow.store import load_model
+from uqflow.training.device import claim_process
+from uqflow.training.noise import Noise
+from uqflow.training.tensors import labelled
+
+
+def run(spec: dict[str, Any], dataset: Path, model: Path, attacked: Path) -> None:
+    device = claim_process(spec["device"])
+    data, settings = Dataset.load(dataset), Attacks(**spec["settings"])
+    x, y = (part[: settings.images] for part in labelled(data, "test", device))
+    victim = load_model(model.parent).model.to(device).requires_grad_(False)
+    bounds = data.facts.bounds or (-np.inf, np.inf)
+    attacker = Attacker(victim, settings, bounds, spec["draws"], Noise(spec["seed"], device))
+    log_probs = attacker.run(spec["attack"], x, y).cpu().numpy()
+    save_arrays(
+        attacked, {"eps": np.array(settings.eps), "log_probs": log_probs, "labels": y.cpu().numpy()}
+    )

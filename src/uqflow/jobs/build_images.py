@@ -1,0 +1,16 @@
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uqflow.data.images import build_images
+from uqflow.data.settings import Images
+from uqflow.data.sources import SOURCES
+
+
+def run(spec: dict[str, Any], dataset: Path, data_dir: Path, downloads: Path) -> None:
+    def locate(source: str, file: str) -> Path:
+        return SOURCES[source].find(file, data_dir) or downloads / source / file
+
+    rng = np.random.default_rng(spec["seed"])
+    build_images(Images(**spec["settings"]), locate, rng).save(dataset)

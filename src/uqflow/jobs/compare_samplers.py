@@ -1,0 +1,45 @@
+"""A trained HybridBNN's last E-step, run again by each NUTS engine."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uqflow.data.dataset import Dataset, save_arrays
+from uqflow.files import write_json
+from uqflow.inference.chain import diagnose, effective_sizes
+from uqflow.inference.engines import ENGINES
+from uqflow.inference.last_layer import whiten
+from uqflow.methods.hybrid import HybridBnn
+from uqflow.progress import track
+from uqflow.seeds import derive_seed
+from uqflow.store import load_model
+from uqflow.training.device import claim_process
+from uqflow.training.tensors import labelled
+
+
+def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds: Path) -> None:
+    hybrid = load_model(model.parent).model
+    assert isinstance(hybrid, HybridBnn)
+    layer = hybrid.last_layer(labelled(Dataset.load(dataset), "train", claim_process("cpu")))
+    whitening = whiten(layer)
+    arrays: dict[str, np.ndarray] = {}
+    times = {}
+    for name in track(("compiled", "pyro"), "engine"):
+        engine = ENGINES[name]
+        if name == "compiled":
+            engine(layer, whitening, 1, 1, 0)  # Compiling is not sampling.
+        started = time.process_time()
+        seed = derive_seed(spec["seed"], name)
+        chain = engine(layer, whitening, hybrid.options.warmup, hybrid.options.draws, seed)
+        times[name] = time.process_time() - started
+        draws = chain.draws.flatten(1)
+        arrays |= {
+            f"{name}/mean": draws.mean(0).numpy(),
+            f"{name}/std": draws.std(0).numpy(),
+            f"{name}/ess": effective_sizes(chain.draws).numpy(),
+        } | {f"{name}/{key}": np.array(value) for key, value in diagnose(chain).items()}
+    save_arrays(moments, arrays)
+    # Times differ between runs, so they stay out of the files that must not.
+    write_json(seconds, times)

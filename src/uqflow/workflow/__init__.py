@@ -1,0 +1,1 @@
+"""What the Snakefile needs to build its DAG. It imports no torch. Internal."""

@@ -1,0 +1,71 @@
+rule download_file:
+    """Fetch a file that is not in data_dir. Compute nodes often have no network."""
+    output:
+        file=DOWNLOADS + "/{source}/{file}",
+    log:
+        layout.log("download/{source}/{file}"),
+    benchmark:
+        layout.benchmark("download/{source}/{file}")
+    wildcard_constraints:
+        source="mnist|fashion|notmnist",
+    localrule: True
+    priority: 100
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(30),
+    params:
+        data_dir=plan.data_dir,
+        **job(plan.download),
+    shell:
+        RUN_JOB + "file={output.file:q} data_dir={params.data_dir:q}"
+
+
+rule build_synthetic_dataset:
+    """Draw one seed's synthetic data."""
+    output:
+        dataset=layout.dataset("{experiment}", "{draw}"),
+    log:
+        layout.log("dataset/{experiment}/{draw}"),
+    benchmark:
+        layout.benchmark("dataset/{experiment}/{draw}")
+    wildcard_constraints:
+        experiment=experiments_on(images=False),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(plan.dataset),
+    shell:
+        RUN_JOB + "dataset={output.dataset:q}"
+
+
+rule build_image_dataset:
+    """Check the raw images' content, and split them."""
+    input:
+        downloads=lambda wildcards: plan.downloads(wildcards.experiment),
+    output:
+        dataset=layout.dataset("{experiment}", "{draw}"),
+    log:
+        layout.log("dataset/{experiment}/{draw}"),
+    benchmark:
+        layout.benchmark("dataset/{experiment}/{draw}")
+    wildcard_constraints:
+        experiment=experiments_on(images=True),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(800),
+        runtime=growing(5),
+    params:
+        data_dir=plan.data_dir,
+        downloads=Path(DOWNLOADS),
+        **job(plan.dataset),
+    shell:
+        RUN_JOB + "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"

@@ -1,0 +1,127 @@
+rule predict_splits:
+    """Summarise a model's draws on every held-out split."""
+    input:
+        dataset=dataset_of_model,
+        model=layout.model("{variant}", "{seed}"),
+        weights=layout.weights("{variant}", "{seed}"),
+    output:
+        predictions=layout.predictions("{variant}", "{seed}"),
+    log:
+        layout.log("predict/{variant}/{seed}"),
+    benchmark:
+        layout.benchmark("predict/{variant}/{seed}")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1500),
+        runtime=growing(10),
+    params:
+        **job(plan.predict),
+    shell:
+        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
+
+
+rule score_predictions:
+    """Turn one model's predictions into metrics."""
+    input:
+        dataset=dataset_of_model,
+        predictions=layout.predictions("{variant}", "{seed}"),
+    output:
+        scores=layout.scores("{variant}", "{seed}"),
+    log:
+        layout.log("score/{variant}/{seed}"),
+    benchmark:
+        layout.benchmark("score/{variant}/{seed}")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(300),
+        runtime=growing(5),
+    params:
+        **job(plan.score),
+    shell:
+        RUN_JOB + "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
+
+
+rule attack_model:
+    """Predict on adversarial images, at every eps of one protocol."""
+    input:
+        dataset=dataset_of_model,
+        model=layout.model("{variant}", "{seed}"),
+        weights=layout.weights("{variant}", "{seed}"),
+    output:
+        attacked=layout.attacked("{variant}", "{seed}", "{attack}"),
+    log:
+        layout.log("attack/{variant}/{seed}.{attack}"),
+    benchmark:
+        layout.benchmark("attack/{variant}/{seed}.{attack}")
+    wildcard_constraints:
+        variant=variants_on(False, attack_device),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1500),
+        runtime=growing(30),
+    params:
+        **job(plan.attack),
+    shell:
+        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} attacked={output.attacked:q}"
+
+
+use rule attack_model as attack_model_on_gpu with:
+    wildcard_constraints:
+        variant=variants_on(True, attack_device),
+    resources:
+        gpu=1,
+        mem_mb=growing(4000),
+        runtime=growing(30),
+
+
+rule score_attack:
+    """Turn one attack's predictions into metrics."""
+    input:
+        attacked=layout.attacked("{variant}", "{seed}", "{attack}"),
+    output:
+        scores=layout.attack_scores("{variant}", "{seed}", "{attack}"),
+    log:
+        layout.log("score/{variant}/{seed}.{attack}"),
+    benchmark:
+        layout.benchmark("score/{variant}/{seed}.{attack}")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(200),
+        runtime=growing(5),
+    params:
+        **job(plan.score_attack),
+    shell:
+        RUN_JOB + "attacked={input.attacked:q} scores={output.scores:q}"
+
+
+rule compare_samplers:
+    """Run a HybridBNN's last E-step with both NUTS engines."""
+    input:
+        dataset=dataset_of_model,
+        model=layout.model("{variant}", "{seed}"),
+        weights=layout.weights("{variant}", "{seed}"),
+    output:
+        moments=layout.sampler_moments("{variant}", "{seed}"),
+        seconds=layout.sampler_seconds("{variant}", "{seed}"),
+    log:
+        layout.log("samplers/{variant}/{seed}"),
+    benchmark:
+        layout.benchmark("samplers/{variant}/{seed}")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1500),
+        runtime=growing(30),
+    params:
+        **job(plan.compare_samplers),
+    shell:
+        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} moments={output.moments:q} seconds={output.seconds:q}"

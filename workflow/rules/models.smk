@@ -1,0 +1,55 @@
+rule train_model:
+    """Fit one method with one seed. A killed job resumes from its checkpoint."""
+    input:
+        dataset=dataset_of_model,
+    output:
+        model=layout.model("{variant}", "{seed}"),
+        weights=layout.weights("{variant}", "{seed}"),
+    log:
+        layout.log("train/{variant}/{seed}"),
+    benchmark:
+        layout.benchmark("train/{variant}/{seed}")
+    wildcard_constraints:
+        variant=variants_on(False, training_device),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1500),
+        runtime=growing(60),
+    params:
+        **job(plan.train),
+    shell:
+        RUN_JOB + "dataset={input.dataset:q} model={output.model:q}"
+
+
+use rule train_model as train_model_on_gpu with:
+    wildcard_constraints:
+        variant=variants_on(True, training_device),
+    resources:
+        gpu=1,
+        mem_mb=growing(4000),
+        runtime=growing(60),
+
+
+checkpoint choose_lambda:
+    """Pick the CDN's lambda by validation accuracy."""
+    input:
+        scores=lambda wildcards: plan.lambda_scores(wildcards.experiment).values(),
+    output:
+        choice=layout.lambda_choice("{experiment}"),
+    log:
+        layout.log("lambda/{experiment}"),
+    benchmark:
+        layout.benchmark("lambda/{experiment}")
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(200),
+        runtime=growing(5),
+    params:
+        **job(plan.choose_lambda),
+    shell:
+        RUN_JOB + "choice={output.choice:q}"

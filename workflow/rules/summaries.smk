@@ -1,0 +1,136 @@
+rule collect_metrics:
+    """Gather every model's metrics in one long table."""
+    input:
+        scores=lambda wildcards: summaries.metrics_inputs(),
+    output:
+        metrics=layout.metrics,
+    log:
+        layout.log("metrics"),
+    benchmark:
+        layout.benchmark("metrics")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(summaries.metrics),
+    shell:
+        RUN_JOB + "metrics={output.metrics:q}"
+
+
+rule make_figure:
+    """Draw a figure, and write the numbers that it plots."""
+    input:
+        results=lambda wildcards: or_exit(summaries.target_inputs, wildcards.target),
+    output:
+        pdf=layout.figure("{target}")[0],
+        png=report(layout.figure("{target}")[1], category="Figures"),
+        csv=layout.figure("{target}")[2],
+    log:
+        layout.log("figures/{target}"),
+    benchmark:
+        layout.benchmark("figures/{target}")
+    wildcard_constraints:
+        target=targets_of_kind("figure"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(800),
+        runtime=growing(5),
+    params:
+        **job(summaries.target),
+    shell:
+        RUN_JOB + "pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}"
+
+
+rule make_table:
+    """Write a table as CSV, Markdown and LaTeX."""
+    input:
+        results=lambda wildcards: or_exit(summaries.target_inputs, wildcards.target),
+    output:
+        csv=report(layout.table("{target}")[0], category="Tables"),
+        md=layout.table("{target}")[1],
+        tex=layout.table("{target}")[2],
+    log:
+        layout.log("tables/{target}"),
+    benchmark:
+        layout.benchmark("tables/{target}")
+    wildcard_constraints:
+        target=targets_of_kind("table"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(summaries.target),
+    shell:
+        RUN_JOB + "csv={output.csv:q} md={output.md:q} tex={output.tex:q}"
+
+
+rule record_provenance:
+    """Record the commit, config, versions, data sums and hardware."""
+    output:
+        provenance=layout.provenance,
+    log:
+        layout.log("provenance"),
+    benchmark:
+        layout.benchmark("provenance")
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(200),
+        runtime=growing(5),
+    params:
+        **job(summaries.provenance),
+    shell:
+        RUN_JOB + "provenance={output.provenance:q}"
+
+
+rule write_report:
+    """Put every figure and table on one self-contained page."""
+    input:
+        parts=lambda wildcards: summaries.report_inputs(),
+    output:
+        report=layout.report,
+    log:
+        layout.log("report"),
+    benchmark:
+        layout.benchmark("report")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(summaries.report),
+    shell:
+        RUN_JOB + "report={output.report:q}"
+
+
+rule hybrid:
+    """The HybridBNN paper's figures and tables."""
+    input:
+        summaries.of_paper("hybrid"),
+
+
+rule cdn:
+    """The CDN paper's figures and tables."""
+    input:
+        summaries.of_paper("cdn"),
+
+
+for target_name in TARGETS:
+
+    rule:
+        name:
+            target_name
+        input:
+            lambda wildcards, name=target_name: or_exit(summaries.outputs, name),
