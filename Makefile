@@ -1,0 +1,35 @@
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: demo test install lint bench generated
+
+demo: $(INSTALLED)
+	$(BIN)/snakemake --cores $(CORES) all --configfile config/demo.yaml --quiet rules
+	@echo "Open results/demo/report.html"
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+install: $(INSTALLED)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy src
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/run.py
+
+# Rewrites envs/environment.yaml and the config's JSON schema from their sources.
+generated: $(INSTALLED)
+	$(BIN)/python tools/generate.py
+
+$(INSTALLED): pyproject.toml envs/requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "uqflow needs Python 3.11 or later. Name one, as in: make PYTHON=python3.11 install")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[cluster,dev]'
+	touch $@

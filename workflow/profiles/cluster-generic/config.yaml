@@ -1,0 +1,20 @@
+# snakemake --profile profiles/cluster-generic all
+# For schedulers without a plugin of their own. The commands are for PBS Pro; adapt them to yours.
+executor: cluster-generic
+cluster-generic-submit-cmd: >-
+  qsub -V -o /dev/null -e /dev/null
+  -l select=1:ncpus={threads}:mem={resources.mem_mb}mb:ngpus={resources.gpu}
+  -l walltime={resources.runtime}:00
+cluster-generic-cancel-cmd: qdel
+default-resources:
+  gpu: 0
+jobs: 100
+keep-going: true
+latency-wait: 60
+retries: 2
+
+groups:
+  predict_splits: evaluation
+  score_predictions: evaluation
+  attack_model: attack
+  score_attack: attack

@@ -1,0 +1,9 @@
+# snakemake --profile profiles/gpu all
+# One machine with one GPU: GPU jobs take turns, and the other jobs fill the cores.
+cores: all
+keep-going: true
+resources:
+  gpu: 1
+# A --config on the command line replaces this one, so repeat gpus=1 there.
+config:
+  gpus: 1
