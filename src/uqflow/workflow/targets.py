@@ -83,7 +83,9 @@ TARGETS = {
         "figure",
         "CDN, Figure 1. Entropy on test and OOD images, and accuracy and entropy under attack.",
         ("cdn_mnist",),
-        attacked={"attacks": ("authors",)},
+        # The legend gives the test accuracy of entries that are only attacked, too.
+        ("comparison", "attacks"),
+        {"attacks": ("authors",)},
     ),
     "cdn_fig2": Target(
         "figure", "CDN, Figure 2. Probabilistic hypernetworks on an MLP with one hidden layer.", ()

@@ -1,0 +1,50 @@
+"""The compiled sampler against Pyro, on the same posterior."""
+
+from collections.abc import Iterator, Mapping
+from string import ascii_lowercase
+
+import numpy as np
+
+from uqflow.figures.sheet import Heading, Sheet
+from uqflow.figures.style import LIGHT_GREY, colour_of
+from uqflow.report.names import counted
+from uqflow.report.results import Entry, Results
+
+MOMENTS = {"mean": "Posterior mean", "std": "Posterior STD", "ess": "Effective draws"}
+ENGINES = {"pyro": "Pyro", "compiled": "Compiled"}
+
+
+def make(results: Results) -> Sheet:
+    sheet, letters = Sheet(results), iter(ascii_lowercase)
+    sheet.note(
+        "Each dot is one weight of the output layer, and the line marks equality. Both engines "
+        "run NUTS on the same whitened posterior, so they should differ by Monte Carlo error."
+    )
+    for entry in results.entries:
+        _compare(sheet, entry, letters)
+    return sheet
+
+
+def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
+    (seed,) = entry.seeds
+    moments = entry.sampler_moments(seed)
+    draws = counted(entry.recipe["options"]["draws"], "draw")
+    sheet.section(f"{entry.experiment.title}: {entry.label}, seed {seed}, {draws}")
+    headings = [Heading(f"({next(letters)})", title) for title in MOMENTS.values()]
+    for panel, moment in zip(sheet.panels(headings, 3, aspect=0.8), MOMENTS, strict=True):
+        x, y = (moments[f"{engine}/{moment}"] for engine in ENGINES)
+        ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+        panel.axes.plot(ends, ends, color=LIGHT_GREY, linewidth=0.8)
+        panel.axes.plot(x, y, ".", color=colour_of(entry), alpha=0.7)
+        panel.label_axes(*ENGINES.values())
+        panel.record(entry.origin(seed), series=moment, pyro=x, compiled=y)
+    chains = "; ".join(_diagnostics(moments, engine) for engine in ENGINES)
+    sheet.note(f"{entry.experiment.name}, {entry.label}. {chains}.")
+
+
+def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:
+    return (
+        f"{ENGINES[engine]}: ESS ≥ {moments[f'{engine}/min_ess']:.0f}, "
+        f"R-hat ≤ {moments[f'{engine}/max_r_hat']:.2f}, "
+        + counted(int(moments[f"{engine}/divergences"]), "divergence")
+    )

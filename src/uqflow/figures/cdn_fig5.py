@@ -1,0 +1,10 @@
+"""CDN, Figure 5: every method on the two toy regressions."""
+
+from uqflow.figures.sheet import Sheet
+from uqflow.figures.toys import toy_regressions
+from uqflow.report.names import counted
+from uqflow.report.results import Results
+
+
+def make(results: Results) -> Sheet:
+    return toy_regressions(results, lambda entry: counted(entry.shown.steps, "step"))

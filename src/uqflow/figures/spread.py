@@ -1,0 +1,74 @@
+"""Histograms of the predictive STD in and out of distribution."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullLocator
+
+from uqflow.figures.sheet import TICK_FORMAT, Heading, Panel
+from uqflow.figures.stds import STD_NAMES, log_range
+from uqflow.figures.style import LIGHT_GREY, colour_of
+from uqflow.report.results import AUXILIARY_MARK, Entry
+
+BINS = 36
+
+
+def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[Heading]:
+    """`label` has braces for the panel's number."""
+    return [
+        Heading(
+            label.format(number),
+            entry.label + AUXILIARY_MARK * entry.trained_on(entry.experiment.first_ood),
+            f"AUROC {_auroc(entry, std):.3f}",
+        )
+        for number, entry in enumerate(entries, 1)
+    ]
+
+
+def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str) -> None:
+    """All panels share their bins, so that methods can be compared by eye."""
+    ood = entries[0].experiment.first_ood
+    values = {
+        (entry, split): np.concatenate([entry.predictions(s, split)[std] for s in entry.seeds])
+        for entry in entries
+        for split in ("test", ood)
+    }
+    edges = np.geomspace(*log_range(list(values.values())), BINS + 1)
+    for panel, entry in zip(panels, entries, strict=True):
+        looks = {"test": {"color": LIGHT_GREY, "fill": True}, ood: {"color": colour_of(entry)}}
+        for split, look in looks.items():
+            stds = values[entry, split].clip(edges[0], edges[-1])
+            shares = np.histogram(stds, edges)[0] / len(stds)
+            panel.axes.stairs(shares, edges, linewidth=0 if split == "test" else 1.1, **look)
+            bins = {"bin_low": edges[:-1], "bin_high": edges[1:], "share": shares}
+            flagged = entry.trained_on(split)
+            panel.record(entry.origin(), series=std, split=split, **bins, trained_on_ood=flagged)
+        panel.record(entry.origin(), series=f"auroc_{std}", split=ood, y=_auroc(entry, std))
+        _label(panel, std)
+        if entry.trained_on(ood):
+            panel.sheet.note(entry.auxiliary_note)
+
+
+def histogram_keys() -> list[tuple[Artist, str]]:
+    return [
+        (Patch(color=LIGHT_GREY, linewidth=0), "In distribution"),
+        (Patch(fill=False, linewidth=1.1), "OOD, in colour"),
+    ]
+
+
+def _auroc(entry: Entry, std: str) -> float:
+    return float(entry.score(f"auroc_{std}", entry.experiment.first_ood).mean())
+
+
+def _label(panel: Panel, std: str) -> None:
+    panel.axes.set_xscale("log")
+    panel.axes.xaxis.set_major_locator(LogLocator(numticks=4))
+    panel.axes.xaxis.set_major_formatter(TICK_FORMAT)
+    panel.axes.xaxis.set_minor_locator(NullLocator())
+    panel.label_axes(STD_NAMES[std], "Share of inputs")
+    panel.sheet.note(
+        "Histograms pool all seeds, and their first bin holds every smaller value too. AUROC is "
+        "the chance that an OOD input has a larger STD than a test input, as a mean over seeds."
+    )

@@ -1,0 +1,32 @@
+"""CSV files that hold no NaN, and nothing that a spreadsheet would run."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+
+from uqflow.errors import UqflowError
+
+Value = str | int | float | bool | None
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def csv_cell(value: Value, column: str) -> str:
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise UqflowError(
+                f"A value of {column!r} is {value}. Delete the results that it comes from, "
+                "and they will be made again."
+            )
+        return f"{value:.6g}"
+    if isinstance(value, str):
+        return "'" + value if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+    return "" if value is None else str(value).lower()
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,193 @@
+"""The results that a figure or table was given, read when they are asked for."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uqflow.data.dataset import Dataset
+from uqflow.data.predictions import FINAL, Predictions, load_predictions
+from uqflow.errors import UqflowError
+from uqflow.layout import Layout
+from uqflow.metrics.scoring import Summaries
+from uqflow.report import caveats
+from uqflow.report.csv_files import Value
+from uqflow.report.names import data_name, method_name, seeds_name
+from uqflow.report.scores import read_scores
+from uqflow.selection import Selection, Shown, ShownExperiment
+
+AUXILIARY_MARK = "†"
+
+
+class Results:
+    """It opens only files that the selection names, which are the job's declared inputs."""
+
+    def __init__(self, selection: Selection) -> None:
+        layout = Layout(selection.root)
+        self.experiments = [
+            Experiment(name, shown, layout) for name, shown in selection.experiments.items()
+        ]
+
+    @property
+    def entries(self) -> list["Entry"]:
+        return [entry for experiment in self.experiments for entry in experiment.entries]
+
+    @property
+    def warning(self) -> str:
+        """Empty for the papers' own data at the papers' own scale."""
+        return caveats.warning(experiment.caveat for experiment in self.experiments)
+
+    @property
+    def seeds_note(self) -> str:
+        seeds = {each.name: seeds_name(each.seeds) for each in self.experiments}
+        if len(distinct := set(seeds.values())) == 1:
+            return f"From {distinct.pop()}."
+        return " ".join(f"{name}: {text}." for name, text in seeds.items())
+
+
+class Experiment:
+    def __init__(self, name: str, shown: ShownExperiment, layout: Layout) -> None:
+        self.name, self.shown, self.layout = name, shown, layout
+        self.seeds = next(iter(shown.methods.values())).seeds
+        self.caveat = caveats.caveat(shown.stand_in, shown.reduced)
+        self.entries = [Entry(self, key, entry) for key, entry in shown.methods.items()]
+
+    @property
+    def title(self) -> str:
+        return f"{data_name(self.shown.source)} ({self.name})"
+
+    @property
+    def first_ood(self) -> str:
+        """The OOD set that tables report on."""
+        return self.shown.ood[0]
+
+    def dataset(self, seed: int) -> Dataset:
+        return Dataset.load(Path(self.shown.datasets[seed]))
+
+    def best_lambda(self) -> float:
+        return json.loads(Path(self.layout.lambda_choice(self.name)).read_bytes())["best"]
+
+    def origin(self, seed: int | None = None) -> dict[str, Value]:
+        """The CSV columns that say where a number comes from: from one seed, or else from all."""
+        seeds = self.seeds if seed is None else (seed,)
+        return {
+            "experiment": self.name,
+            "seed": seeds[0] if len(seeds) == 1 else None,
+            "seeds": len(seeds),
+            "caveat": self.caveat,
+        }
+
+
+class Entry:
+    """One method entry of an experiment, over its seeds."""
+
+    def __init__(self, experiment: Experiment, name: str, shown: Shown) -> None:
+        self.experiment, self.name, self.shown = experiment, name, shown
+        self.seeds = shown.seeds
+        self._layout = experiment.layout
+        self._predictions: dict[int, Predictions] = {}
+
+    @property
+    def label(self) -> str:
+        plain = method_name(self.shown.method)
+        own = self.shown.label or (
+            plain if self.name == self.shown.method else f"{plain} ({self.name})"
+        )
+        return " ".join(own.split())
+
+    def origin(self, seed: int | None = None) -> dict[str, Value]:
+        return {"method": self.name, "label": self.label} | self.experiment.origin(seed)
+
+    def trained_on(self, split: str) -> bool:
+        return split == self.shown.trained_on_ood
+
+    @property
+    def auxiliary_note(self) -> str:
+        return (
+            f"{AUXILIARY_MARK} {self.label} was trained to be uncertain on "
+            f"{data_name(str(self.shown.trained_on_ood))}, so that set is not new to it."
+        )
+
+    def score(self, metric: str, split: str = "test", step: str = FINAL) -> np.ndarray:
+        """One value for each seed: the mean over resplits, where the metric has them."""
+        return np.array([self.repeats(seed, metric, split, step).mean() for seed in self.seeds])
+
+    def repeats(self, seed: int, metric: str, split: str = "test", step: str = FINAL) -> np.ndarray:
+        rows = self._rows(seed, metric, split, step="" if step == FINAL else step)
+        return _numbers(rows, "value")
+
+    def has_score(self, metric: str, split: str = "test") -> bool:
+        return any(self._matching(self.seeds[0], metric=metric, split=split, attack=""))
+
+    def under_attack(self, attack: str, metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Rising values of eps, and the metric as (seeds, eps)."""
+        curves = [self._rows(seed, metric, "test", attack=attack) for seed in self.seeds]
+        eps = _numbers(curves[0], "eps")
+        order = np.argsort(eps, kind="stable")
+        return eps[order], np.array([_numbers(rows, "value")[order] for rows in curves])
+
+    def predictions(self, seed: int, split: str, step: str = FINAL) -> Summaries:
+        summaries = self._all_predictions(seed)[step][split]
+        if not all(np.isfinite(values).all() for values in summaries.values()):
+            raise UqflowError(
+                f"{self._layout.predictions(self.shown.variant, seed)} holds values that are not "
+                "finite. Delete it, and it will be made again."
+            )
+        return summaries
+
+    def snapshots(self, seed: int) -> list[str]:
+        return sorted(self._all_predictions(seed).keys() - {FINAL}, key=int)
+
+    def history(self, seed: int) -> list[dict[str, float]]:
+        return self._model(seed)["history"]
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        return self._model(self.seeds[0])["recipe"]
+
+    def sampler_moments(self, seed: int) -> dict[str, np.ndarray]:
+        with np.load(self._layout.sampler_moments(self.shown.variant, seed)) as arrays:
+            return dict(arrays)
+
+    def _model(self, seed: int) -> dict[str, Any]:
+        assert self.shown.predicted, f"The model of {self.name} is not an input of this job"
+        return json.loads(Path(self._layout.model(self.shown.variant, seed)).read_bytes())
+
+    def _all_predictions(self, seed: int) -> Predictions:
+        assert self.shown.predicted, f"The predictions of {self.name} are not an input of this job"
+        if seed not in self._predictions:
+            path = Path(self._layout.predictions(self.shown.variant, seed))
+            self._predictions[seed] = load_predictions(path)
+        return self._predictions[seed]
+
+    @cached_property
+    def _scores(self) -> dict[int, list[dict[str, str]]]:
+        return {
+            seed: [
+                row
+                for file in self.shown.score_files(self._layout, seed)
+                for row in read_scores(Path(file))
+            ]
+            for seed in self.seeds
+        }
+
+    def _matching(self, seed: int, **cells: str) -> Iterator[dict[str, str]]:
+        return (row for row in self._scores[seed] if cells.items() <= row.items())
+
+    def _rows(
+        self, seed: int, metric: str, split: str, step: str = "", attack: str = ""
+    ) -> list[dict[str, str]]:
+        rows = list(self._matching(seed, metric=metric, split=split, step=step, attack=attack))
+        if not rows:
+            raise UqflowError(
+                f"{self.shown.variant}, seed {seed}, has no {metric} on {split}. "
+                f"Check that experiments.{self.experiment.name} has the kind of data shown here."
+            )
+        return rows
+
+
+def _numbers(rows: list[dict[str, str]], column: str) -> np.ndarray:
+    return np.array([float(row[column]) for row in rows])

@@ -1,0 +1,86 @@
+"""A table of results: its numbers for a CSV file, and its text for print."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from uqflow.report.csv_files import Value, csv_cell, csv_text
+from uqflow.report.intervals import LEVEL, Estimate
+from uqflow.report.printed import Printed
+from uqflow.report.results import Results
+
+Cell = Value | Estimate
+Row = Mapping[str, Cell]
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    heading: str | None = None
+    """A column without one is in the CSV file alone."""
+    number_format: str | None = None
+    """None for text."""
+    interval: bool = False
+    """Its cells are estimates, and the CSV file gives `<key>_low` and `<key>_high` too."""
+
+    @property
+    def csv_keys(self) -> tuple[str, ...]:
+        return (self.key, f"{self.key}_low", f"{self.key}_high") if self.interval else (self.key,)
+
+
+def estimated(key: str, heading: str) -> Column:
+    return Column(key, heading, ".3f", interval=True)
+
+
+ORIGIN = tuple(map(Column, ("method", "label", "experiment", "seed", "seeds", "caveat")))
+"""Every CSV file has these. Those that a table does not place itself come last."""
+
+
+@dataclass(frozen=True)
+class Table:
+    results: Results
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    """Each starts from `Entry.origin`. A key that is left out is an empty cell."""
+    notes: Sequence[str] = ()
+
+    def csv(self) -> str:
+        placed = {column.key for column in self.columns}
+        columns = [*self.columns, *(column for column in ORIGIN if column.key not in placed)]
+        keys = [key for column in columns for key in column.csv_keys]
+        return csv_text(keys, (map(csv_cell, _values(row, columns), keys) for row in self.rows))
+
+    def printed(self) -> Printed:
+        columns = [
+            column
+            for column in self.columns
+            if column.heading and any(row.get(column.key) is not None for row in self.rows)
+        ]
+        rows = [[_text(row.get(column.key), column) for column in columns] for row in self.rows]
+        seeds_note = self.results.seeds_note
+        cells = (cell for row in self.rows for cell in row.values())
+        if any(isinstance(cell, Estimate) and cell.margin is not None for cell in cells):
+            seeds_note += f" Mean ± half the {LEVEL:.0%} Student's t interval over seeds."
+        return Printed(
+            warning=self.results.warning,
+            headings=[str(column.heading) for column in columns],
+            numeric=[column.number_format is not None for column in columns],
+            rows=rows,
+            notes=[seeds_note, *dict.fromkeys(self.notes)],
+        )
+
+
+def _values(row: Row, columns: Sequence[Column]) -> Iterator[Value]:
+    for column in columns:
+        cell = row.get(column.key)
+        if isinstance(cell, Estimate):
+            yield from (cell.mean, *(cell.bounds if column.interval else ()))
+        else:
+            yield from (cell for _ in column.csv_keys)
+
+
+def _text(cell: Cell, column: Column) -> str:
+    if isinstance(cell, Estimate):
+        return " ± ".join(_text(part, column) for part in cell if part is not None)
+    if isinstance(cell, bool):
+        return "yes" if cell else ""
+    return "" if cell is None else format(cell, column.number_format or "")
