@@ -24,7 +24,7 @@ def draw_over_seeds(
     **columns: Value | np.ndarray,
 ) -> None:
     """`per_seed` is (seeds, x). `look` amends the entry's own, and `columns` go to the CSV file."""
-    line = line_of(entry) | dict(look or {})
+    line = line_of(entry, **look or {})
     mean, low, high = per_seed.mean(0), None, None
     if len(per_seed) > 1:
         low, high = per_seed.min(0), per_seed.max(0)

@@ -52,7 +52,7 @@ def _draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
     seeds = entries[0].seeds
     offsets = np.linspace(-0.5, 0.5, len(entries) + 2)[1:-1]
     for entry, offset in zip(entries, offsets, strict=True):
-        look = line_of(entry) | {"linestyle": "", "markersize": 2, "alpha": 0.6}
+        look = line_of(entry, linestyle="", markersize=2, alpha=0.6)
         for position, seed in enumerate(seeds):
             scores = entry.repeats(seed, "cll")
             panel.axes.plot(np.full(len(scores), position + offset), scores, **look)

@@ -44,11 +44,12 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
     for quantity, panels in rows.items():
         maps = [model.values(quantity) for model in models]
         is_mean = quantity == "mean"
-        norm = Normalize(0, 1) if is_mean else LogNorm(*log_range(maps), clip=True)
+        low, high = (0, 1) if is_mean else log_range(maps)
+        norm = Normalize(low, high) if is_mean else LogNorm(low, high)
         for panel, values in zip(panels, maps, strict=False):
             image = panel.axes.imshow(
                 # A log scale would leave zeros blank.
-                values.clip(min=norm.vmin).reshape(math.isqrt(len(values)), -1),
+                values.clip(low, high).reshape(math.isqrt(len(values)), -1),
                 CLASS_COLOURS if is_mean else "viridis",
                 norm,
                 aspect="auto",

@@ -16,7 +16,7 @@ def draw_reliability(panel: Panel, entries: Sequence[Entry]) -> None:
     for entry in entries:
         line = line_of(entry)
         pooled = _curve(panel, entry, None)
-        axes.plot(pooled.confidence, pooled.accuracy, **line | {"marker": "", "linewidth": 0.8})
+        axes.plot(pooled.confidence, pooled.accuracy, **line_of(entry, marker="", linewidth=0.8))
         # A bin of one or two examples says little, and should look it.
         areas = 2 + 40 * np.sqrt(pooled.size / pooled.size.sum())
         look = {"color": line["color"], "marker": line["marker"], "linewidths": 0.4, "zorder": 3}

@@ -16,7 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
-from matplotlib.transforms import Bbox, ScaledTranslation
+from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation
 
 from uqflow.figures.numbers import Numbers
 from uqflow.figures.style import FONT_SIZE, GREY, SMALL_FONT_SIZE, WARNING_COLOUR
@@ -72,7 +72,7 @@ class Sheet:
         self._notes = [results.seeds_note] if results.experiments else []
         self._boxes: dict[Axes, Bbox] = {}
         self._y = -EDGE
-        top_left = ScaledTranslation(0, 1, self.figure.transFigure)
+        top_left = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
         self._inches = self.figure.dpi_scale_trans + top_left
         if results.warning:
             self._paragraph(results.warning, SMALL_FONT_SIZE, "bold", WARNING_COLOUR)

@@ -37,11 +37,10 @@ def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str)
     }
     edges = np.geomspace(*log_range(list(values.values())), BINS + 1)
     for panel, entry in zip(panels, entries, strict=True):
-        looks = {"test": {"color": LIGHT_GREY, "fill": True}, ood: {"color": colour_of(entry)}}
-        for split, look in looks.items():
+        for split, colour in {"test": LIGHT_GREY, ood: colour_of(entry)}.items():
             stds = values[entry, split].clip(edges[0], edges[-1])
             shares = np.histogram(stds, edges)[0] / len(stds)
-            panel.axes.stairs(shares, edges, linewidth=0 if split == "test" else 1.1, **look)
+            panel.axes.stairs(shares, edges, color=colour, fill=split == "test", linewidth=1.1)
             bins = {"bin_low": edges[:-1], "bin_high": edges[1:], "share": shares}
             flagged = entry.trained_on(split)
             panel.record(entry.origin(), series=std, split=split, **bins, trained_on_ood=flagged)

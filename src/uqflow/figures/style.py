@@ -87,10 +87,10 @@ def line_style(variant: int) -> Any:
     return (0, DASHES[(variant - 1) % len(DASHES)]) if variant else "-"
 
 
-def line_of(entry: Entry) -> dict[str, Any]:
+def line_of(entry: Entry, **changes: Any) -> dict[str, Any]:
     """The entry that is named after its method is solid, and the method's others are dashed."""
     method = entry.shown.method
     others = [e for e in entry.experiment.entries if e.shown.method == method and e.name != method]
     colour, marker = method_look(method)
     variant = others.index(entry) + 1 if entry in others else 0
-    return {"color": colour, "marker": marker, "linestyle": line_style(variant)}
+    return {"color": colour, "marker": marker, "linestyle": line_style(variant)} | changes
