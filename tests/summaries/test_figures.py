@@ -61,7 +61,7 @@ def test_curves_are_means_with_the_range_of_seeds(rows_of):
         ["1", "1", "1"],
     ]
     assert not rows_of(numbers, panel="(a)", method="cdn_ml10")
-    for words in "CDN (0.925)", "`authors` protocol", "2 seeds", "lowest to the highest seed":
+    for words in "CDN (0.925)", "“authors” protocol", "2 seeds", "lowest to the highest seed":
         assert words in words_of(sheet)
 
 

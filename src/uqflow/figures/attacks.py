@@ -10,12 +10,12 @@ from uqflow.report.results import Entry
 
 METRICS = {"accuracy": "Accuracy", "entropy": "Mean entropy (nats)"}
 PROTOCOL_NOTES = {
-    "authors": "The attack is FGSM by the `authors` protocol: each predictive draw gets an "
+    "authors": "The attack is FGSM by the “authors” protocol: each predictive draw gets an "
     "adversarial image of its own, aimed at the model's own label, with a gradient that mixes "
-    "independent draws of the weights.",
-    "fgsm": "`fgsm` is what the paper's text describes: one pass with the true label gives one "
+    "independent draws of the weights. Ensembles and DPN use their exact mean throughout.",
+    "fgsm": "“fgsm” is what the paper's text describes: one pass with the true label gives one "
     "image, which all predictive draws see.",
-    "pgd": "`pgd` takes many small steps against the mean probability over draws, and gives one "
+    "pgd": "“pgd” takes many small steps against the mean probability over draws, and gives one "
     "image, which all predictive draws see.",
 }
 
@@ -35,7 +35,7 @@ def draw_attack(
 def authors_panels(sheet: Sheet, labels: Sequence[str], subject: str) -> dict[str, Panel]:
     """A row with an empty panel for each metric."""
     headings = [
-        Heading(label, f"{metric.capitalize()} under attack", f"{subject}, `authors` protocol")
+        Heading(label, f"{metric.capitalize()} under attack", f"{subject}, “authors” protocol")
         for label, metric in zip(labels, METRICS, strict=True)
     ]
     sheet.note(PROTOCOL_NOTES["authors"])

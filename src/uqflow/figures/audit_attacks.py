@@ -13,7 +13,7 @@ def make(results: Results) -> Sheet:
     for experiment in results.experiments:
         sheet.section(experiment.title)
         for metric in METRICS:
-            headings = [Heading(f"({next(letters)})", f"`{attack}`") for attack in PROTOCOL_NOTES]
+            headings = [Heading(f"({next(letters)})", f"“{attack}”") for attack in PROTOCOL_NOTES]
             panels = sheet.panels(headings, len(headings), aspect=0.62, shared_y=True)
             for panel, attack in zip(panels, PROTOCOL_NOTES, strict=True):
                 for entry in experiment.entries:

@@ -18,7 +18,8 @@ def make(results: Results) -> Sheet:
     sheet, letters = Sheet(results), iter(ascii_lowercase)
     sheet.note(
         "Each dot is one weight of the output layer, and the line marks equality. Both engines "
-        "run NUTS on the same whitened posterior, so they should differ by Monte Carlo error."
+        "run NUTS on the same whitened posterior, so they should differ by Monte Carlo error. "
+        "Effective draws can outnumber the draws, n, and are capped at n log10(n)."
     )
     for entry in results.entries:
         _compare(sheet, entry, letters)
@@ -33,7 +34,7 @@ def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
     headings = [Heading(f"({next(letters)})", title) for title in MOMENTS.values()]
     for panel, moment in zip(sheet.panels(headings, 3, aspect=0.8), MOMENTS, strict=True):
         x, y = (moments[f"{engine}/{moment}"] for engine in ENGINES)
-        ends = [min(x.min(), y.min()), max(x.max(), y.max())]
+        ends = [min(x.min(), y.min(), 0), max(x.max(), y.max())]
         panel.axes.plot(ends, ends, color=LIGHT_GREY, linewidth=0.8)
         panel.axes.plot(x, y, ".", color=colour_of(entry), alpha=0.7)
         panel.label_axes(*ENGINES.values())

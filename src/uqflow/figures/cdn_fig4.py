@@ -15,7 +15,7 @@ def make(results: Results) -> Sheet:
     sheet = Sheet(results)
     for row, entry in enumerate(results.entries, 1):
         suffix = row if len(results.entries) > 1 else ""
-        subject = f"{entry.label} on {data_name(entry.experiment.shown.source)}"
+        subject = f"{entry.label}, {data_name(entry.experiment.shown.source)}"
         panels = authors_panels(sheet, (f"(a{suffix})", f"(b{suffix})"), subject)
         keys = []
         for index, attack in enumerate(entry.shown.attacks):

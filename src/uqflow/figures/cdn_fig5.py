@@ -5,6 +5,8 @@ from uqflow.figures.toys import toy_regressions
 from uqflow.report.names import counted
 from uqflow.report.results import Results
 
+COLUMNS = 6
+
 
 def make(results: Results) -> Sheet:
-    return toy_regressions(results, lambda entry: counted(entry.shown.steps, "step"))
+    return toy_regressions(results, COLUMNS, lambda entry: counted(entry.shown.steps, "step"))

@@ -5,11 +5,13 @@ from uqflow.figures.toys import toy_regressions
 from uqflow.report.names import counted
 from uqflow.report.results import Entry, Results
 
+COLUMNS = 4
+
 
 def make(results: Results) -> Sheet:
-    return toy_regressions(results, _training)
+    return toy_regressions(results, COLUMNS, _training)
 
 
 def _training(entry: Entry) -> str:
     samples = entry.recipe["options"].get("samples", 1)
-    return f"{counted(entry.shown.steps, 'step')}\n{counted(samples, 'sample')} a step"
+    return f"{counted(entry.shown.steps, 'step')}, {counted(samples, 'sample')}"

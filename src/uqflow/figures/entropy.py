@@ -32,7 +32,7 @@ def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[Entry], splits: Sequence[s
         for entry in entries:
             _draw_cdf(panel, entry, split)
         panel.axes.set_ylim(-0.02, 1.02)
-        panel.label_axes("Entropy (nats)", "Share of images at or below")
+        panel.label_axes("Entropy (nats)", "Cumulative share")
 
 
 def _draw_cdf(panel: Panel, entry: Entry, split: str) -> None:

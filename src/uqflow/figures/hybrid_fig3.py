@@ -19,7 +19,8 @@ def make(results: Results) -> Sheet:
     for std, label in {"prob_std": "A{}", "logit_std": "A{}*"}.items():
         panels = sheet.panels(histogram_headings(entries, label, std), COLUMNS, aspect=0.65)
         draw_histograms(panels, entries, std)
+    sheet.legend(histogram_keys())
     (panel,) = sheet.panels([Heading("B", "Reliability", "Test set")], columns=2)
     draw_reliability(panel, entries)
-    sheet.legend(histogram_keys() + method_keys(entries))
+    sheet.legend(method_keys(entries))
     return sheet

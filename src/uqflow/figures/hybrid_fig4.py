@@ -21,7 +21,7 @@ def make(results: Results) -> Sheet:
     sheet = Sheet(results)
     for entry in results.entries:
         steps = _steps(entry)
-        sheet.section(f"{entry.label} on {entry.experiment.title}")
+        sheet.section(f"{entry.experiment.title}: {entry.label}")
         _draw_maps(sheet, entry, steps)
         _draw_progress(sheet, entry, steps)
     sheet.note(

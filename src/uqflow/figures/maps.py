@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from uqflow.data.dataset import GRID
 from uqflow.data.predictions import FINAL
 from uqflow.figures.sheet import Panel
-from uqflow.figures.stds import STD_NAMES, log_range
+from uqflow.figures.stds import STD_NAMES, log_range, tick_powers_of_ten
 from uqflow.report.results import Entry
 
 CLASS_COLOURS = LinearSegmentedColormap.from_list("classes", ["#2166AC", "#F7F7F7", "#DE5A9B"])
@@ -59,10 +59,15 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
             )
         for panel in panels:
             _frame(panel, plane, train)
-        panels[-1].colour_bar(image, QUANTITIES[quantity])
+        scale = panels[-1].colour_bar(image, QUANTITIES[quantity])
+        if not is_mean:
+            tick_powers_of_ten(scale)
 
     sheet = panels[0].sheet
-    sheet.note(f"Maps show seed {seed}. The red box bounds the training data.")
+    sheet.note(
+        f"Maps show seed {seed}, and the red box bounds its training data. The darkest colour of "
+        "an STD stands for every smaller value too."
+    )
     # A model's maps share their rows of the CSV file, which would otherwise be three times as long.
     for index, model in enumerate(models):
         labels = " ".join(panels[index].label for panels in rows.values())

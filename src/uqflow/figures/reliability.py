@@ -24,7 +24,8 @@ def draw_reliability(panel: Panel, entries: Sequence[Entry]) -> None:
         for seed in entry.seeds if len(entry.seeds) > 1 else ():
             own = _curve(panel, entry, seed)
             axes.plot(own.confidence, own.accuracy, ".", color=line["color"], alpha=0.3, ms=1.5)
-    axes.set(xlim=(0, 1.03), ylim=(-0.03, 1.03))
+    lowest_confidence = 1 / entries[0].experiment.dataset(entries[0].seeds[0]).facts.classes
+    axes.set(xlim=(lowest_confidence - 0.03, 1.03), ylim=(-0.03, 1.03))
     panel.label_axes("Confidence", "Accuracy")
     spread = " Lines pool all seeds, and faint dots are single seeds."
     panel.sheet.note(

@@ -7,29 +7,33 @@ import io
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from uqflow.figures.numbers import Numbers
 from uqflow.figures.style import FONT_SIZE, GREY, SMALL_FONT_SIZE, WARNING_COLOUR
 from uqflow.report.csv_files import Value
 from uqflow.report.results import Results
 
-WIDTH, DPI = 7.0, 160
+WIDTH, DPI = 7.0, 150
 EDGE, GAP = 0.1, 0.12
 Y_AXIS, X_AXIS, COLOUR_BAR = 0.58, 0.42, 0.62
 """The room that each takes beside a panel."""
 LINE_SPACING = 1.3
 CHARACTER_WIDTH = {"normal": 0.55, "bold": 0.66}
-"""In ems, with some to spare."""
+LEGEND_HANDLE_WIDTH = 5.5
+"""Both are in ems, with some to spare."""
 TICK_FORMAT = "{x:g}"
 
 
@@ -56,18 +60,18 @@ class Panel:
         """Add what was plotted to the figure's CSV file."""
         self.sheet.numbers.add({"panel": self.label, **origin, **columns})
 
-    def colour_bar(self, image: ScalarMappable, label: str) -> None:
+    def colour_bar(self, image: ScalarMappable, label: str) -> Axis:
         """To the right, in the room that `Sheet.panels` was asked to leave."""
         box = Bbox.from_bounds(self.box.x1 + 0.07, self.box.y0, 0.07, self.box.height)
         bar = self.sheet.figure.colorbar(image, self.sheet.place(box), format=TICK_FORMAT)
         bar.set_label(label, size=SMALL_FONT_SIZE, labelpad=2)
-        bar.ax.yaxis.set_minor_locator(NullLocator())
+        return bar.ax.yaxis
 
 
 class Sheet:
     def __init__(self, results: Results) -> None:
         self.figure = Figure((WIDTH, 1), DPI)
-        FigureCanvasAgg(self.figure)
+        self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = Numbers()
         self._notes = [results.seeds_note] if results.experiments else []
         self._boxes: dict[Axes, Bbox] = {}
@@ -118,13 +122,13 @@ class Sheet:
         """Below what has been drawn so far, where it can hide nothing."""
         handles = [handle for handle, _ in items]
         labels = [_wrap(label, WIDTH / 2.6, FONT_SIZE, "normal") for _, label in items]
-        longest = max(len(line) for label in labels for line in label.split("\n"))
-        item_width = (longest * CHARACTER_WIDTH["normal"] + 6) * FONT_SIZE / 72
+        lengths = np.array([max(map(len, label.split("\n"))) for label in labels])
+        widths = (lengths * CHARACTER_WIDTH["normal"] + LEGEND_HANDLE_WIDTH) * FONT_SIZE / 72
         legend = self.figure.legend(
             handles,
             labels,
             loc="upper center",
-            ncols=max(1, int(WIDTH / item_width)),
+            ncols=len(items) if widths.sum() < WIDTH else int(WIDTH / widths.max()),
             bbox_to_anchor=(WIDTH / 2, self._y),
             bbox_transform=self._inches,
         )
@@ -148,28 +152,31 @@ class Sheet:
             axes.set_position(box.transformed(self._inches - self.figure.transFigure))
 
     def pdf(self) -> bytes:
-        return self._render("pdf", {"CreationDate": None})
+        content = io.BytesIO()
+        self.figure.savefig(content, format="pdf", metadata={"CreationDate": None})
+        return content.getvalue()
 
     def png(self) -> bytes:
-        """The notes go along as text, for the report and for screen readers."""
-        return self._render("png", {"Description": "\n".join(self._notes)})
-
-    def _render(self, suffix: str, metadata: dict[str, Any]) -> bytes:
-        content = io.BytesIO()
-        self.figure.savefig(content, format=suffix, dpi=DPI, metadata=metadata)
+        """The notes go along as text, for the report to show."""
+        content, notes = io.BytesIO(), PngInfo()
+        notes.add_text("Description", "\n".join(self._notes))
+        self._canvas.draw()
+        # Matplotlib's own writer keeps an alpha channel, which only makes the file larger.
+        pixels = Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB")
+        pixels.save(content, "png", dpi=(DPI, DPI), pnginfo=notes)
         return content.getvalue()
 
     def _plot_area(self, box: Bbox, shows_y: bool) -> Axes:
         axes = self.place(box)
         for axis, length in ((axes.xaxis, box.width), (axes.yaxis, box.height)):
-            axis.set_major_locator(MaxNLocator(5 if length > 1.2 else 4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(6 if length > 1.3 else 4, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(TICK_FORMAT)
         axes.xaxis.set_label_coords(0.5, -0.19 / box.height)
         axes.yaxis.set_visible(shows_y)
         return axes
 
     def _heading(self, heading: Heading, left: float, width: float) -> float:
-        title = f"{heading.label} {heading.title}".strip()
+        title = f"{heading.label}  {heading.title}".strip()
         depth = self._write(title, left, self._y, width + GAP / 2, FONT_SIZE, "bold")
         below = self._y - depth
         return depth + self._write(heading.subtitle, left, below, width + GAP / 2, SMALL_FONT_SIZE)

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.patches import Patch
-from matplotlib.ticker import LogLocator, NullLocator
 
-from uqflow.figures.sheet import TICK_FORMAT, Heading, Panel
-from uqflow.figures.stds import STD_NAMES, log_range
+from uqflow.figures.sheet import Heading, Panel
+from uqflow.figures.stds import STD_NAMES, log_range, tick_powers_of_ten
 from uqflow.figures.style import LIGHT_GREY, colour_of
 from uqflow.report.results import AUXILIARY_MARK, Entry
 
@@ -63,9 +62,7 @@ def _auroc(entry: Entry, std: str) -> float:
 
 def _label(panel: Panel, std: str) -> None:
     panel.axes.set_xscale("log")
-    panel.axes.xaxis.set_major_locator(LogLocator(numticks=4))
-    panel.axes.xaxis.set_major_formatter(TICK_FORMAT)
-    panel.axes.xaxis.set_minor_locator(NullLocator())
+    tick_powers_of_ten(panel.axes.xaxis)
     panel.label_axes(STD_NAMES[std], "Share of inputs")
     panel.sheet.note(
         "Histograms pool all seeds, and their first bin holds every smaller value too. AUROC is "

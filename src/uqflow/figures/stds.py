@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullLocator
 
 STD_NAMES = {
     "std": "STD of the mean",
@@ -16,11 +18,19 @@ BOTH_READINGS = (
     "averaged over classes."
 )
 MOST_DECADES = 6
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def log_range(stds: Sequence[np.ndarray]) -> tuple[float, float]:
-    """Whole decades that reach the largest value. A saturated softmax has an STD of zero."""
-    smallest = min(float(values.min()) for values in stds)
-    top = math.ceil(math.log10(max(float(values.max()) for values in stds) or 1))
-    bottom = math.floor(math.log10(max(smallest, 10.0 ** (top - MOST_DECADES))))
-    return 10.0 ** min(bottom, top - 1), 10.0**top
+    """It reaches the largest value, and holds two powers of ten to put ticks at."""
+    largest = max(float(values.max()) for values in stds) or 1.0
+    # A saturated softmax has an STD of zero.
+    smallest = max(min(float(values.min()) for values in stds), largest / 10**MOST_DECADES)
+    top_tick = max(math.floor(math.log10(largest)), math.floor(math.log10(smallest)) + 1)
+    return min(smallest, 10.0 ** (top_tick - 1)), max(largest, 10.0**top_tick)
+
+
+def tick_powers_of_ten(axis: Axis) -> None:
+    axis.set_major_locator(LogLocator(numticks=4))
+    axis.set_major_formatter(lambda x, _: "10" + str(round(math.log10(x))).translate(SUPERSCRIPTS))
+    axis.set_minor_locator(NullLocator())

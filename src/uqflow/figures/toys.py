@@ -1,7 +1,7 @@
 """The CDN paper's toy regressions: one panel for each method, one block for each data set."""
 
 from collections.abc import Callable
-from string import ascii_lowercase
+from string import ascii_uppercase
 
 import numpy as np
 
@@ -12,23 +12,21 @@ from uqflow.metrics.scoring import uncertainties
 from uqflow.report.names import method_name
 from uqflow.report.results import Entry, Results
 
-MOST_COLUMNS = 7
 NOISE_NAMES = {"learned": "Noise: learned", "input": "Noise: by input"}
-BANDS = (
+NOTES = (
+    "Panels show the first seed alone, because each seed draws data of its own.",
     "Every method gets the same two bands. The darker holds the spread of the draws' means alone, "
     "which is all that the CDN's authors draw. The lighter adds the method's observation noise, "
     "and is the one to compare with the data. That noise has a fixed variance σ², one learned "
-    "level, or a variance that the network outputs for each input, as each panel says."
+    "level, or a variance that the network outputs for each input, as each panel says.",
+    "The y axis is cropped around the training data. The CSV file has the bands in full.",
 )
-CROPPED = "The y axis is cropped around the training data. The CSV file has the bands in full."
 
 
-def toy_regressions(results: Results, describe: Callable[[Entry], str]) -> Sheet:
+def toy_regressions(results: Results, columns: int, describe: Callable[[Entry], str]) -> Sheet:
     """`describe` gives the lines below a panel's title."""
     sheet = Sheet(results)
-    columns = np.clip(max(len(each.entries) for each in results.experiments), 3, MOST_COLUMNS)
-    for letter, experiment in zip(ascii_lowercase, results.experiments, strict=False):
-        # Each seed draws data of its own, so fits cannot be averaged.
+    for letter, experiment in zip(ascii_uppercase, results.experiments, strict=False):
         seed = experiment.seeds[0]
         targets = experiment.dataset(seed).y("train")
         sheet.section(f"{experiment.title}: {len(targets)} points, seed {seed}")
@@ -41,14 +39,15 @@ def toy_regressions(results: Results, describe: Callable[[Entry], str]) -> Sheet
             for number, entry in enumerate(experiment.entries, 1)
         ]
         reach = 2 * np.abs(targets).max()
-        panels = sheet.panels(headings, int(columns), aspect=0.22 * columns, shared_y=True)
+        panels = sheet.panels(headings, columns, aspect=0.22 * columns, shared_y=True)
         for panel, entry in zip(panels, experiment.entries, strict=True):
             stds = uncertainties(entry.predictions(seed, GRID))
             draw_fit(panel, entry, seed, {name: stds[name] for name in ("total_std", "std")})
             panel.axes.set_ylim(-reach, reach)
+            panel.axes.locator_params("x", nbins=4)
     sheet.legend(fit_keys(f"±{BAND_STDS} STD with noise", f"±{BAND_STDS} STD without"))
-    sheet.note(BANDS)
-    sheet.note(CROPPED)
+    for note in NOTES:
+        sheet.note(note)
     return sheet
 
 

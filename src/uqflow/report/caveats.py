@@ -6,7 +6,7 @@ STAND_IN, REDUCED = "stand-in data", "reduced run"
 SEPARATOR = "; "
 MEANINGS = {
     STAND_IN: "Stand-in data: these are not the papers' image sets.",
-    REDUCED: "Reduced run: the settings fall short of, or differ from, the papers'.",
+    REDUCED: "Reduced run: this is not the papers' scale, or not their settings.",
 }
 
 

@@ -44,7 +44,7 @@ class Results:
     def seeds_note(self) -> str:
         seeds = {each.name: seeds_name(each.seeds) for each in self.experiments}
         if len(distinct := set(seeds.values())) == 1:
-            return f"From {distinct.pop()}."
+            return f"Results cover {distinct.pop()}."
         return " ".join(f"{name}: {text}." for name, text in seeds.items())
 
 
