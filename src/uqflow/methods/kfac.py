@@ -19,14 +19,12 @@ from uqflow.methods.contract import Model
 from uqflow.methods.layers import run_stacked, with_bias
 from uqflow.methods.likelihoods import Gaussian
 from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, Positive
+from uqflow.recipe import Count, NonNegative, Positive
 from uqflow.training.loop import descend
 from uqflow.training.noise import Noise
 from uqflow.training.session import Batch, Diverged, Session
 
 KAPPA_DECAY, KAPPA_DECAY_STEPS = 0.95, 390
-PRECISION_PRIOR = 6.0
-"""Shape and rate of the Gamma prior on the noise precision of standardised targets."""
 
 
 class Options(MethodOptions):
@@ -48,6 +46,9 @@ class Options(MethodOptions):
     inverse_interval: Count = Field(200, description="Steps between inversions")
     momentum: float = Field(0.9, ge=0, lt=1)
     kl_clip: Positive = Field(1e-3, description="kappa at the start")
+    precision_prior: NonNegative = Field(
+        6.0, description="Shape and rate of the Gamma prior on a learned noise precision"
+    )
     samples: Count = Field(1, description="Weight draws for each step")
 
 
@@ -179,6 +180,7 @@ class NoisyKfac(Model):
         likelihood = self.likelihood
         if isinstance(likelihood, Gaussian) and likelihood.observation.variance == "learned":
             square_error = (outputs[..., 0] - likelihood.scaled(y)).square().mean()
-            best = (PRECISION_PRIOR + size * square_error / 2) / (PRECISION_PRIOR + size / 2)
+            prior = self.options.precision_prior
+            best = (prior + size * square_error / 2) / (prior + size / 2)
             variance = (2 * likelihood.log_std).exp().lerp(best, min(rate, 1.0))
             likelihood.log_std.copy_(variance.log() / 2)

@@ -2,7 +2,7 @@
 
     z0 ~ N(m, diag v);  z = flow_q(z0);  W_ij | z ~ N(z_i mu_ij, sigma_ij^2)
     penalty = KL(q(W | z) || N(0, 1)) + KL(bias) + log q(z) - log r(z | W)
-    loss = mean NLL + beta penalty / N
+    loss = mean NLL + lambda beta penalty / N
 
 r is the auxiliary posterior. beta is 0 for an epoch and then rises to 1 over half the training.
 """
@@ -28,6 +28,7 @@ LOG_2PI = math.log(2 * math.pi)
 
 
 class Options(MethodOptions):
+    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
     flow_steps: Count = Field(2, description="Steps of each of the two flows")
     q_hidden: Count = 50
     r_hidden: Count = 100
@@ -118,6 +119,7 @@ class MultiplicativeFlows(Model):
     def fit(self, session: Session) -> None:
         def loss(step: int) -> Tensor:
             beta = annealing(step, session.budget.steps, session.steps_per_epoch)
-            return self.loss(session.batch(step), beta / session.size, session.noise)
+            weight = self.options.kl_weight * beta / session.size
+            return self.loss(session.batch(step), weight, session.noise)
 
         minimize(self, session, loss)

@@ -1,6 +1,6 @@
 """Mean-field variational inference over all weights (Blundell et al. 2015).
 
-    q(W) = N(mu, sigma^2);  loss = mean NLL + KL(q || N(0, prior_std^2)) / N
+    q(W) = N(mu, sigma^2);  loss = mean NLL + lambda KL(q || N(0, prior_std^2)) / N
 
 Training draws each layer's outputs directly (Kingma et al. 2015), which has the same expected
 loss and a less noisy gradient.
@@ -23,6 +23,7 @@ from uqflow.training.session import Batch, Session
 
 
 class Options(MethodOptions):
+    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
     prior_std: Positive = 1.0
     start_std: Positive = Field(0.01, description="sigma before training")
     samples: Count = Field(1, description="Draws for each example in training")
@@ -50,7 +51,7 @@ class MeanField(Model):
             std = (h.square() @ (2 * log_std).exp()).sqrt()
             h = h @ mean + std * noise.normal(self.options.samples, *std.shape[-2:])
             kl = kl + gaussian_kl(mean, log_std, self.options.prior_std)
-        return kl / size - self.likelihood.log_prob(h, batch.y).mean()
+        return self.options.kl_weight * kl / size - self.likelihood.log_prob(h, batch.y).mean()
 
     def fit(self, session: Session) -> None:
         minimize(

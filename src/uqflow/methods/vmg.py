@@ -1,6 +1,6 @@
 """Variational matrix Gaussian (Louizos and Welling 2016), with diagonal factors.
 
-q(W) = MN(M, diag a, diag b);  loss = mean NLL + sum_layers KL(q || MN(0, I, I)) / N
+q(W) = MN(M, diag a, diag b);  loss = mean NLL + lambda sum_layers KL(q || MN(0, I, I)) / N
 """
 
 from itertools import pairwise
@@ -14,7 +14,7 @@ from uqflow.methods import matrix_normal
 from uqflow.methods.contract import Model
 from uqflow.methods.layers import with_bias
 from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count
+from uqflow.recipe import Count, Positive
 from uqflow.training.loop import minimize
 from uqflow.training.noise import Noise
 from uqflow.training.session import Batch, Session
@@ -23,6 +23,7 @@ START_LOG_VARIANCE = -3.0
 
 
 class Options(MethodOptions):
+    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
     samples: Count = Field(1, description="Draws for each example in training")
 
 
@@ -63,7 +64,7 @@ class VariationalMatrixGaussian(Model):
     def loss(self, batch: Batch, size: int, noise: Noise) -> Tensor:
         outputs = self.draw(batch.x, self.options.samples, noise, for_training=True)
         kl = sum(layer.kl() for layer in self.layers)
-        return kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
+        return self.options.kl_weight * kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
 
     def fit(self, session: Session) -> None:
         minimize(
