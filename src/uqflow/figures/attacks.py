@@ -10,7 +10,7 @@ from uqflow.report.results import Entry
 
 METRICS = {"accuracy": "Accuracy", "entropy": "Mean entropy (nats)"}
 PROTOCOL_NOTES = {
-    "authors": "The attack is FGSM by the “authors” protocol: each predictive draw gets an "
+    "authors": "The “authors” protocol is FGSM in which each predictive draw gets an "
     "adversarial image of its own, aimed at the model's own label, with a gradient that mixes "
     "independent draws of the weights. Ensembles and DPN use their exact mean throughout.",
     "fgsm": "“fgsm” is what the paper's text describes: one pass with the true label gives one "

@@ -12,6 +12,7 @@ from uqflow.report.results import Entry, Results
 
 MOMENTS = {"mean": "Posterior mean", "std": "Posterior STD", "ess": "Effective draws"}
 ENGINES = {"pyro": "Pyro", "compiled": "Compiled"}
+DIAGNOSTICS = ("min_ess", "max_r_hat", "divergences")
 
 
 def make(results: Results) -> Sheet:
@@ -39,13 +40,14 @@ def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
         panel.axes.plot(x, y, ".", color=colour_of(entry), alpha=0.7)
         panel.label_axes(*ENGINES.values())
         panel.record(entry.origin(seed), series=moment, pyro=x, compiled=y)
+    for name in DIAGNOSTICS:
+        values = {engine: float(moments[f"{engine}/{name}"]) for engine in ENGINES}
+        sheet.numbers.add({"panel": "notes", **entry.origin(seed), "series": name, **values})
     chains = "; ".join(_diagnostics(moments, engine) for engine in ENGINES)
     sheet.note(f"{entry.experiment.name}, {entry.label}. {chains}.")
 
 
 def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:
-    return (
-        f"{ENGINES[engine]}: ESS ≥ {moments[f'{engine}/min_ess']:.0f}, "
-        f"R-hat ≤ {moments[f'{engine}/max_r_hat']:.2f}, "
-        + counted(int(moments[f"{engine}/divergences"]), "divergence")
-    )
+    ess, r_hat, divergences = (moments[f"{engine}/{name}"] for name in DIAGNOSTICS)
+    diverged = counted(int(divergences), "divergence")
+    return f"{ENGINES[engine]}: smallest ESS {ess:.0f}, largest R-hat {r_hat:.2f}, {diverged}"

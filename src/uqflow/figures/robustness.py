@@ -10,14 +10,14 @@ from uqflow.report.results import Entry, Results
 
 
 def entropy_and_attack(results: Results, group: str, name_of: Callable[[Entry], str]) -> Sheet:
-    """(a) and (b) show the entries of `group`; (c) and (d) show those that were attacked."""
+    """(a) and (b) show the entries of `group`, if it has any; (c) and (d) those attacked."""
     (experiment,) = results.experiments
-    compared = [entry for entry in experiment.entries if group in entry.shown.groups]
-    attacked = [entry for entry in experiment.entries if entry.shown.attacks]
+    entries = experiment.entries
+    compared = [entry for entry in entries if group in entry.shown.groups] or entries
+    attacked = [entry for entry in entries if entry.shown.attacks]
     sheet = Sheet(results)
     sheet.note("The legend gives each method's test accuracy in brackets.")
-    if compared:
-        draw_entropy_cdfs(sheet, compared, ("test", experiment.first_ood))
+    draw_entropy_cdfs(sheet, compared, ("test", experiment.first_ood))
     if attacked:
         draw_authors_attack(sheet, attacked, ("(c)", "(d)"))
 

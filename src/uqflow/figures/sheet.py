@@ -4,6 +4,7 @@ Matplotlib's layout engines would take longer than the drawing does.
 """
 
 import io
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -124,11 +125,12 @@ class Sheet:
         labels = [_wrap(label, WIDTH / 2.6, FONT_SIZE, "normal") for _, label in items]
         lengths = np.array([max(map(len, label.split("\n"))) for label in labels])
         widths = (lengths * CHARACTER_WIDTH["normal"] + LEGEND_HANDLE_WIDTH) * FONT_SIZE / 72
+        rows = 1 if widths.sum() < WIDTH else math.ceil(len(items) / (WIDTH // widths.max()))
         legend = self.figure.legend(
             handles,
             labels,
             loc="upper center",
-            ncols=len(items) if widths.sum() < WIDTH else int(WIDTH / widths.max()),
+            ncols=math.ceil(len(items) / rows),
             bbox_to_anchor=(WIDTH / 2, self._y),
             bbox_transform=self._inches,
         )
