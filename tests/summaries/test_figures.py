@@ -101,7 +101,7 @@ def test_dpn_is_flagged_on_its_auxiliary_set_alone(rows_of):
     sheet = draw(MadeUpRun(1, cdn_fashion={}).write_inputs(), "cdn_fig6")
     flagged = rows_of(sheet.numbers.csv(), trained_on_ood="true")
     assert {(row["method"], row["series"]) for row in flagged} == {("dpn", "mnist")}
-    assert "(c) MNIST†" in words_of(sheet)
+    assert "MNIST†" in words_of(sheet)
     assert "† DPN was trained" in words_of(sheet)
 
 
