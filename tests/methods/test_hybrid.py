@@ -1,0 +1,137 @@
+import math
+
+import pytest
+import torch
+
+from laws import assert_moments
+from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, training_data
+from uqflow.inference.chain import Chain
+from uqflow.inference.engines import ENGINES
+from uqflow.methods.hybrid import Options
+from uqflow.recipe import Network
+from uqflow.training.checkpoint import under
+from uqflow.training.fit import build, fit
+from uqflow.training.session import Diverged
+
+DATA = training_data("regression", dtype=torch.float64)
+
+
+def run_em(options=None, data=DATA, **settings):
+    options = {"engine": "exact", "m_steps": 5} | (options or {})
+    return fit(recipe("hybrid", options, **settings), shape("regression"), data, seed=0)
+
+
+def test_em_raises_its_objective_and_learns_the_noise_level():
+    fitted = run_em({"m_steps": 20}, steps=300, activation="relu", hidden=(8,), learning_rate=0.03)
+    first, *_, last = (record["objective"] for record in fitted.history)
+    assert last > first + 1
+    likelihood = fitted.model.likelihood
+    learned = (likelihood.scale * likelihood.log_std.exp()).item()
+    assert learned == pytest.approx(NOISE_STD, rel=0.25)
+
+
+@torch.no_grad()
+def assert_posterior_is_exact(model, variance, prior_std):
+    x, y = DATA.train
+    phi = torch.cat([model.features(x), torch.ones(len(x), 1)], 1)
+    scaled_y, scaled_variance = (y - y.mean()) / y.std(correction=0), variance / y.var(correction=0)
+    precision = phi.T @ phi / scaled_variance + torch.eye(phi.shape[1]) / prior_std**2
+    mean = torch.linalg.solve(precision, phi.T @ scaled_y / scaled_variance)
+    assert_moments(model.posterior, mean, precision.inverse())
+
+
+def test_the_final_draws_come_from_the_posterior_under_the_final_features():
+    fitted = run_em({"draws": 2000, "prior_std": 0.1}, steps=5, variance=0.2)
+    assert_posterior_is_exact(fitted.model, 0.2, 0.1)
+
+
+def test_every_round_and_the_closing_e_step_are_recorded():
+    history = run_em(steps=12).history
+    assert [record["round"] for record in history] == [0, 1, 2, 3]
+    assert all(
+        set(record) == {"round", "objective", "divergences", "min_ess", "max_r_hat"}
+        for record in history
+    )
+
+
+def test_the_objective_is_the_expected_log_joint_for_one_row():
+    fitted = run_em({"prior_std": 0.5}, steps=5, variance=0.2)
+    x, y = DATA.train
+    means = y.mean() + y.std(correction=0) * fitted.model.draw(x, 100, noise())[..., 0]
+    log_likelihood = torch.distributions.Normal(means, math.sqrt(0.2)).log_prob(y).sum(1)
+    log_prior = -(fitted.model.posterior / 0.5).square().sum((1, 2)) / 2
+    expected = (log_likelihood + log_prior).mean().item() / len(y)
+    assert fitted.history[-1]["objective"] == pytest.approx(expected)
+
+
+def test_a_snapshot_is_the_model_that_a_run_of_that_many_rounds_ends_with():
+    snapshots = run_em({"snapshot_rounds": [0, 2]}, steps=20).snapshots
+    assert {key.partition("/")[0] for key in snapshots} == {"0", "2"}
+    torch.testing.assert_close(under("2", snapshots), dict(run_em(steps=10).model.state_dict()))
+    start = build(recipe("hybrid"), shape("regression")).double()
+    assert torch.equal(snapshots["0/features.0.0.weight"], start.features[0][0].weight)
+
+
+def test_em_stops_once_its_objective_is_calm_and_still_closes_with_an_e_step():
+    history = run_em({"m_steps": 1}, steps=1000, tolerance=100.0).history
+    assert [record["round"] for record in history] == [*range(11), 10]
+
+
+def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
+    warmups, exact = [], ENGINES["exact"]
+
+    def spy(layer, whitening, warmup, draws, seed):
+        warmups.append(warmup)
+        return exact(layer, whitening, warmup, draws, seed)
+
+    monkeypatch.setitem(ENGINES, "exact", spy)
+    run_em({"warmup": 700, "round_warmup": 30}, steps=10)
+    assert warmups == [30, 30, 700]
+
+
+def test_poor_chains_are_warned_of(monkeypatch, caplog):
+    def stuck(layer, whitening, warmup, draws, seed):
+        return Chain(whitening.mode.expand(draws, -1, -1), divergences=7)
+
+    monkeypatch.setitem(ENGINES, "exact", stuck)
+    run_em(steps=10)
+    assert "The last E-step may be unreliable: 7 of 100 transitions diverged" in caplog.text
+    assert "2 of 2 earlier E-steps sampled poorly" in caplog.text
+
+
+def test_good_chains_raise_no_warning(caplog):
+    run_em({"draws": 500}, steps=10)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_features_that_are_not_finite_never_reach_the_sampler():
+    data = training_data("regression")
+    data.train.x[0] = math.nan
+    with pytest.raises(Diverged, match="at step 0: a feature"):
+        run_em(data=data)
+
+
+@torch.no_grad()
+def test_fewer_samples_than_draws_are_a_random_subset_without_repeats():
+    model = scrambled("hybrid", "regression", draws=10)
+    model.posterior[:, -1, 0] = torch.arange(10)
+    x = examples("regression", rows=1, dtype=torch.float64).x
+    first, second = (set(model.draw(x, 6, noise(seed)).flatten().tolist()) for seed in (0, 1))
+    assert len(first) == len(second) == 6
+    assert first != second
+    assert model.draw(x, 99, noise()).flatten().tolist() == list(range(10))
+
+
+@pytest.mark.parametrize(
+    ("engine", "width", "gpu_offered", "expected"),
+    [
+        ("auto", 20, True, "compiled"),
+        ("auto", 499, True, "pyro"),
+        ("auto", 499, False, "compiled"),
+        ("pyro", 20, True, "pyro"),
+    ],
+)
+def test_a_gpu_is_asked_for_only_where_pyro_will_use_it(engine, width, gpu_offered, expected):
+    placed = Options(engine=engine).placed(Network(hidden=(width,)), 10, gpu_offered)
+    assert placed.engine == expected
+    assert placed.gains_from_gpu() == (expected == "pyro")
