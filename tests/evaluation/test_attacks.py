@@ -119,16 +119,7 @@ def test_pgd_finds_the_worst_corner_of_a_two_class_linear_model():
     torch.testing.assert_close(attacker(linear(weight)).pgd(X, y), expected)
 
 
-@pytest.mark.parametrize(
-    "method",
-    [
-        "mcd",
-        "vmg",
-        pytest.param(
-            "cdn", marks=pytest.mark.xfail(strict=True, reason="PGD stops in a local optimum")
-        ),
-    ],
-)
+@pytest.mark.parametrize("method", ["mcd", "vmg", "cdn"])
 def test_pgd_is_at_least_as_strong_as_fgsm(method):
     settings = recipe(method, hidden=(8,), activation="relu", steps=80)
     model = fit(settings, shape(), training_data(dtype=torch.float64), seed=0).model

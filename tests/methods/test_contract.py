@@ -108,9 +108,7 @@ def test_draws_depend_on_the_given_noise_alone(case, model):
     assert torch.equal(model.draw(x, 4, Noise(0)), model.draw(x, 4, Noise(0)))
 
 
-def test_with_shared_noise_a_prediction_does_not_depend_on_the_other_rows(case, model, request):
-    if case.method == "dpn":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="Gamma draws differ by row"))
+def test_with_shared_noise_a_prediction_does_not_depend_on_the_other_rows(case, model):
     x = case.held_out(5).x
     together = predict(model, x, None, draws=4, seed=0, shared_noise=True)
     alone = predict(model, x[3:4], None, draws=4, seed=0, shared_noise=True)

@@ -72,7 +72,7 @@ def test_numbers_use_the_training_rows_alone():
     assert encoder.width == 3
     inputs = encoder.transform(found.features)
     assert inputs.dtype == np.float32
-    assert inputs.tolist() == [[-1, 0, 0], [1, 0, 0], [0, 1, 0], [10, 0, 1e6]]
+    assert inputs.tolist() == [[-1, 0, 0], [1, 0, 0], [0, 1, 0], [10, 0, 1e3]]
 
 
 def test_a_column_that_is_empty_in_the_training_rows():

@@ -79,7 +79,18 @@ class Attacker:
         return (x + self._eps(x) * self.gradient(x, y, 1).sign()).clamp_(*self.bounds)
 
     def pgd(self, x: Tensor, y: Tensor) -> Tensor:
-        return torch.stack([self._pgd_at(x, y, eps) for eps in track(self.settings.eps, "eps")])
+        """Small steps can stall in a local optimum, so FGSM's image is kept where it hurts more."""
+        attacked = []
+        for eps, leap in zip(track(self.settings.eps, "eps"), self.fgsm(x, y), strict=True):
+            walk = self._pgd_at(x, y, eps)
+            at_leap, at_walk = (
+                self.log_probs(images, self.settings.pgd_draws).gather(1, y.unsqueeze(1))
+                for images in (leap, walk)
+            )
+            stalled = at_leap < at_walk
+            logger.info("At eps %g, FGSM beat PGD on %d of %d", eps, stalled.sum(), len(x))
+            attacked.append(torch.where(stalled, leap, walk))
+        return torch.stack(attacked)
 
     def _pgd_at(self, x: Tensor, y: Tensor, eps: float) -> Tensor:
         if eps == 0:

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple, Protocol
 
+import torch
 from pyro.ops import stats
 from torch import Tensor
 
@@ -29,7 +30,9 @@ class Engine(Protocol):
 def effective_sizes(draws: Tensor) -> Tensor:
     """Each weight's effective sample size. A weight that never moved counts as one draw."""
     count = len(draws)
-    time = count / stats.effective_sample_size(draws.flatten(1).unsqueeze(0))
+    # Pyro's estimate takes memory for (draws / 2)^2 numbers a weight.
+    parts = draws.flatten(1).unsqueeze(0).split(64, -1)
+    time = count / torch.cat([stats.effective_sample_size(part) for part in parts])
     # An antithetic chain can drive the estimated autocorrelation time to zero or below.
     return (count / time.clamp_min(1 / math.log10(count))).nan_to_num(1.0)
 

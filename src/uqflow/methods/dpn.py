@@ -62,10 +62,14 @@ class PriorNetwork(Model):
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
         """Logs of Gamma(alpha) variates, whose softmax is a draw from the Dirichlet."""
         alpha = _alpha(self.logits(x)).expand(samples, -1, -1)
-        with seeded(int(noise.integers(2**31, 1)), x.device):
-            larger = Gamma(alpha + 1, 1.0, validate_args=False).rsample()
+        seed, parts = int(noise.integers(2**31, 1)), []
+        # A rejection sampler's noise can be shared only by starting it anew for each row.
+        for part in alpha.split(1, 1) if noise.shared_by_rows else [alpha]:
+            with seeded(seed, x.device):
+                parts.append(Gamma(part + 1, 1.0, validate_args=False).rsample())
+        larger = torch.cat(parts, 1)
         # Gamma(alpha) = Gamma(alpha + 1) U^(1 / alpha), which cannot underflow in log space.
-        uniform = 1 - noise.uniform(*alpha.shape)
+        uniform = 1 - noise.uniform(samples, noise.rows(len(x)), alpha.shape[-1])
         return (larger.log() + uniform.log() / alpha).to(x.dtype)
 
     def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from uqflow.tables.schema import Frozen, Schema
 
 MAX_CATEGORIES = 50
 # In standard deviations. It keeps float32, and a network's activations, finite.
-_FARTHEST = 1e6
+_FARTHEST = 1e3
 _DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
 
 
