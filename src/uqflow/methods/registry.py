@@ -24,6 +24,10 @@ BUILT_IN = {
     "mnf": "uqflow.methods.mnf:MultiplicativeFlows",
     "kfac": "uqflow.methods.kfac:NoisyKfac",
     "dpn": "uqflow.methods.dpn:PriorNetwork",
+    "map": "uqflow.methods.map:MaximumAPosteriori",
+    "laplace": "uqflow.methods.laplace:LastLayerLaplace",
+    "swag": "uqflow.methods.swag:Swag",
+    "sngp": "uqflow.methods.sngp:SpectralNormalizedGp",
 }
 
 
