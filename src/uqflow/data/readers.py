@@ -16,6 +16,18 @@ from uqflow.data.sources import NOTMNIST_ARCHIVE_SUMS, NOTMNIST_FILE
 
 logger = logging.getLogger(__name__)
 
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    SyntaxError,
+    zlib.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+)
+"""What gzip, tarfile, zipfile and Pillow raise, depending on which byte is wrong."""
+
 
 class BadContent(Exception):
     """The message completes the sentence "The file ..."."""
@@ -27,8 +39,8 @@ def read_checked(file: str, content: bytes, expected_sum: str) -> np.ndarray:
         if file == NOTMNIST_FILE:
             return _read_letters(content, expected_sum)
         return _read_idx(content, expected_sum)
-    except (OSError, EOFError, zlib.error, tarfile.TarError, zipfile.BadZipFile) as error:
-        reason = str(error).splitlines()[0]
+    except DAMAGE as error:
+        reason = str(error).partition("\n")[0] or type(error).__name__
         raise BadContent(f"is cut short or is not the right kind of file ({reason})") from error
 
 
