@@ -19,7 +19,7 @@ class Reliability(NamedTuple):
 
 def reliability_curve(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> Reliability:
     p, y = checked_predictions(probs, labels)
-    if bins < 1 or bins != int(bins):
+    if bins < 1 or not float(bins).is_integer():
         raise UqflowError(f"bins must be a whole number of at least 1, not {bins}.")
     confidence = p.max(1)
     members = np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
