@@ -1,15 +1,15 @@
 """A digest of the code that a job runs, which Snakemake does not track by itself.
 
-It covers the syntax trees of a module and of all that it imports from its own package or from
-uqflow, and the versions of the libraries that those import. Comments, docstrings, formatting and
-file times do not count.
+It covers the syntax trees of a module and of all that it imports from its own package, from uqflow
+or from modules that are not installed, and the versions of the libraries that those import.
+Comments, docstrings, formatting and file times do not count.
 """
 
 import ast
 import hashlib
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import metadata
 from importlib.machinery import PathFinder
@@ -29,8 +29,8 @@ def code_digest(*modules: str) -> str:
         package = name.partition(".")[0]
         if name in parts or package in sys.stdlib_module_names:
             continue
-        if package not in own_packages:
-            parts[package] = library_version(package)
+        if package not in own_packages and (version := library_version(package)):
+            parts[package] = version
         elif source_of(name):
             parts[name], imports = _read(name)
             pending += imports
@@ -44,12 +44,18 @@ def digest(content: object) -> str:
 
 
 @cache
-def library_version(package: str) -> str:
+def library_version(package: str) -> str | None:
+    """None if nothing installed provides it, as for a user's module beside their method."""
     try:
         return metadata.version(DISTRIBUTIONS.get(package, package))
     except metadata.PackageNotFoundError:
-        # A user's own module beside their method: its text stands for its version.
-        return _read(package)[0] if source_of(package) else "absent"
+        return " ".join(sorted(map(metadata.version, _providers().get(package, ())))) or None
+
+
+@cache
+def _providers() -> Mapping[str, list[str]]:
+    """It reads every installed file list, which DISTRIBUTIONS spares the built-in methods."""
+    return metadata.packages_distributions()
 
 
 @cache
@@ -101,5 +107,6 @@ def _is_inert(statement: ast.AST) -> bool:
     if isinstance(statement, ast.Expr):
         return isinstance(statement.value, ast.Constant)
     if isinstance(statement, ast.If) and not statement.orelse:
-        return isinstance(statement.test, ast.Name) and statement.test.id == "TYPE_CHECKING"
+        test = statement.test
+        return getattr(test, "id", getattr(test, "attr", None)) == "TYPE_CHECKING"
     return False
