@@ -17,24 +17,40 @@ def explained(model: type[BaseModel], *place: str) -> Iterator[None]:
         yield
     except ValidationError as failure:
         schema = model.model_json_schema()
-        problems = dict.fromkeys(_explain(error, schema, place) for error in failure.errors())
-        raise UqflowError("\n".join(problems)) from None
+        problems: dict[str, str] = {}
+        # One mistake can raise several errors: one for each member of a union, or one for an item
+        # and one for its list. The first says most, unless it only failed to read text as a number.
+        for error in sorted(failure.errors(), key=lambda error: error["type"] == "float_parsing"):
+            keys, known = _follow(error["loc"], schema)
+            key = ".".join((*place, *keys))
+            problems.setdefault(key, _explain(error, key, known))
+        raise UqflowError("\n".join(problems.values())) from None
 
 
-def _explain(error: ErrorDetails, schema: dict[str, Any], place: tuple[str, ...]) -> str:
-    keys, known = _follow(error["loc"], schema)
-    key, given = ".".join((*place, *keys)), error["input"]
-    context = error.get("ctx", {})
-    if error["type"] == "extra_forbidden":
-        return f"Unknown key {key}. {suggest(keys[-1], known)}"
-    if error["type"] == "missing":
-        return f"The key {key} is missing."
-    if error["type"] == "union_tag_invalid":
-        key, given = f"{key}.source", context["tag"]
-    if choices := context.get("expected") or context.get("expected_tags"):
-        valid = choices.split("'")[1::2]
-        return f"{key} cannot be {given!r}. {suggest(str(given), valid)}"
+def _explain(error: ErrorDetails, key: str, known: list[str]) -> str:
+    given, context = error["input"], error.get("ctx", {})
+    match error["type"]:
+        case "extra_forbidden":
+            return f"Unknown key {key}. {suggest(str(error['loc'][-1]), known)}"
+        case "missing":
+            return f"The key {key} is missing."
+        case "union_tag_not_found":
+            return f"The key {key}.source is missing."
+        case "union_tag_invalid":
+            tag = context["tag"]
+            return f"{key}.source cannot be {tag!r}. {_nearest(tag, context['expected_tags'])}"
+        case "literal_error":
+            choices = context["expected"]
+            return f"{key} cannot be {given!r}. {_nearest(given, choices)} Choose from {choices}."
+        case "tuple_type":
+            return f"{key} cannot be {given!r}: expected a list, in square brackets."
+        case "dict_type" | "model_type" | "model_attributes_type":
+            return f"{key} cannot be {given!r}: expected keys and their values."
     return f"{key} cannot be {given!r}: {error['msg'].removeprefix('Value error, ')}."
+
+
+def _nearest(given: object, quoted_choices: str) -> str:
+    return suggest(str(given), quoted_choices.split("'")[1::2])
 
 
 def _follow(location: tuple[int | str, ...], schema: dict[str, Any]) -> tuple[list[str], list[str]]:
@@ -43,6 +59,8 @@ def _follow(location: tuple[int | str, ...], schema: dict[str, Any]) -> tuple[li
     known: list[str] = []
     node = schema
     for part in map(str, location):
+        if part == "[key]":
+            break  # The key before it is itself what is wrong.
         node = next((option for option in node.get("anyOf", ()) if "$ref" in option), node)
         if "discriminator" in node:
             node = {"$ref": node["discriminator"]["mapping"][part]}
@@ -56,7 +74,9 @@ def _follow(location: tuple[int | str, ...], schema: dict[str, Any]) -> tuple[li
             (node,) = node["patternProperties"].values()
         elif node.get("type") == "object":
             node = {}
+        elif "$ref" in node.get("items", {}):
+            node = node["items"]
         else:
-            break  # What follows names a list's position or a union's member.
+            break  # What follows names a plain list's position or a union's member.
         keys.append(part)
     return keys, known
