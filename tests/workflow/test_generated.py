@@ -1,0 +1,47 @@
+import json
+import re
+import runpy
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from checkout import ROOT, default_config
+
+GENERATED = runpy.run_path(str(ROOT / "tools/generate.py"))["GENERATED"]
+
+
+def schema_errors(config):
+    schema = json.loads((ROOT / "workflow/schemas/config.schema.json").read_bytes())
+    Draft202012Validator.check_schema(schema)
+    return [error.message for error in Draft202012Validator(schema).iter_errors(config)]
+
+
+@pytest.mark.parametrize("path", GENERATED)
+def test_a_generated_file_is_up_to_date(path):
+    assert (ROOT / path).read_text() == GENERATED[path](), "Run `make generated`."
+
+
+@pytest.mark.xfail(strict=True, reason="The schema takes seeds only as a list")
+def test_the_default_config_meets_the_schema():
+    assert schema_errors(default_config()) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"training": {"step": 1}},
+        {"draws": "many"},
+        pytest.param({"draws": -1}, marks=pytest.mark.xfail(strict=True, reason="Bounds are lost")),
+    ],
+    ids=str,
+)
+def test_the_schema_refuses_what_the_workflow_refuses(change):
+    valid = {"dataset": {"source": "sine", "train_size": 20}, "methods": {}}
+    assert not schema_errors({"experiments": {"mine": valid}})
+    assert schema_errors({"experiments": {"mine": valid | change}})
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "envs").glob("*.*")), ids=lambda path: path.name)
+def test_environments_name_no_registry_so_that_any_mirror_serves(path):
+    address = r"://|index-url|find-links|trusted-host|\w\.(?:org|com|net|io)\b|localhost"
+    assert re.findall(address, path.read_text()) == []
