@@ -33,6 +33,7 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic_core==2.50.5

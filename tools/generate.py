@@ -1,4 +1,4 @@
-"""Write the files that are derived from others. `make generated` runs this, and a test checks it."""
+"""Write the files that are derived from others, for `make generated`. A test checks them."""
 
 import json
 import tomllib
@@ -47,7 +47,11 @@ def config_schema() -> str:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$comment": NOTICE.format("src/uqflow/workflow/config.py"),
     }
-    return json.dumps(header | Config.model_json_schema(), indent=2) + "\n"
+    text = json.dumps(header | Config.model_json_schema(), indent=2) + "\n"
+    # pydantic leaves a bound that follows a validator under its own name, which is no keyword.
+    for bound, keyword in {"gt": "exclusiveMinimum", "ge": "minimum", "le": "maximum"}.items():
+        text = text.replace(f'"{bound}":', f'"{keyword}":')
+    return text
 
 
 GENERATED = {

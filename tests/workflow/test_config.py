@@ -93,14 +93,12 @@ def test_a_variant_of_a_misspelt_method_is_refused():
     )
 
 
-@pytest.mark.xfail(strict=True, reason="The name of a disabled entry is not checked")
 def test_switching_off_a_misspelt_entry_is_refused_rather_than_ignored():
     message = refusal(setting(f"{MNIST}.methods.cdn_ml1O.enabled", False))
     assert f"{MNIST}.methods.cdn_ml1O" in message
     assert "Did you mean 'cdn_ml10'?" in message
 
 
-@pytest.mark.xfail(strict=True, reason="It is taken for a new experiment that lacks its keys")
 def test_a_misspelt_experiment_is_named_with_the_nearest_valid_one():
     message = refusal(setting("experiments.cdn_mnst.enabled", False))
     assert "experiments.cdn_mnst" in message

@@ -21,7 +21,6 @@ def test_a_generated_file_is_up_to_date(path):
     assert (ROOT / path).read_text() == GENERATED[path](), "Run `make generated`."
 
 
-@pytest.mark.xfail(strict=True, reason="The schema takes seeds only as a list")
 def test_the_default_config_meets_the_schema():
     assert schema_errors(default_config()) == []
 
@@ -31,7 +30,7 @@ def test_the_default_config_meets_the_schema():
     [
         {"training": {"step": 1}},
         {"draws": "many"},
-        pytest.param({"draws": -1}, marks=pytest.mark.xfail(strict=True, reason="Bounds are lost")),
+        {"draws": -1},
     ],
     ids=str,
 )

@@ -1,55 +1,3 @@
-import json
-import os
-import re
-import sys
-from pathlib import Path
-
-import yaml
-from snakemake.settings.types import DeploymentMethod
-from snakemake.utils import update_config
-
-ROOT = Path(str(workflow.current_basedir)).parent.parent
-CHECKOUT = ROOT / "src"
-
-# A checkout runs its own code, whichever copy of uqflow is installed.
-if (CHECKOUT / "uqflow").is_dir():
-    sys.path.insert(0, str(CHECKOUT))
-
-from uqflow.errors import UqflowError
-from uqflow.workflow.plan import DOWNLOADS, Plan
-from uqflow.workflow.records import require_records
-from uqflow.workflow.summary_plan import SummaryPlan
-from uqflow.workflow.targets import TARGETS
-from uqflow.workflow.variants import device_for
-
-
-def default_config():
-    """Read by path, so that it is found when this workflow is a module of another."""
-    text = Path(workflow.source_path("../../config/config.yaml")).read_bytes()
-    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-
-
-def or_exit(function, *arguments):
-    """Snakemake would bury the message under a traceback."""
-    try:
-        return function(*arguments)
-    except UqflowError as error:
-        sys.stderr.write(f"Error: {error}\n")
-        sys.exit(1)
-
-
-def lambda_choice(experiment):
-    return checkpoints.choose_lambda.get(experiment=experiment).output.choice
-
-
-settings = default_config()
-update_config(settings, config)
-plan = or_exit(Plan, settings)
-layout = plan.layout
-summaries = SummaryPlan(plan, default_config(), lambda_choice)
-if workflow.is_main_process:
-    or_exit(require_records, layout)
-
 # Snakemake leaves a Path out when it compares params, so moving the checkout reruns nothing.
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = Path("python" if IN_CONDA else sys.executable)
@@ -101,15 +49,12 @@ def targets_of_kind(kind):
     return one_of(name for name, target in TARGETS.items() if target.kind == kind)
 
 
-def experiments_on(images):
-    return one_of(
-        name
-        for name, experiment in plan.experiments.items()
-        if bool(experiment.dataset.image_sets) == images
-    )
+def experiments_on(kind):
+    return one_of(name for name, each in plan.experiments.items() if isinstance(each.dataset, kind))
 
 
 wildcard_constraints:
     variant=one_of(plan.variants),
     seed=r"0|[1-9]\d*",
     attack=r"fgsm|pgd|authors\d*",
+    draw=r"shared|0|[1-9]\d*",

@@ -8,8 +8,8 @@ rule download_file:
         layout.benchmark("download/{source}/{file}")
     wildcard_constraints:
         source="mnist|fashion|notmnist",
-    localrule: True
     priority: 100
+    localrule: True
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -17,8 +17,8 @@ rule download_file:
         mem_mb=growing(1000),
         runtime=growing(30),
     params:
-        data_dir=plan.data_dir,
         **job(plan.download),
+        data_dir=plan.data_dir,
     shell:
         RUN_JOB + "file={output.file:q} data_dir={params.data_dir:q}"
 
@@ -32,7 +32,7 @@ rule build_synthetic_dataset:
     benchmark:
         layout.benchmark("dataset/{experiment}/{draw}")
     wildcard_constraints:
-        experiment=experiments_on(images=False),
+        experiment=experiments_on(Synthetic),
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -43,6 +43,14 @@ rule build_synthetic_dataset:
         **job(plan.dataset),
     shell:
         RUN_JOB + "dataset={output.dataset:q}"
+
+
+use rule build_synthetic_dataset as build_table_dataset with:
+    wildcard_constraints:
+        experiment=experiments_on(Tabular),
+    resources:
+        mem_mb=growing(1500),
+        runtime=growing(10),
 
 
 rule build_image_dataset:
@@ -56,7 +64,7 @@ rule build_image_dataset:
     benchmark:
         layout.benchmark("dataset/{experiment}/{draw}")
     wildcard_constraints:
-        experiment=experiments_on(images=True),
+        experiment=experiments_on(Images),
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -64,8 +72,9 @@ rule build_image_dataset:
         mem_mb=growing(800),
         runtime=growing(5),
     params:
+        **job(plan.dataset),
         data_dir=plan.data_dir,
         downloads=Path(DOWNLOADS),
-        **job(plan.dataset),
     shell:
-        RUN_JOB + "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"
+        RUN_JOB
+        + "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"

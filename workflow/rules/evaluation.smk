@@ -19,7 +19,8 @@ rule predict_splits:
     params:
         **job(plan.predict),
     shell:
-        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
+        RUN_JOB
+        + "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
 
 
 rule score_predictions:
@@ -42,7 +43,8 @@ rule score_predictions:
     params:
         **job(plan.score),
     shell:
-        RUN_JOB + "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
+        RUN_JOB
+        + "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
 
 
 rule attack_model:
@@ -124,4 +126,5 @@ rule compare_samplers:
     params:
         **job(plan.compare_samplers),
     shell:
-        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} moments={output.moments:q} seconds={output.seconds:q}"
+        RUN_JOB
+        + "dataset={input.dataset:q} model={input.model:q} moments={output.moments:q} seconds={output.seconds:q}"

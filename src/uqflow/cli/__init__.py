@@ -4,7 +4,10 @@ from typing import Any
 
 import click
 
+from uqflow.cli.compare import compare
 from uqflow.cli.inspect import inspect
+from uqflow.cli.predict import predict
+from uqflow.cli.reproduce import reproduce
 from uqflow.errors import UqflowError
 
 
@@ -24,4 +27,5 @@ def main() -> None:
     """Compare uncertainty methods for neural networks, on your data or the papers'."""
 
 
-main.add_command(inspect)
+for command in (compare, inspect, predict, reproduce):
+    main.add_command(command)

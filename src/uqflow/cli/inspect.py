@@ -6,17 +6,13 @@ from typing import Literal
 
 import click
 
+from uqflow.cli import options
+
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--target", metavar="COL", help="The column to predict: a name, or a position (-1 is the last)."
-)
-@click.option(
-    "--task",
-    type=click.Choice(["classification", "regression"], case_sensitive=False),
-    help="Override the task inferred from the target.",
-)
+@options.target
+@options.task
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def inspect(
     data: Path,

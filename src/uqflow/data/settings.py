@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from uqflow.recipe import Count, Settings, Task
+from uqflow.recipe import Count, Index, Settings, Task
 
 LabelledSet = Literal["mnist", "fashion", "demo_digits"]
 ImageSet = Literal[LabelledSet, "notmnist", "demo_letters", "demo_patches"]
@@ -22,6 +22,34 @@ class Synthetic(Settings):
     @property
     def outputs(self) -> int:
         return 2 if self.source == "circles" else 1
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return True
+
+    @property
+    def image_sets(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def ood(self) -> tuple[str, ...]:
+        return ("ood",)
+
+
+class Tabular(Settings):
+    """Internal: `uqflow compare` writes this section, and the files that it names."""
+
+    source: Literal["table"]
+    folder: str
+    sums: dict[str, str]
+    task: Task
+    classes: Index
+    ood: tuple[str, ...]
+    split_seed: Index
+
+    @property
+    def outputs(self) -> int:
+        return self.classes or 1
 
     @property
     def varies_with_seed(self) -> bool:

@@ -63,6 +63,14 @@ def predict(
     return {name: values.numpy() for name, values in summaries.items()}
 
 
+def predict_for_use(
+    model: Model, x: Tensor, y: Tensor | None, draws: int, seed: int
+) -> dict[str, np.ndarray]:
+    """A fixed function of each row, as conformal prediction needs. It makes `model` double."""
+    # In single precision the rounding, though not the noise, would depend on a batch's size.
+    return predict(model.double(), x.double(), y, draws, seed, shared_noise=True)
+
+
 def _summarize_classes(logits: Tensor, exact_log_probs: Tensor | None) -> dict[str, Tensor]:
     log_probs = logits.log_softmax(-1)
     probs = log_probs.exp()

@@ -1,11 +1,12 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from uqflow.data.dataset import GRID, UNSCORED, Dataset
 from uqflow.data.predictions import FINAL, Predictions, save_predictions
-from uqflow.evaluation.prediction import predict
+from uqflow.evaluation.prediction import predict, predict_for_use
 from uqflow.seeds import derive_seed
 from uqflow.store import load_model
 from uqflow.training.checkpoint import under
@@ -17,21 +18,19 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> 
     device = claim_process("cpu")
     data, fitted = Dataset.load(dataset), load_model(model.parent)
     snapshots = sorted({key.partition("/")[0] for key in fitted.snapshots}, key=int)
+
+    def summarize(split: str) -> dict[str, np.ndarray]:
+        x = inputs(data, split, device)
+        y = torch.from_numpy(data.y(split)) if data.has_targets(split) else None
+        if spec["for_use"]:
+            return predict_for_use(fitted.model, x, y, spec["draws"], spec["seed"])
+        seed = derive_seed(spec["seed"], split)
+        # The same draws at every grid point give smooth curves and maps.
+        return predict(fitted.model, x, y, spec["draws"], seed, shared_noise=split == GRID)
+
     results: Predictions = {}
     for step in (FINAL, *snapshots):
         if step != FINAL:
             fitted.model.load_state_dict(under(step, fitted.snapshots))
-        results[step] = {
-            split: predict(
-                fitted.model,
-                inputs(data, split, device),
-                torch.from_numpy(data.y(split)) if data.has_targets(split) else None,
-                spec["draws"],
-                derive_seed(spec["seed"], split),
-                # The same draws at every grid point give smooth curves and maps.
-                shared_noise=split == GRID,
-            )
-            for split in data.splits
-            if split not in UNSCORED
-        }
+        results[step] = {split: summarize(split) for split in data.splits if split not in UNSCORED}
     save_predictions(predictions, results)

@@ -4,14 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from uqflow.data.dataset import Dataset
-from uqflow.files import sha256
+from uqflow.files import read_json, sha256
 from uqflow.recipe import Recipe, Shape
 from uqflow.store import save_model
 from uqflow.training.checkpoint import Checkpoint
 from uqflow.training.device import claim_process
-from uqflow.training.fit import fit
 from uqflow.training.session import TrainingData
 from uqflow.training.tensors import inputs, labelled
+from uqflow.training.tuning import fit_best
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
@@ -26,10 +26,16 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     facts = source.facts
     shape = Shape(task=facts.task, inputs=data.train.x.shape[1], classes=facts.classes)
 
-    identity = json.dumps([spec, sha256(dataset), device.type], sort_keys=True)
-    # Snakemake deletes a failed job's outputs, so the checkpoint is not declared as one.
-    checkpoint = Checkpoint(
-        model.parent / "checkpoint", hashlib.sha256(identity.encode()).hexdigest()
-    )
-    save_model(fit(Recipe(**spec["recipe"]), shape, data, spec["seed"], checkpoint), model.parent)
-    checkpoint.path.unlink(missing_ok=True)
+    tuned = [read_json(path)["recipe"] for path in spec["tuned"]]
+    recipes = tuned or spec["recipes"]
+    inputs_and_settings = json.dumps([spec, recipes, sha256(dataset), device.type], sort_keys=True)
+    identity = hashlib.sha256(inputs_and_settings.encode()).hexdigest()
+    # Snakemake deletes a failed job's outputs, so checkpoints are not declared as such.
+    checkpoints = [
+        Checkpoint(model.with_name(f"checkpoint{index or ''}"), identity)
+        for index in range(len(recipes))
+    ]
+    fitted = fit_best([Recipe(**r) for r in recipes], shape, data, spec["seed"], checkpoints)
+    save_model(fitted, model.parent)
+    for checkpoint in checkpoints:
+        checkpoint.path.unlink(missing_ok=True)

@@ -64,7 +64,9 @@ class VariationalMatrixGaussian(Model):
     def loss(self, batch: Batch, size: int, noise: Noise) -> Tensor:
         outputs = self.draw(batch.x, self.options.samples, noise, for_training=True)
         kl = sum(layer.kl() for layer in self.layers)
-        return self.options.kl_weight * kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
+        return (
+            self.options.kl_weight * kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
+        )
 
     def fit(self, session: Session) -> None:
         minimize(

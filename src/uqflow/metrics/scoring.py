@@ -50,7 +50,9 @@ def score_splits(splits: Mapping[str, Summaries], dataset: Dataset) -> Iterator[
             y = dataset.y(split)
             if "log_probs" in summaries:
                 values |= _classification(summaries["log_probs"], y)
-                for repeat, resplit in enumerate(resplits(summaries["log_probs"], y)):
+                # A user's smallest group may leave one row, which has no halves.
+                halved = resplits(summaries["log_probs"], y) if len(y) > 1 else []
+                for repeat, resplit in enumerate(halved):
                     for metric, value in zip(("cll", "temperature"), resplit, strict=True):
                         yield {"split": split, "metric": metric, "value": value, "repeat": repeat}
             else:

@@ -3,12 +3,15 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 from uqflow.errors import UqflowError
 
 Value = str | int | float | bool | None
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+INERT = re.compile(r"[+-](\d+\.?\d*)?")
+"""Class labels such as -1 and + must come out as they went in."""
 
 
 def csv_cell(value: Value, column: str) -> str:
@@ -20,7 +23,8 @@ def csv_cell(value: Value, column: str) -> str:
             )
         return f"{value:.6g}"
     if isinstance(value, str):
-        return "'" + value if value.lstrip(" ").startswith(FORMULA_STARTS) else value
+        is_formula = value.lstrip(" ").startswith(FORMULA_STARTS) and not INERT.fullmatch(value)
+        return "'" + value if is_formula else value
     return "" if value is None else str(value).lower()
 
 

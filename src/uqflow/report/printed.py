@@ -11,3 +11,16 @@ class Printed:
     """Which columns are set flush right."""
     rows: list[list[str]]
     notes: list[str]
+
+    def as_text(self) -> str:
+        """For a terminal."""
+        lines = [self.headings, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        aligned = (
+            "  ".join(
+                cell.rjust(width) if is_number else cell.ljust(width)
+                for cell, width, is_number in zip(line, widths, self.numeric, strict=True)
+            ).rstrip()
+            for line in lines
+        )
+        return "\n".join([*aligned, "", *self.notes])

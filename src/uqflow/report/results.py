@@ -1,6 +1,5 @@
 """The results that a figure or table was given, read when they are asked for."""
 
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from uqflow.data.dataset import Dataset
 from uqflow.data.predictions import FINAL, Predictions, load_predictions
 from uqflow.errors import UqflowError
+from uqflow.files import read_json
 from uqflow.layout import Layout
 from uqflow.metrics.scoring import Summaries
 from uqflow.report import caveats
@@ -68,7 +68,7 @@ class Experiment:
         return Dataset.load(Path(self.shown.datasets[seed]))
 
     def best_lambda(self) -> float:
-        return json.loads(Path(self.layout.lambda_choice(self.name)).read_bytes())["best"]
+        return read_json(self.layout.lambda_choice(self.name))["best"]
 
     def origin(self, seed: int | None = None) -> dict[str, Value]:
         """The CSV columns that say where a number comes from: from one seed, or else from all."""
@@ -154,7 +154,7 @@ class Entry:
 
     def _model(self, seed: int) -> dict[str, Any]:
         assert self.shown.predicted, f"The model of {self.name} is not an input of this job"
-        return json.loads(Path(self._layout.model(self.shown.variant, seed)).read_bytes())
+        return read_json(self._layout.model(self.shown.variant, seed))
 
     def _all_predictions(self, seed: int) -> Predictions:
         assert self.shown.predicted, f"The predictions of {self.name} are not an input of this job"

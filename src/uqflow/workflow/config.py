@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from uqflow.data.settings import Images, Synthetic
+from uqflow.data.settings import Images, Synthetic, Tabular
 from uqflow.evaluation.attack_settings import Attacks
 from uqflow.recipe import Count, Index, Network, Observation, Positive, Settings, Training
 
@@ -15,7 +15,12 @@ Group = Literal[
 
 
 class Seeded(Settings):
-    @field_validator("seeds", mode="before", check_fields=False)
+    @field_validator(
+        "seeds",
+        mode="before",
+        check_fields=False,
+        json_schema_input_type=Count | tuple[Index, ...] | None,
+    )
     @classmethod
     def _count_or_list(cls, seeds: Any) -> Any:
         """`3` means seeds 0, 1 and 2."""
@@ -33,16 +38,22 @@ class Seeded(Settings):
         return seeds
 
 
-class MethodEntry(Settings):
+class Changes(Settings):
+    options: dict[str, Any] = Field({}, description="The method's own settings")
+    training: dict[str, Any] = Field({}, description="Changes to the experiment's `training`")
+    observation: dict[str, Any] = Field({}, description="Changes to the experiment's `observation`")
+
+
+class MethodEntry(Changes):
     enabled: bool = True
     method: str | None = Field(None, description="An id or module:Class; by default the key")
     label: str | None = Field(None, description="The name in figures and tables")
     groups: tuple[Group, ...] = Field(
         ("comparison", "attacks"), description="Which figures and tables show this entry"
     )
-    options: dict[str, Any] = Field({}, description="The method's own settings")
-    training: dict[str, Any] = Field({}, description="Changes to the experiment's `training`")
-    observation: dict[str, Any] = Field({}, description="Changes to the experiment's `observation`")
+    alternatives: tuple[Changes, ...] = Field(
+        (), description="Further settings that the first seed tries; all seeds take the best"
+    )
     draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
 
 
@@ -55,7 +66,7 @@ class LambdaSweep(Settings):
 class Experiment(Seeded):
     enabled: bool = True
     seeds: tuple[Index, ...] = Field((0, 1, 2), description="A count or a list")
-    dataset: Synthetic | Images = Field(discriminator="source")
+    dataset: Synthetic | Images | Tabular = Field(discriminator="source")
     network: Network = Network()
     training: Training = Training()
     observation: Observation = Observation()

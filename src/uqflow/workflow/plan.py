@@ -9,16 +9,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from uqflow.data.settings import Images
+from uqflow.data.settings import Images, Tabular
 from uqflow.data.sources import SOURCES
 from uqflow.errors import UqflowError, suggest
 from uqflow.files import sha256
 from uqflow.layout import SHARED, Layout
 from uqflow.methods.registry import BUILT_IN
 from uqflow.seeds import derive_seed
+from uqflow.validation import explained
 from uqflow.workflow.config import Config
 from uqflow.workflow.fingerprint import code_digest
-from uqflow.workflow.validation import explained
 from uqflow.workflow.variants import Variant, device_for, resolve_variants
 
 DOWNLOADS = "resources/downloads"
@@ -33,15 +33,30 @@ def job_spec(job: str, title: str, *modules: str, **settings: Any) -> Spec:
     return {"job": job, "title": title, "code": code, **settings}
 
 
+def _refuse_unknown_experiments(experiments: Any) -> None:
+    """Changes under a misspelt name would be reported as a new experiment's missing keys."""
+    if not isinstance(experiments, dict):
+        return
+    keys = {str(name): set(e) for name, e in experiments.items() if isinstance(e, dict)}
+    whole = [name for name in keys if {"dataset", "methods"} <= keys[name]]
+    for name in keys:
+        if whole and name not in whole:
+            raise UqflowError(
+                f"Unknown key experiments.{name}. {suggest(name, whole)} "
+                "A new experiment needs both `dataset` and `methods`."
+            )
+
+
 class Plan:
-    def __init__(self, raw_config: dict[str, Any]) -> None:
+    def __init__(self, raw_config: dict[str, Any], layout: Layout | None = None) -> None:
+        _refuse_unknown_experiments(raw_config.get("experiments"))
         with explained(Config):
             self.config = config = Config.model_validate(raw_config)
         if config.run == "reference":
             raise UqflowError(
                 "results/reference/ is kept for published results. Choose another run."
             )
-        self.layout = Layout(f"results/{config.run}")
+        self.layout = layout or Layout(f"results/{config.run}")
         self.data_dir = Path(
             config.data_dir or os.environ.get("UQFLOW_DATA_DIR") or "resources"
         ).expanduser()
@@ -109,10 +124,12 @@ class Plan:
         }
 
     def dataset(self, experiment: str, seed: str) -> Spec:
-        settings = self.experiments[experiment].dataset
+        settings, title = self.experiments[experiment].dataset, f"the data of {experiment}"
+        if isinstance(settings, Tabular):
+            return job_spec("build_table", title, settings=settings.model_dump(), fold=int(seed))
         return job_spec(
             "build_images" if isinstance(settings, Images) else "build_synthetic",
-            f"the data of {experiment}",
+            title,
             settings=settings.model_dump(mode="json"),
             seed=derive_seed(experiment, "data", seed),
             # By content, so that touching or moving a file changes nothing.
@@ -127,14 +144,23 @@ class Plan:
             "train",
             variant,
             seed,
-            recipe=variant.recipe.model_dump(mode="json"),
+            recipes=[r.model_dump(mode="json") for r in (variant.recipe, *variant.alternatives)],
+            tuned=self.tuned(variant_id, seed),
             auxiliary=variant.needs_auxiliary,
             device=variant.device,
         )
 
+    def tuned(self, variant_id: str, seed: str) -> list[str]:
+        """The model whose settings this one takes, if another seed chose them."""
+        variant = self.variants[variant_id]
+        first = self.seeds(variant.experiment)[0]
+        follows = variant.alternatives and int(seed) != first
+        return [self.layout.model(variant_id, first)] if follows else []
+
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
-        return self._model_spec("predict", variant, seed, draws=variant.draws)
+        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
+        return self._model_spec("predict", variant, seed, draws=variant.draws, for_use=for_use)
 
     def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         variant = self.variants[variant_id]

@@ -1,16 +1,15 @@
 """The inputs and specs of the jobs that gather many models' results."""
 
-import json
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from uqflow.data.settings import Images
 from uqflow.errors import UqflowError
-from uqflow.files import sha256
+from uqflow.files import read_json
+from uqflow.report.templates import templates_digest
 from uqflow.selection import Selection, Shown, ShownExperiment
-from uqflow.workflow.fingerprint import digest, source_of
+from uqflow.workflow.fingerprint import digest
 from uqflow.workflow.plan import Plan, Spec, job_spec
 from uqflow.workflow.targets import TARGETS, Target
 from uqflow.workflow.variants import LAMBDA, Variant
@@ -25,13 +24,16 @@ PAPER_STEPS = {
 
 class SummaryPlan:
     def __init__(
-        self, plan: Plan, default_config: dict[str, Any], lambda_choice: Callable[[str], str]
+        self,
+        plan: Plan,
+        default_config: dict[str, Any] | None = None,
+        lambda_choice: Callable[[str], str] | None = None,
     ) -> None:
         """`lambda_choice` gives the file of an experiment's sweep, once Snakemake has made it."""
         self.plan = plan
         self.layout = plan.layout
-        self.lambda_choice = lambda_choice
-        self._defaults = cache(lambda: Plan(default_config))
+        self.lambda_choice = lambda_choice or plan.layout.lambda_choice
+        self._defaults = cache(lambda: Plan(default_config or {"experiments": {}}))
         self.available = [
             name
             for name, target in TARGETS.items()
@@ -87,13 +89,13 @@ class SummaryPlan:
         return list(dict.fromkeys(files))
 
     def metrics(self) -> Spec:
-        selection = self._everything().model_dump(mode="json")
+        selection = self.everything().model_dump(mode="json")
         return job_spec("collect_metrics", "metrics.csv", selection=selection)
 
     def metrics_inputs(self) -> list[str]:
         return [
             file
-            for experiment in self._everything().experiments.values()
+            for experiment in self.everything().experiments.values()
             for shown in experiment.methods.values()
             for seed in shown.seeds
             for file in shown.score_files(self.layout, seed)
@@ -116,15 +118,13 @@ class SummaryPlan:
         )
 
     def report(self) -> Spec:
-        module = source_of("uqflow.jobs.write_report")
-        assert module
         return job_spec(
             "write_report",
             "report.html",
             root=self.layout.root,
             targets=[(name, TARGETS[name].kind, TARGETS[name].caption) for name in self.available],
             samplers=self._sampler_runs(),
-            template=sha256(module.with_name("report.html.j2")),
+            templates=templates_digest(),
         )
 
     def report_inputs(self) -> list[str]:
@@ -169,7 +169,7 @@ class SummaryPlan:
                 experiments[experiment] = self._show_experiment(experiment, methods)
         return Selection(root=self.layout.root, experiments=experiments)
 
-    def _everything(self) -> Selection:
+    def everything(self) -> Selection:
         """Every entry's scores, the attacks that some target shows, and the sweep's trials."""
         experiments = {}
         for experiment, entries in self.plan.entries.items():
@@ -194,7 +194,7 @@ class SummaryPlan:
             self.plan.config.use_best_lambda and variant in self.plan.swept(variant.experiment)
         ):
             return variant
-        choice = json.loads(Path(self.lambda_choice(variant.experiment)).read_bytes())
+        choice = read_json(self.lambda_choice(variant.experiment))
         return variant.at_lambda(choice["best"])
 
     def _show(
@@ -220,7 +220,7 @@ class SummaryPlan:
         seeds = {seed for shown in methods.values() for seed in shown.seeds}
         return ShownExperiment(
             source=dataset.source,
-            ood=dataset.ood if isinstance(dataset, Images) else ("ood",),
+            ood=dataset.ood,
             datasets={seed: self.plan.dataset_path(name, seed) for seed in sorted(seeds)},
             methods=methods,
             reduced=self._is_reduced(name, methods),

@@ -6,10 +6,10 @@ from typing import Self
 from uqflow.data.settings import Images
 from uqflow.errors import UqflowError, suggest
 from uqflow.methods.options import MethodOptions
-from uqflow.methods.registry import implementation_of, options_of
+from uqflow.methods.registry import implementation_of, known_methods, options_of
 from uqflow.recipe import Observation, Recipe, Training
-from uqflow.workflow.config import Config, Experiment, MethodEntry
-from uqflow.workflow.validation import explained
+from uqflow.validation import explained
+from uqflow.workflow.config import Changes, Config, Experiment, MethodEntry
 
 LAMBDA = "kl_weight"
 
@@ -23,6 +23,7 @@ class Variant:
     draws: int
     needs_auxiliary: bool
     device: str
+    alternatives: tuple[Recipe, ...] = ()
 
     @property
     def id(self) -> str:
@@ -47,8 +48,14 @@ def device_for(config: Config, job: str, gains_from_gpu: bool = True) -> str:
 
 def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]:
     experiment = config.experiments[experiment_name]
+    for name, entry in experiment.methods.items():
+        if not (entry.enabled or entry.method or name in known_methods()):
+            raise UqflowError(
+                f"experiments.{experiment_name}.methods.{name} switches off an entry that does "
+                f"not exist. {suggest(name, experiment.methods.keys() - {name})}"
+            )
     variants = {
-        name: _resolve(config, experiment_name, name, entry)
+        name: _with_alternatives(config, experiment_name, name, entry)
         for name, entry in experiment.methods.items()
         if entry.enabled
     }
@@ -59,7 +66,18 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
                 raise UqflowError(f"{place} names {name!r}. {suggest(name, experiment.methods)}")
             if name in variants and LAMBDA not in variants[name].recipe.options:
                 raise UqflowError(f"{place} names {name!r}, which has no option {LAMBDA}.")
+            if name in variants and variants[name].alternatives:
+                raise UqflowError(f"{place} names {name!r}, which has alternatives. Keep one.")
     return variants
+
+
+def _with_alternatives(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
+    def recipe_with(changes: Changes) -> Recipe:
+        parts = {part: getattr(entry, part) | values for part, values in changes}
+        return _resolve(config, experiment, name, entry.model_copy(update=parts)).recipe
+
+    variant = _resolve(config, experiment, name, entry)
+    return replace(variant, alternatives=tuple(map(recipe_with, entry.alternatives)))
 
 
 def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry) -> Variant:

@@ -1,0 +1,44 @@
+"""`uqflow reproduce`: the papers' workflow, from an installed package."""
+
+import click
+
+from uqflow.cli import options
+from uqflow.errors import UqflowError, suggest
+
+
+@click.command()
+@click.argument("targets", nargs=-1, metavar="[TARGET]...")
+@click.option("--demo", is_flag=True, help="Stand-in data and short training, with no network.")
+@options.cores
+@options.profile
+@click.option(
+    "--config", "settings", multiple=True, metavar="KEY=VALUE", help="Such as seeds=1. Repeatable."
+)
+@click.option("-n", "--dry-run", is_flag=True, help="List the jobs, and run none.")
+@click.option("--unlock", is_flag=True, help="Only remove the lock that a killed run left.")
+def reproduce(
+    targets: tuple[str, ...],
+    demo: bool,
+    cores: int | None,
+    profile: str | None,
+    settings: tuple[str, ...],
+    dry_run: bool,
+    unlock: bool,
+) -> None:
+    """Build the papers' figures and tables under results/, by default all of them."""
+    from uqflow.workflow import launch
+    from uqflow.workflow.targets import TARGETS
+
+    names = ["all", "hybrid", "cdn", *TARGETS]
+    for target in targets:
+        if target not in names and not target.startswith("results/"):
+            raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")
+    arguments = [*(targets or ["all"]), *launch.scheduling(cores, profile)]
+    arguments += ["--dry-run"] * dry_run + ["--unlock"] * unlock
+    if demo:
+        arguments += ["--configfile", str(launch.PROJECT / "config/demo.yaml")]
+    if settings:
+        arguments += ["--config", *settings]
+    with launch.snakemake("Snakefile", arguments) as process:
+        pass
+    raise SystemExit(process.returncode)

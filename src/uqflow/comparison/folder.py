@@ -1,0 +1,78 @@
+"""The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from uqflow.errors import UqflowError
+from uqflow.files import read_json, write_json
+from uqflow.layout import Layout
+
+FORMAT = 1
+EXPERIMENT, NO_SKILL = "table", "no_skill"
+MARKER, RANKING, LEADERBOARD = "comparison.json", "ranking.json", "leaderboard.csv"
+MODELS, FIGURE, SPLITS = "models", "figures/comparison", "splits.csv"
+PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.json"
+SNAKEMAKE_LOG = "work/snakemake.log"
+
+
+class ComparisonLayout(Layout):
+    """What users open lies at the top, and all else under `root`."""
+
+    metrics, provenance, report = "metrics.csv", "provenance.json", "report.html"
+
+
+LAYOUT = ComparisonLayout("work")
+
+
+@contextmanager
+def claimed(out: Path, target: str, columns: list[str]) -> Iterator[int]:
+    """Make `out` this table's, and lock it. Yields the lock's descriptor, for child processes."""
+    identity = {"format": FORMAT, "target": target, "columns": sorted(columns)}
+    require_usable(out)
+    if not (out / MARKER).exists():
+        write_json(out / MARKER, identity)
+    elif (stored := read_versioned(out / MARKER)) != identity:
+        raise UqflowError(
+            f"{out} holds the comparison of other columns, for the target "
+            f"{stored.get('target')!r}. Choose another --out, or delete that folder."
+        )
+    with (out / MARKER).open("r+") as marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UqflowError(
+                f"Another comparison is running in {out}. Wait for it, or choose another --out."
+            ) from None
+        yield marker.fileno()
+
+
+def require_usable(out: Path) -> None:
+    if out.exists() and not (out / MARKER).is_file() and (out.is_file() or any(out.iterdir())):
+        raise UqflowError(
+            f"{out} holds something other than a comparison. Choose a new or empty --out folder."
+        )
+
+
+def chosen_model(path: Path) -> Path:
+    """The winner's folder if `path` is a comparison's, and else `path`."""
+    if not (path / MARKER).is_file():
+        return path
+    if not (path / RANKING).is_file():
+        raise UqflowError(f"The comparison in {path} has not finished. Run `uqflow compare` again.")
+    return path / MODELS / read_versioned(path / RANKING)["winner"]
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+        is_newer = content["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UqflowError(
+            f"{path} is corrupt ({error}). Run `uqflow compare` with a new --out folder."
+        ) from error
+    if is_newer:
+        raise UqflowError(f"{path} was written by a newer uqflow. Upgrade uqflow.")
+    return content

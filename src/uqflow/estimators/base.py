@@ -1,0 +1,179 @@
+"""What the classifier and the regressor share."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from uqflow import table_defaults
+from uqflow.data.preprocessing import Preprocessing
+from uqflow.data.splits import calibration_size, stratified_order
+from uqflow.deployment import conformal
+from uqflow.deployment.familiarity import Familiarity
+from uqflow.deployment.manifest import Manifest
+from uqflow.deployment.predictor import Predictor
+from uqflow.errors import UqflowError
+from uqflow.estimators.columns import matching_columns, training_columns
+from uqflow.evaluation.prediction import predict_for_use
+from uqflow.methods.options import MethodOptions
+from uqflow.methods.registry import implementation_of, options_of
+from uqflow.metrics.scoring import Summaries
+from uqflow.recipe import Network, Observation, Recipe, Shape, Task, Training
+from uqflow.tables.understand import MIN_ROWS
+from uqflow.training.fit import fit
+from uqflow.training.session import Batch, TrainingData
+from uqflow.validation import explained
+
+AUXILIARY_STD, AUXILIARY_ROWS = 3.0, 5000
+
+
+class UQEstimator(BaseEstimator):
+    _task: ClassVar[Task]
+    predictor_: Predictor
+
+    def __init__(
+        self,
+        method: str = "cdn",
+        *,
+        hidden: tuple[int, ...] = table_defaults.HIDDEN,
+        steps: int | None = None,
+        batch_size: int = table_defaults.BATCH_SIZE,
+        learning_rate: float = table_defaults.LEARNING_RATE,
+        validation_fraction: float = 0.1,
+        calibration_fraction: float = 0.1,
+        random_state: int | np.random.RandomState | None = 0,
+        options: dict[str, Any] | None = None,
+    ) -> None:
+        self.method = method
+        self.hidden = hidden
+        self.steps = steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.calibration_fraction = calibration_fraction
+        self.random_state = random_state
+        self.options = options
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "predictor_")
+
+    def uncertainty(self, X: Any) -> pd.DataFrame:
+        """Each row's `total`, `aleatoric` and `epistemic` uncertainty: entropies, or STDs."""
+        summaries = self._summarize(X)
+        frame = self.predictor_.uncertainty(summaries)
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a folder that `uqflow.load` and `uqflow predict` read."""
+        check_is_fitted(self)
+        self.predictor_.save(Path(path))
+
+    def _fit(self, X: Any, targets: np.ndarray, labels: list[Any]) -> Self:
+        schema, features = training_columns(self, X)
+        check_consistent_length(features, targets)
+        schema = schema.model_copy(update={"task": self._task, "classes": list(map(str, labels))})
+        recipe, options = self._recipe(len(targets))
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = np.random.default_rng(seed)
+        calibration, validation, train = self._split(targets, len(labels), rng)
+
+        preprocessing = Preprocessing.fit(schema, features.iloc[train], targets[train])
+        x = torch.from_numpy(preprocessing.encoder.transform(features))
+        y = torch.tensor(preprocessing.targets(targets), dtype=torch.long if labels else x.dtype)
+        auxiliary = None
+        if options.needs_auxiliary:
+            noise = rng.standard_normal((AUXILIARY_ROWS, x.shape[1]), np.float32)
+            auxiliary = AUXILIARY_STD * torch.from_numpy(noise)
+        stops_on = Batch(x[validation], y[validation]) if len(validation) else None
+        data = TrainingData(Batch(x[train], y[train]), stops_on, auxiliary)
+        with torch.enable_grad():
+            shape = Shape(task=self._task, inputs=x.shape[1], classes=len(labels))
+            fitted = fit(recipe, shape, data, seed)
+
+        scores = []
+        if len(calibration):
+            draws = predict_for_use(fitted.model, x[calibration], None, table_defaults.DRAWS, seed)
+            scores = conformal.scores(draws, y[calibration].numpy()).tolist()
+        held_out = np.concatenate([calibration, validation])
+        manifest = Manifest(
+            preprocessing=preprocessing,
+            draws=table_defaults.DRAWS,
+            seed=seed,
+            calibration=scores,
+            familiarity=Familiarity.fit(
+                x[train].numpy(), x[held_out if len(held_out) else train].numpy()
+            ),
+            labels=labels,
+            parameters={name: _plain(value) for name, value in self.get_params().items()},
+        )
+        self.predictor_ = Predictor(fitted, manifest)
+        return self
+
+    def _recipe(self, rows: int) -> tuple[Recipe, MethodOptions]:
+        implementation = implementation_of(self.method)
+        options_type = options_of(implementation)
+        if self._task not in options_type.tasks:
+            raise UqflowError(f"{self.method} does not do {self._task}. Choose another method.")
+        with explained(Network):
+            network = Network(hidden=_plain(self.hidden))
+        with explained(Training):
+            training = Training(
+                steps=table_defaults.default_steps(rows) if self.steps is None else self.steps,
+                batch_size=self.batch_size,
+                learning_rate=self.learning_rate,
+                patience=table_defaults.PATIENCE,
+            )
+        given = table_defaults.default_options(self.method, training.steps) | (self.options or {})
+        with explained(options_type, "options"):
+            options = options_type.for_task(self._task, given)
+        recipe = Recipe(
+            method=self.method,
+            implementation=implementation,
+            options=options.model_dump(mode="json"),
+            network=network,
+            training=training,
+            observation=Observation(variance=table_defaults.default_noise(options_type)),
+        )
+        return recipe, options
+
+    def _split(
+        self, targets: np.ndarray, classes: int, rng: np.random.Generator
+    ) -> list[np.ndarray]:
+        """Calibration, validation and training rows. A tiny data set is all for training."""
+        shares = self.calibration_fraction, self.validation_fraction
+        if not all(0 <= share < 0.5 for share in shares):
+            raise UqflowError(
+                "calibration_fraction and validation_fraction must be at least 0 and below 0.5, "
+                f"but they are {shares[0]} and {shares[1]}."
+            )
+        rows, sizes = len(targets), [0, 0]
+        if rows >= MIN_ROWS:
+            sizes = [calibration_size(rows, shares[0]) if shares[0] else 0, round(shares[1] * rows)]
+        ends = np.minimum(np.cumsum(sizes), rows - classes)
+        return np.split(stratified_order(targets, rng), ends)
+
+    def _summarize(self, X: Any) -> Summaries:
+        check_is_fitted(self)
+        return self.predictor_.summarize(matching_columns(self, X, self.predictor_.schema))
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it. A grid search passes NumPy's numbers, and a generator has no form."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, np.random.RandomState) else value

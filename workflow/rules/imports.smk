@@ -1,0 +1,29 @@
+import json
+import re
+import sys
+from pathlib import Path
+
+from snakemake.settings.types import DeploymentMethod
+
+ROOT = Path(str(workflow.current_basedir)).parent.parent
+CHECKOUT = ROOT / "src"
+
+# A checkout runs its own code, whichever copy of uqflow is installed.
+if (CHECKOUT / "uqflow").is_dir():
+    sys.path.insert(0, str(CHECKOUT))
+
+from uqflow.data.settings import Images, Synthetic, Tabular
+from uqflow.errors import UqflowError
+from uqflow.workflow.plan import DOWNLOADS, Plan
+from uqflow.workflow.summary_plan import SummaryPlan
+from uqflow.workflow.targets import TARGETS
+from uqflow.workflow.variants import device_for
+
+
+def or_exit(function, *arguments):
+    """Snakemake would bury the message under a traceback."""
+    try:
+        return function(*arguments)
+    except UqflowError as error:
+        sys.stderr.write(f"Error: {error}\n")
+        sys.exit(1)

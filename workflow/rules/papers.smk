@@ -1,0 +1,23 @@
+import yaml
+from snakemake.utils import update_config
+
+from uqflow.workflow.records import require_records
+
+
+def default_config():
+    """Read by path, so that it is found when this workflow is a module of another."""
+    text = Path(workflow.source_path("../../config/config.yaml")).read_bytes()
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
+def lambda_choice(experiment):
+    return checkpoints.choose_lambda.get(experiment=experiment).output.choice
+
+
+settings = default_config()
+update_config(settings, config)
+plan = or_exit(Plan, settings)
+layout = plan.layout
+summaries = SummaryPlan(plan, default_config(), lambda_choice)
+if workflow.is_main_process:
+    or_exit(require_records, layout)

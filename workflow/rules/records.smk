@@ -1,0 +1,41 @@
+rule collect_metrics:
+    """Gather every model's metrics in one long table."""
+    input:
+        scores=lambda wildcards: summaries.metrics_inputs(),
+    output:
+        metrics=layout.metrics,
+    log:
+        layout.log("metrics"),
+    benchmark:
+        layout.benchmark("metrics")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(summaries.metrics),
+    shell:
+        RUN_JOB + "metrics={output.metrics:q}"
+
+
+rule record_provenance:
+    """Record the commit, config, versions, data sums and hardware."""
+    output:
+        provenance=layout.provenance,
+    log:
+        layout.log("provenance"),
+    benchmark:
+        layout.benchmark("provenance")
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(200),
+        runtime=growing(5),
+    params:
+        **job(summaries.provenance),
+    shell:
+        RUN_JOB + "provenance={output.provenance:q}"
