@@ -96,5 +96,6 @@ def test_the_compiled_potential_and_gradient_match_autograd(layer, large, distan
     z = (distance * noise().normal(whitening.mode.numel())).requires_grad_()
     expected = layer.potential(whitening.weights(z))
     gradient = np.empty(len(z))
-    assert nuts.potential(target, z.detach().numpy(), gradient) == pytest.approx(expected.item())
+    value = nuts.potential(target, nuts.workspace(target), z.detach().numpy(), gradient)
+    assert value == pytest.approx(expected.item())
     np.testing.assert_allclose(gradient, torch.autograd.grad(expected, z)[0], atol=1e-9)

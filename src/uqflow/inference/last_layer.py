@@ -68,6 +68,7 @@ class Whitening(NamedTuple):
 
     mode: Tensor
     root: Tensor
+    """Upper triangular, which the compiled sampler relies on."""
 
     def weights(self, z: Tensor) -> Tensor:
         """Weights for flat `z`, which may have leading axes."""

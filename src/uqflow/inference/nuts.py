@@ -12,6 +12,24 @@ from numba import njit
 
 DIVERGENCE = 1000.0
 """An energy error past this ends a trajectory."""
+SHALLOW_DEPTH = 3
+MIN_FULL_WARMUP = 100
+"""Warm-up ends with this many full trees, or a tenth of its length. Earlier trees are shallow."""
+MIN_BLAS_PRODUCTS = 50_000
+"""Below this many rows x weights, BLAS spends more on packing its operands than it gains."""
+MIN_LOOP_ROWS = 32
+"""Our own products vectorise along the rows, so they need this many."""
+EXP_FLOOR = -100.0
+"""e to this power vanishes beside 1, yet is far from the slow denormal numbers."""
+EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+LOG_2 = math.log(2)
+FIRST, LAST, SUM = range(3)
+"""What the stopping rule needs of the momenta along a stretch of trajectory."""
+
+# Sums vectorise only if they may be reordered. The other fastmath flags would hide the NaNs and
+# infinities that mark a divergence. Inlining leaves one copy of the machine code, so that a fresh
+# compilation and a cached one round alike.
+_kernel = njit(fastmath={"contract", "reassoc"}, error_model="numpy", forceinline=True)
 
 
 class Target(NamedTuple):
@@ -19,134 +37,278 @@ class Target(NamedTuple):
     targets: np.ndarray
     mode: np.ndarray
     root: np.ndarray
+    """Upper triangular."""
     noise_precision: float
     """Zero means a softmax likelihood."""
     prior_precision: float
 
 
-@njit(cache=True)
-def potential(target: Target, z: np.ndarray, gradient: np.ndarray) -> float:
-    """-log p(W(z), data) up to a constant. Its gradient in z is written to `gradient`."""
-    root, mode = target.root, target.mode
-    if len(root) == len(z):
-        weights = (root @ z).reshape(mode.shape)
-    else:
-        weights = (root @ z.reshape(len(root), -1)).reshape(mode.shape)
-    weights += mode
-    value = 0.5 * target.prior_precision * (weights.ravel() @ weights.ravel())
+class Workspace(NamedTuple):
+    """What `potential` would otherwise work out or allocate at every call."""
 
-    # Each row of outputs is overwritten by the potential's gradient in that row.
-    outputs = target.features @ weights
-    rows, columns = outputs.shape
-    for i in range(rows):
-        if target.noise_precision > 0:
-            for j in range(columns):
-                error = outputs[i, j] - target.targets[i, j]
-                value += 0.5 * target.noise_precision * error * error
-                outputs[i, j] = target.noise_precision * error
-            continue
-        largest = outputs[i, 0]
-        for j in range(1, columns):
-            largest = max(largest, outputs[i, j])
-        total = 0.0
-        for j in range(columns):
-            value -= target.targets[i, j] * (outputs[i, j] - largest)
-            outputs[i, j] = math.exp(outputs[i, j] - largest)
-            total += outputs[i, j]
-        value += math.log(total)
-        share = 1.0 / total
-        for j in range(columns):
-            outputs[i, j] = outputs[i, j] * share - target.targets[i, j]
-
-    to_weights = target.features.T @ outputs
-    to_weights += target.prior_precision * weights
-    if len(root) == len(z):
-        np.dot(to_weights.ravel(), root, gradient)
-    else:
-        np.dot(root.T, to_weights, gradient.reshape(mode.shape))
-    return value
+    columns: np.ndarray
+    """A contiguous features.T, or nothing if the products are left to BLAS."""
+    class_sums: np.ndarray
+    """features.T @ targets, which is all that a softmax likelihood needs of the labels."""
+    weights: np.ndarray
+    to_weights: np.ndarray
+    outputs: np.ndarray
+    """(outputs, rows), so that loops run along the rows and vectorise."""
+    largest: np.ndarray
+    totals: np.ndarray
 
 
-@njit(cache=True)
-def _leapfrog(
-    target: Target, z: np.ndarray, p: np.ndarray, gradient: np.ndarray, step: float
-) -> float:
-    for i in range(len(z)):
-        p[i] -= 0.5 * step * gradient[i]
-        z[i] += step * p[i]
-    value = potential(target, z, gradient)
-    for i in range(len(z)):
-        p[i] -= 0.5 * step * gradient[i]
-    return value
+def workspace(target: Target) -> Workspace:
+    rows, outputs = target.targets.shape
+    own = rows >= MIN_LOOP_ROWS and rows * target.mode.size < MIN_BLAS_PRODUCTS
+    return Workspace(
+        columns=target.features.T.copy() if own else np.empty((0, 0)),
+        class_sums=target.features.T @ target.targets,
+        weights=np.empty(target.mode.shape),
+        to_weights=np.empty(target.mode.shape),
+        outputs=np.empty((outputs, rows)),
+        largest=np.empty(rows),
+        totals=np.empty(rows),
+    )
 
 
-@njit(cache=True)
+@_kernel
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@_kernel
 def _copy(source: np.ndarray, destination: np.ndarray) -> None:
     """Slice assignment does the same, and takes seconds longer to compile."""
     for i in range(len(source)):
         destination[i] = source[i]
 
 
-@njit(cache=True)
-def _has_turned(end: np.ndarray, start: np.ndarray, first: np.ndarray, last: np.ndarray) -> bool:
-    """Whether the momenta summed over a stretch, end - start, oppose those at either end of it."""
-    along_first = along_last = 0.0
-    for i in range(len(end)):
-        along_first += (end[i] - start[i]) * first[i]
-        along_last += (end[i] - start[i]) * last[i]
-    return along_first <= 0 or along_last <= 0
+@_kernel
+def _span(row: int, width: int, upper: bool) -> tuple[np.uint64, np.uint64]:
+    """The columns to visit. In a triangle, a few zeros round them up to whole vectors of 8.
+
+    They are unsigned because numba's check for negative indices would stop vectorisation.
+    """
+    start = max(0, row - (row - width) % 8) if upper else 0
+    return np.uint64(start), np.uint64(width)
 
 
+@_kernel
+def _matvec(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, upper: bool) -> None:
+    """out = matrix @ x. Four rows at a time share each load of x."""
+    height, width = matrix.shape
+    for i in range(0, height - 3, 4):
+        a = b = c = d = 0.0
+        for j in range(*_span(i, width, upper)):
+            a += matrix[i, j] * x[j]
+            b += matrix[i + 1, j] * x[j]
+            c += matrix[i + 2, j] * x[j]
+            d += matrix[i + 3, j] * x[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+    for i in range(height - height % 4, height):
+        out[i] = _dot(matrix[i], x)
+
+
+@_kernel
+def _vecmat(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, upper: bool) -> None:
+    """out = x @ matrix. Four rows at a time share each store to out."""
+    height, width = matrix.shape
+    for j in range(width):
+        out[j] = 0.0
+    for i in range(0, height - 3, 4):
+        a, b, c, d = x[i], x[i + 1], x[i + 2], x[i + 3]
+        for j in range(*_span(i, width, upper)):
+            out[j] += (
+                a * matrix[i, j]
+                + b * matrix[i + 1, j]
+                + c * matrix[i + 2, j]
+                + d * matrix[i + 3, j]
+            )
+    for i in range(height - height % 4, height):
+        a = x[i]
+        for j in range(width):
+            out[j] += a * matrix[i, j]
+
+
+@njit(fastmath={"contract"}, forceinline=True)
+def exp(x: float) -> float:
+    """e^max(x, EXP_FLOOR) for x <= 0, to 13 digits. Unlike math.exp, it vectorises."""
+    x = x if x > EXP_FLOOR else EXP_FLOOR
+    twos = np.floor(x * (1 / LOG_2) + 0.5)
+    rest = x - twos * LOG_2
+    series = 0.0
+    for coefficient in EXP_SERIES:
+        series = series * rest + coefficient
+    # 2^twos, written straight into a double's exponent bits.
+    return series * np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+
+
+@_kernel
+def _softmax(logits: np.ndarray, largest: np.ndarray, totals: np.ndarray) -> float:
+    """Turn each column into probabilities. Returns the sum of the columns' log-sum-exps."""
+    classes, rows = logits.shape
+    for i in range(rows):
+        largest[i], totals[i] = -np.inf, 0.0
+    for j in range(classes):
+        for i in range(rows):
+            largest[i] = max(largest[i], logits[j, i])
+    for j in range(classes):
+        for i in range(rows):
+            term = exp(logits[j, i] - largest[i])
+            logits[j, i] = term
+            totals[i] += term
+
+    # Totals lie between 1 and the number of classes, so many can share one logarithm.
+    value, product = 0.0, 1.0
+    for i in range(rows):
+        value += largest[i]
+        product *= totals[i]
+        if product > 1e200:
+            value += math.log(product)
+            product = 1.0
+
+    for i in range(rows):
+        totals[i] = 1.0 / totals[i]
+    for j in range(classes):
+        for i in range(rows):
+            logits[j, i] *= totals[i]
+    return value + math.log(product)
+
+
+@_kernel
+def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarray) -> float:
+    """-log p(W(z), data) up to a constant. Its gradient in z is written to `gradient`."""
+    root, shape, outputs = target.root, target.mode.shape, work.outputs
+    mode, class_sums = target.mode.ravel(), work.class_sums.ravel()
+    weights, to_weights = work.weights.ravel(), work.to_weights.ravel()
+
+    if len(root) == len(z):
+        _matvec(root, z, weights, upper=True)
+    else:
+        np.dot(root, z.reshape(shape), work.weights)
+    for i in range(len(z)):
+        weights[i] += mode[i]
+    value = 0.5 * target.prior_precision * _dot(weights, weights)
+
+    if len(work.columns):
+        for j in range(len(outputs)):
+            _vecmat(work.weights[:, j], work.columns, outputs[j], upper=False)
+    else:
+        np.dot(work.weights.T, target.features.T, outputs)
+
+    # Outputs are overwritten by the gradient in them, less the labels' constant part.
+    softmax = target.noise_precision == 0
+    if softmax:
+        value += _softmax(outputs, work.largest, work.totals) - _dot(class_sums, weights)
+    else:
+        for j in range(len(outputs)):
+            for i in range(outputs.shape[1]):
+                error = outputs[j, i] - target.targets[i, j]
+                value += 0.5 * target.noise_precision * error * error
+                outputs[j, i] = target.noise_precision * error
+
+    if len(work.columns):
+        for j in range(len(outputs)):
+            _matvec(work.columns, outputs[j], work.to_weights[:, j], upper=False)
+    else:
+        np.dot(target.features.T, outputs.T, work.to_weights)
+    for i in range(len(z)):
+        to_weights[i] += target.prior_precision * weights[i] - (class_sums[i] if softmax else 0.0)
+
+    if len(root) == len(z):
+        _vecmat(to_weights, root, gradient, upper=True)
+    else:
+        np.dot(root.T, work.to_weights, gradient.reshape(shape))
+    return value
+
+
+@_kernel
+def _join(left: np.ndarray, right: np.ndarray) -> bool:
+    """Extend the stretch `left` by `right`. Returns whether the result has turned back.
+
+    Besides the whole, each half is checked with the other's nearest point, as in Stan. Otherwise
+    a trajectory that has gone once round an orbit looks as if it had never turned.
+    """
+    whole_first = whole_last = left_first = left_last = right_first = right_last = 0.0
+    for i in range(left.shape[1]):
+        whole = left[SUM, i] + right[SUM, i]
+        whole_first += whole * left[FIRST, i]
+        whole_last += whole * right[LAST, i]
+        longer_left = left[SUM, i] + right[FIRST, i]
+        left_first += longer_left * left[FIRST, i]
+        left_last += longer_left * right[FIRST, i]
+        longer_right = left[LAST, i] + right[SUM, i]
+        right_first += longer_right * left[LAST, i]
+        right_last += longer_right * right[LAST, i]
+        left[SUM, i], left[LAST, i] = whole, right[LAST, i]
+    return min(whole_first, whole_last, left_first, left_last, right_first, right_last) <= 0
+
+
+# The only cached function, with one signature: jobs that compile at once write the same entry.
 @njit(cache=True)
 def _transition(
-    target: Target, z: np.ndarray, step: float, max_depth: int, rng: np.random.Generator
+    target: Target,
+    work: Workspace,
+    z: np.ndarray,
+    step: float,
+    max_depth: int,
+    rng: np.random.Generator,
 ) -> tuple[float, bool]:
     """Move `z` in place. Returns the mean acceptance probability and whether it diverged."""
     size = len(z)
     # Row 0 is the trajectory's backward end and row 1 its forward end.
     positions, momenta, gradients = np.empty((2, size)), np.empty((2, size)), np.empty((2, size))
+    # A stack: the trajectory so far, then finished subtrees that await their siblings.
+    stretches, candidate = np.empty((max_depth + 1, 3, size)), np.empty(size)
     for i in range(size):
         positions[0, i] = positions[1, i] = z[i]
-        momenta[0, i] = momenta[1, i] = rng.standard_normal()
-    start_energy = potential(target, z, gradients[0]) + 0.5 * (momenta[0] @ momenta[0])
+        momenta[0, i] = momenta[1, i] = stretches[0, SUM, i] = rng.standard_normal()
+    start_energy = potential(target, work, z, gradients[0]) + 0.5 * _dot(momenta[0], momenta[0])
     _copy(gradients[0], gradients[1])
-
-    momentum_sum, zeros, candidate = momenta[0].copy(), np.zeros(size), np.empty(size)
-    # For the subtree of 2^level leaves now being built: its first momentum, and the sum before it.
-    first_momenta, sums_before = np.empty((max_depth, size)), np.empty((max_depth, size))
     log_weight, acceptance, leaves = 0.0, 0.0, 0
 
     for depth in range(max_depth):
         side = 1 if rng.random() < 0.5 else 0
         position, p, gradient = positions[side], momenta[side], gradients[side]
-        subtree_log_weight = -np.inf
+        signed_step = step if side else -step
+        _copy(momenta[1 - side], stretches[0, FIRST])
+        _copy(p, stretches[0, LAST])
+        subtree_log_weight, top = -np.inf, 0
         for leaf in range(1 << depth):
-            value = _leapfrog(target, position, p, gradient, step if side else -step)
-            error = value + 0.5 * (p @ p) - start_energy
+            for i in range(size):
+                p[i] -= 0.5 * signed_step * gradient[i]
+                position[i] += signed_step * p[i]
+            value = potential(target, work, position, gradient)
+            for i in range(size):
+                p[i] -= 0.5 * signed_step * gradient[i]
+
+            error = value + 0.5 * _dot(p, p) - start_energy
             leaves += 1
-            if not error < DIVERGENCE:
+            if not -np.inf < error < DIVERGENCE:
                 return acceptance / leaves, True
             acceptance += math.exp(min(0.0, -error))
             subtree_log_weight = np.logaddexp(subtree_log_weight, -error)
             if rng.random() < math.exp(-error - subtree_log_weight):
                 _copy(position, candidate)
 
-            for level in range(1, depth + 1):
-                if leaf % (1 << level) == 0:
-                    _copy(p, first_momenta[level])
-                    _copy(momentum_sum, sums_before[level])
-            for i in range(size):
-                momentum_sum[i] += p[i]
-            for level in range(1, depth + 1):
-                if (leaf + 1) % (1 << level) == 0 and _has_turned(
-                    momentum_sum, sums_before[level], first_momenta[level], p
-                ):
+            top += 1
+            for part in range(3):
+                _copy(p, stretches[top, part])
+            # Each trailing 1 in the leaf's binary number is a subtree that it completes.
+            bits = leaf
+            while bits & 1:
+                if _join(stretches[top - 1], stretches[top]):
                     return acceptance / leaves, False
+                top, bits = top - 1, bits >> 1
 
         if rng.random() < math.exp(min(0.0, subtree_log_weight - log_weight)):
             _copy(candidate, z)
         log_weight = np.logaddexp(log_weight, subtree_log_weight)
-        if _has_turned(momentum_sum, zeros, momenta[0], momenta[1]):
+        if _join(stretches[0], stretches[1]):
             break
     return acceptance / leaves, False
 
@@ -160,19 +322,24 @@ def sample(
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, int]:
     """Whitened draws, and how many of their transitions diverged."""
-    size = target.mode.size
+    size, work = target.mode.size, workspace(target)
     z = rng.standard_normal(size)
+    # Shallow trees are enough to leave the start and find the step's scale. They accept more
+    # readily than full ones, so only the full trees' steps are averaged.
+    shallow = max(0, warmup - max(MIN_FULL_WARMUP, warmup // 10))
     # Dual averaging (Hoffman and Gelman, algorithm 5), from the step that suits N(0, I).
     log_step = mean_log_step = -math.log(size) / 4
     anchor, shortfall = log_step + math.log(10), 0.0
     for count in range(1, warmup + 1):
-        acceptance, _ = _transition(target, z, math.exp(log_step), max_depth, rng)
+        depth = max_depth if count > shallow else min(max_depth, SHALLOW_DEPTH)
+        acceptance, _ = _transition(target, work, z, math.exp(log_step), depth, rng)
         shortfall += (target_acceptance - acceptance - shortfall) / (count + 10)
         log_step = anchor - math.sqrt(count) / 0.05 * shortfall
-        mean_log_step += (log_step - mean_log_step) * count**-0.75
+        if count > shallow:
+            mean_log_step += (log_step - mean_log_step) / min(count**0.75, count - shallow)
 
     chain, divergences = np.empty((draws, size)), 0
     for draw in chain:
-        divergences += _transition(target, z, math.exp(mean_log_step), max_depth, rng)[1]
+        divergences += _transition(target, work, z, math.exp(mean_log_step), max_depth, rng)[1]
         draw[:] = z
     return chain, divergences
