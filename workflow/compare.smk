@@ -1,4 +1,4 @@
-"""Rank methods on a user's table. `uqflow compare` writes the config and runs this."""
+# Rank methods on a user's table. `uqflow compare` writes the config and runs this.
 
 
 include: "rules/imports.smk"

@@ -1,10 +1,13 @@
 # Snakemake leaves a Path out when it compares params, so moving the checkout reruns nothing.
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = Path("python" if IN_CONDA else sys.executable)
-RUN_JOB = (
-    "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} "
-    "{params.python:q} -m uqflow.jobs {params.spec:q} {log:q} "
-)
+
+
+def job_command(files):
+    return (
+        "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} "
+        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files}"
+    )
 
 
 def job(make_spec):

@@ -18,7 +18,7 @@ rule rank_methods:
     params:
         **job(comparison.ranking),
     shell:
-        RUN_JOB + "csv={output.csv:q} ranking={output.ranking:q}"
+        job_command("csv={output.csv:q} ranking={output.ranking:q}")
 
 
 rule draw_comparison:
@@ -26,9 +26,9 @@ rule draw_comparison:
     input:
         results=comparison.inputs(),
     output:
-        pdf=folder.FIGURE + ".pdf",
-        png=folder.FIGURE + ".png",
-        csv=folder.FIGURE + ".csv",
+        pdf=f"{folder.FIGURE}.pdf",
+        png=f"{folder.FIGURE}.png",
+        csv=f"{folder.FIGURE}.csv",
     log:
         layout.log("figure"),
     benchmark:
@@ -42,7 +42,7 @@ rule draw_comparison:
     params:
         **job(comparison.figure),
     shell:
-        RUN_JOB + "pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}"
+        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}")
 
 
 rule package_models:
@@ -64,7 +64,7 @@ rule package_models:
     params:
         **job(comparison.models),
     shell:
-        RUN_JOB + "models={output.models:q}"
+        job_command("models={output.models:q}")
 
 
 rule write_comparison:
@@ -72,7 +72,7 @@ rule write_comparison:
     input:
         account=folder.ACCOUNT,
         ranking=folder.RANKING,
-        png=folder.FIGURE + ".png",
+        png=f"{folder.FIGURE}.png",
         provenance=layout.provenance,
     output:
         report=layout.report,
@@ -90,5 +90,7 @@ rule write_comparison:
     params:
         **job(comparison.report),
     shell:
-        RUN_JOB + "account={input.account:q} ranking={input.ranking:q} png={input.png:q} "
-        "provenance={input.provenance:q} report={output.report:q}"
+        job_command(
+            "account={input.account:q} ranking={input.ranking:q} png={input.png:q} "
+            "provenance={input.provenance:q} report={output.report:q}"
+        )

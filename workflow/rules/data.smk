@@ -1,7 +1,7 @@
 rule download_file:
     """Fetch a file that is not in data_dir. Compute nodes often have no network."""
     output:
-        file=DOWNLOADS + "/{source}/{file}",
+        file=f"{DOWNLOADS}/{{source}}/{{file}}",
     log:
         layout.log("download/{source}/{file}"),
     benchmark:
@@ -20,7 +20,7 @@ rule download_file:
         **job(plan.download),
         data_dir=plan.data_dir,
     shell:
-        RUN_JOB + "file={output.file:q} data_dir={params.data_dir:q}"
+        job_command("file={output.file:q} data_dir={params.data_dir:q}")
 
 
 rule build_synthetic_dataset:
@@ -42,7 +42,7 @@ rule build_synthetic_dataset:
     params:
         **job(plan.dataset),
     shell:
-        RUN_JOB + "dataset={output.dataset:q}"
+        job_command("dataset={output.dataset:q}")
 
 
 use rule build_synthetic_dataset as build_table_dataset with:
@@ -76,5 +76,6 @@ rule build_image_dataset:
         data_dir=plan.data_dir,
         downloads=Path(DOWNLOADS),
     shell:
-        RUN_JOB
-        + "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"
+        job_command(
+            "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"
+        )

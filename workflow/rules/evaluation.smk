@@ -19,8 +19,9 @@ rule predict_splits:
     params:
         **job(plan.predict),
     shell:
-        RUN_JOB
-        + "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
+        job_command(
+            "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
+        )
 
 
 rule score_predictions:
@@ -43,8 +44,9 @@ rule score_predictions:
     params:
         **job(plan.score),
     shell:
-        RUN_JOB
-        + "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
+        job_command(
+            "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
+        )
 
 
 rule attack_model:
@@ -70,7 +72,7 @@ rule attack_model:
     params:
         **job(plan.attack),
     shell:
-        RUN_JOB + "dataset={input.dataset:q} model={input.model:q} attacked={output.attacked:q}"
+        job_command("dataset={input.dataset:q} model={input.model:q} attacked={output.attacked:q}")
 
 
 use rule attack_model as attack_model_on_gpu with:
@@ -101,7 +103,7 @@ rule score_attack:
     params:
         **job(plan.score_attack),
     shell:
-        RUN_JOB + "attacked={input.attacked:q} scores={output.scores:q}"
+        job_command("attacked={input.attacked:q} scores={output.scores:q}")
 
 
 rule compare_samplers:
@@ -126,5 +128,6 @@ rule compare_samplers:
     params:
         **job(plan.compare_samplers),
     shell:
-        RUN_JOB
-        + "dataset={input.dataset:q} model={input.model:q} moments={output.moments:q} seconds={output.seconds:q}"
+        job_command(
+            "dataset={input.dataset:q} model={input.model:q} moments={output.moments:q} seconds={output.seconds:q}"
+        )

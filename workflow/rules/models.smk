@@ -21,7 +21,7 @@ rule train_model:
     params:
         **job(plan.train),
     shell:
-        RUN_JOB + "dataset={input.dataset:q} model={output.model:q}"
+        job_command("dataset={input.dataset:q} model={output.model:q}")
 
 
 use rule train_model as train_model_on_gpu with:
@@ -53,4 +53,4 @@ checkpoint choose_lambda:
     params:
         **job(plan.choose_lambda),
     shell:
-        RUN_JOB + "choice={output.choice:q}"
+        job_command("choice={output.choice:q}")

@@ -17,7 +17,7 @@ rule collect_metrics:
     params:
         **job(summaries.metrics),
     shell:
-        RUN_JOB + "metrics={output.metrics:q}"
+        job_command("metrics={output.metrics:q}")
 
 
 rule record_provenance:
@@ -38,4 +38,4 @@ rule record_provenance:
     params:
         **job(summaries.provenance),
     shell:
-        RUN_JOB + "provenance={output.provenance:q}"
+        job_command("provenance={output.provenance:q}")

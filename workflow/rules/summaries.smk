@@ -21,7 +21,7 @@ rule make_figure:
     params:
         **job(summaries.target),
     shell:
-        RUN_JOB + "pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}"
+        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}")
 
 
 rule make_table:
@@ -47,7 +47,7 @@ rule make_table:
     params:
         **job(summaries.target),
     shell:
-        RUN_JOB + "csv={output.csv:q} md={output.md:q} tex={output.tex:q}"
+        job_command("csv={output.csv:q} md={output.md:q} tex={output.tex:q}")
 
 
 rule write_report:
@@ -69,7 +69,7 @@ rule write_report:
     params:
         **job(summaries.report),
     shell:
-        RUN_JOB + "report={output.report:q}"
+        job_command("report={output.report:q}")
 
 
 rule hybrid:

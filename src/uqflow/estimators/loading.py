@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +14,13 @@ def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
     """A fitted estimator, from `save`'s folder, a comparison's folder, or one of its models."""
     predictor = Predictor.load(chosen_model(Path(path)))
     schema, manifest, recipe = predictor.schema, predictor.manifest, predictor.fitted.recipe
-    parameters = manifest.parameters or {
+    parameters: dict[str, Any] = manifest.parameters or {
         "method": recipe.method,
         "options": recipe.options,
         **recipe.training.model_dump(include={"steps", "batch_size", "learning_rate"}),
     }
-    estimator = (UQClassifier if schema.classes else UQRegressor)(
-        **parameters | {"hidden": recipe.network.hidden}
-    )
+    estimator = (UQClassifier if schema.classes else UQRegressor)(**parameters)
+    estimator.hidden = recipe.network.hidden
     estimator.predictor_ = predictor
     if isinstance(estimator, UQClassifier):
         estimator.classes_ = np.array(manifest.labels or schema.classes)
