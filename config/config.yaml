@@ -24,8 +24,8 @@ experiments:
         training: {steps: 600, learning_rate: 0.001}
         options: {draws: 500, snapshot_rounds: [0, 1, 2, 5, 10, 20, 30]}
         draws: 500
-      vi: {training: {learning_rate: 0.01}}
-      mcd: {training: {learning_rate: 0.1}}
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.001}}
 
   hybrid_mnist:
     seeds: 5
@@ -34,8 +34,8 @@ experiments:
     training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
     methods:
       hybrid: {training: {steps: 600, learning_rate: 0.001}, options: {draws: 500}, draws: 500}
-      vi: {training: {learning_rate: 0.1}}
-      mcd: {training: {learning_rate: 0.01}}
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.0001}}
 
   cdn_mnist:
     seeds: 3
@@ -124,16 +124,20 @@ experiments:
         options: {kl_weight: 0.001, samples: 1, hyper_hidden: 10, small_start: mean, clip: null}
         observation: {variance: 0.5, standardize: false}
         groups: [ablation]
-      vmg: {options: {samples: 3}, groups: [comparison, ablation]}
-      vmg_1: {method: vmg, label: "VMG, 1 sample", groups: [ablation]}
-      mnf: {options: {samples: 3}}
+      vmg: {options: {samples: 3, kl_weight: 0.1}, groups: [comparison, ablation]}
+      vmg_1: {method: vmg, label: "VMG, 1 sample", options: {kl_weight: 0.1}, groups: [ablation]}
+      mnf: {options: {samples: 3, kl_weight: 0.1}}
       mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4, samples: 3}}
       ensemble: {observation: {variance: input}}
-      kfac: {training: {learning_rate: 0.01}, options: {samples: 3}, groups: [comparison, ablation]}
+      kfac:
+        training: {learning_rate: 0.01}
+        options: {samples: 3, kl_weight: 0.1, precision_prior: 0}
+        groups: [comparison, ablation]
       kfac_1:
         method: kfac
         label: Noisy K-FAC, 1 sample
         training: {learning_rate: 0.01}
+        options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]
 
   cdn_hetero:
@@ -152,14 +156,18 @@ experiments:
         options: {kl_weight: 0.001, samples: 1, hyper_hidden: 10, small_start: mean, clip: null}
         observation: {variance: 0.5, standardize: false}
         groups: [ablation]
-      vmg: {options: {samples: 3}, groups: [comparison, ablation]}
-      vmg_1: {method: vmg, label: "VMG, 1 sample", groups: [ablation]}
-      mnf: {options: {samples: 3}}
+      vmg: {options: {samples: 3, kl_weight: 0.1}, groups: [comparison, ablation]}
+      vmg_1: {method: vmg, label: "VMG, 1 sample", options: {kl_weight: 0.1}, groups: [ablation]}
+      mnf: {options: {samples: 3, kl_weight: 0.1}}
       mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4, samples: 3}}
       ensemble: {observation: {variance: input}}
-      kfac: {training: {learning_rate: 0.01}, options: {samples: 3}, groups: [comparison, ablation]}
+      kfac:
+        training: {learning_rate: 0.01}
+        options: {samples: 3, kl_weight: 0.1, precision_prior: 0}
+        groups: [comparison, ablation]
       kfac_1:
         method: kfac
         label: Noisy K-FAC, 1 sample
         training: {learning_rate: 0.01}
+        options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]

@@ -10,6 +10,11 @@ class UqflowError(ValueError):
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """A sentence naming the valid choice nearest to a misspelt one."""
-    by_folded = {choice.casefold(): choice for choice in valid}
-    nearest = difflib.get_close_matches(wrong.casefold(), by_folded, n=1, cutoff=0)
-    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else "There is no valid choice."
+
+    def likeness(choice: str) -> tuple[float, float, str]:
+        # The second ratio ignores order, so that swapped letters break a tie.
+        matcher = difflib.SequenceMatcher(None, choice.casefold(), wrong.casefold())
+        return matcher.ratio(), matcher.quick_ratio(), choice
+
+    nearest = max(valid, key=likeness, default=None)
+    return "There is no valid choice." if nearest is None else f"Did you mean {nearest!r}?"
