@@ -101,7 +101,8 @@ def prepare_config(
         ood=possible_shifts(found.features) if data.ood is None else (GIVEN_OOD,),
         split_seed=request.split_seed,
     )
-    steps = request.steps or table_defaults.default_steps(len(found.targets))
+    rows = len(found.targets)
+    steps = request.steps or table_defaults.default_steps(rows)
     experiment = {
         "seeds": request.seeds,
         "dataset": dataset.model_dump(mode="json"),
@@ -113,18 +114,17 @@ def prepare_config(
             "patience": table_defaults.PATIENCE,
         },
         "draws": table_defaults.DRAWS,
-        "methods": {name: _entry(name, method, steps) for name, method in methods.items()},
+        "methods": {name: _entry(name, method, rows, steps) for name, method in methods.items()},
     }
     return {"run": "comparison", "gpus": request.gpus, "experiments": {EXPERIMENT: experiment}}
 
 
-def _entry(name: str, method: str, steps: int) -> dict[str, Any]:
+def _entry(name: str, method: str, rows: int, steps: int) -> dict[str, Any]:
+    options = options_of(implementation_of(method))
     return {
         "method": method,
         "label": None if name == method else name,
-        "options": table_defaults.default_options(method, steps),
-        "observation": {
-            "variance": table_defaults.default_noise(options_of(implementation_of(method)))
-        },
-        "alternatives": table_defaults.candidates(method)[1:],
+        "options": table_defaults.default_options(method, rows, steps),
+        "observation": {"variance": table_defaults.default_noise(method, options)},
+        "alternatives": table_defaults.candidates(method, rows)[1:],
     }

@@ -134,16 +134,18 @@ class UQEstimator(BaseEstimator):
                 learning_rate=self.learning_rate,
                 patience=table_defaults.PATIENCE,
             )
-        given = table_defaults.default_options(self.method, training.steps) | (self.options or {})
+        defaults = table_defaults.default_options(self.method, rows, training.steps)
         with explained(options_type, "options"):
-            options = options_type.for_task(self._task, given)
+            options = options_type.for_task(self._task, defaults | (self.options or {}))
         recipe = Recipe(
             method=self.method,
             implementation=implementation,
             options=options.model_dump(mode="json"),
             network=network,
             training=training,
-            observation=Observation(variance=table_defaults.default_noise(options_type)),
+            observation=Observation(
+                variance=table_defaults.default_noise(self.method, options_type)
+            ),
         )
         return recipe, options
 

@@ -1,0 +1,267 @@
+"""`uqflow compare` and `uqflow predict` as a user runs them."""
+
+import io
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy import stats
+
+import uqflow
+from checkout import ROOT
+from uqflow.cli import main
+
+pytestmark = pytest.mark.xdist_group("compare")
+
+TARGET = "<script>$x_{$"
+CLASSES = ["=1+1", "-1", "a; b"]
+BROKEN_METHOD = """
+from noisy_inputs import NoisyInputs
+
+class Broken(NoisyInputs):
+    def fit(self, session):
+        raise RuntimeError("<b>no luck</b>")
+"""
+
+
+def start(folder, *arguments):
+    paths = os.pathsep.join([str(ROOT / "examples"), "."])
+    return subprocess.Popen(
+        [sys.executable, "-m", "uqflow.cli", "compare", *arguments, "--cores", "2"],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": paths},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def compare(folder, *arguments):
+    process = start(folder, *arguments)
+    output, _ = process.communicate()
+    assert process.returncode == 0, output
+    return output
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def predict(*arguments):
+    result = invoke("predict", *arguments)
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(io.StringIO(result.stdout), dtype={"set": str})
+
+
+def refusal(*arguments):
+    result = invoke(*arguments)
+    assert result.exit_code != 0
+    return result.output
+
+
+def measurements(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=rows), "site": rng.choice(["n", "s"], rows)})
+    signal = 40 * frame.x + 20 * (frame.site == "n")
+    return frame.assign(y=1e9 + signal + rng.normal(scale=5, size=rows))
+
+
+REGRESSION = ["my data.csv", "--target", "y", "--methods", "mcd,dpn", "--steps", "300"]
+
+
+@pytest.fixture(scope="module")
+def regression(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("regression {with} space")
+    measurements(400).to_csv(folder / "my data.csv", index=False)
+    output = compare(folder, *REGRESSION, "--seeds", "2")
+    return folder, folder / "results/my data", output
+
+
+@pytest.fixture(scope="module")
+def classification(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classification")
+    rng = np.random.default_rng(0)
+    codes = rng.integers(3, size=150)
+    frame = pd.DataFrame(rng.normal(size=(150, 2)) + 5 * np.eye(3)[codes, :2], columns=["=u", "v"])
+    frame.assign(**{TARGET: np.array(CLASSES)[codes]}).to_csv(folder / "data.csv", index=False)
+    (frame + 30).to_csv(folder / "far.csv", index=False)
+    (folder / "broken.py").write_text(BROKEN_METHOD)
+    output = compare(
+        folder,
+        *("data.csv", "--target", TARGET, "--ood", "far.csv", "--out", "out", "--seeds", "1"),
+        *("--methods", "broken:Broken,noisy_inputs:NoisyInputs", "--steps", "60"),
+    )
+    return folder, folder / "out", output
+
+
+def test_regression_reports_in_the_targets_units(regression):
+    _, out, output = regression
+    board = pd.read_csv(out / "leaderboard.csv", index_col="method")
+    assert list(board.index) == ["mcd", "no_skill"]
+    assert 3.5 < board.rmse["mcd"] < 8
+    assert 30 < board.rmse["no_skill"] < 55
+    assert list(board.tied) == [True, False]
+    assert "Use mcd" in output
+    assert "Left out dpn: It does not do regression." in output
+    assert "synthetic shifts" in (out / "report.html").read_text()
+    assert set(pd.read_csv(out / "metrics.csv").seed) == {0, 1}
+
+
+def test_later_seeds_take_the_settings_that_were_best_on_the_first(regression):
+    _, out, _ = regression
+    log = (out / "work/logs/train/table/mcd/0.log").read_text().splitlines()
+    nlls = [float(line.split()[-1]) for line in log if "validation NLL" in line]
+    assert len(nlls) == 3
+    for seed in (0, 1):
+        recipe = json.loads((out / f"work/models/table/mcd/{seed}/model.json").read_text())[
+            "recipe"
+        ]
+        assert recipe["options"]["dropout"] == [0.05, 0.01, 0.2][np.argmin(nlls)]
+
+
+def test_preprocessing_sees_training_rows_alone(regression):
+    folder, out, _ = regression
+    train = pd.read_csv(folder / "my data.csv")[pd.read_csv(out / "splits.csv").split == "train"]
+    preprocessing = json.loads((out / "models/mcd/predictor.json").read_text())["preprocessing"]
+    assert preprocessing["encoder"]["columns"][0]["mean"] == pytest.approx(train.x.mean())
+    assert preprocessing["offset"] == pytest.approx(train.y.mean(), abs=1e-5)
+
+
+def test_the_saved_model_is_the_one_that_was_scored_and_calibrated(regression):
+    folder, out, _ = regression
+    rows = predict(out, folder / "my data.csv").join(pd.read_csv(folder / "my data.csv"))
+    splits = pd.read_csv(out / "splits.csv").split
+    scored = pd.read_csv(out / "metrics.csv").query("seed == 0 & split == 'test'")
+    rmse = np.sqrt(((rows.prediction - rows.y)[splits == "test"] ** 2).mean())
+    assert rmse == pytest.approx(scored.set_index("metric").value["rmse"], rel=1e-5)
+    calibration = rows[splits == "calibration"]
+    assert calibration.y.between(calibration.lower - 1e-4, calibration.upper + 1e-4).sum() == 37
+    np.testing.assert_allclose(rows["std"], np.hypot(rows.aleatoric, rows.epistemic))
+
+
+def test_new_rows_are_covered_in_order_and_strange_ones_flagged(regression, tmp_path):
+    _, out, _ = regression
+    new = measurements(2000, seed=1)
+    new.loc[0, "x"], new.loc[1, "site"], new.loc[2, "x"] = 1e30, "elsewhere", np.nan
+    new[["site", "x"]].rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False, sep=";")
+    rows = predict(out / "models/mcd", tmp_path / "new.csv", "--level", "0.8")
+    assert np.isfinite(rows.drop(columns="unfamiliar")).all(axis=None)
+    # Coverage given 40 calibration rows follows a Beta distribution.
+    low, high = stats.beta(33, 8).interval(0.99)
+    assert low < new.y.between(rows.lower, rows.upper).mean() < high
+    assert rows.unfamiliar[:2].all()
+    assert rows.unfamiliar.mean() < 0.1
+    np.testing.assert_allclose(uqflow.load(out).predict(new), rows.prediction, rtol=1e-12)
+
+
+def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, tmp_path):
+    folder = shutil.copytree(regression[0], tmp_path / "moved")
+    logs = folder / "results/my data/work/logs/train/table/mcd"
+    before = {log.name: log.read_text() for log in logs.iterdir()}
+    process = start(folder, *REGRESSION, "--seeds", "3")
+    while not (logs / "2.log").exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.02)
+    assert "Another comparison is running" in refusal(
+        "compare", folder / "my data.csv", "--target", "y", "--out", folder / "results/my data"
+    )
+    process.send_signal(signal.SIGTERM)
+    assert "Traceback" not in process.communicate()[0]
+    assert "3 seeds" in compare(folder, *REGRESSION, "--seeds", "3")
+    assert {name: (logs / name).read_text() for name in before} == before
+
+
+def test_a_users_method_runs_and_a_failing_one_is_listed(classification):
+    _, out, output = classification
+    board = pd.read_csv(out / "leaderboard.csv", index_col="method")
+    assert list(board.index) == ["NoisyInputs", "no_skill"]
+    assert board.accuracy["NoisyInputs"] > 0.9
+    assert "Left out Broken: Its train job failed on seed 0. RuntimeError: <b>no luck</b>" in output
+    assert "Traceback" not in output
+
+
+def test_users_text_stays_text(classification, monkeypatch):
+    folder, out, _ = classification
+    page = (out / "report.html").read_text()
+    assert "&lt;script&gt;$x_{$" in page
+    assert "<script" not in page
+    assert "<b>" not in page
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    rows = predict(out, folder / "data.csv")
+    assert set(rows.prediction) == {"'=1+1", "-1", "a; b"}
+    assert {label for labels in rows.set for label in json.loads(labels)} == set(CLASSES)
+    np.testing.assert_allclose(rows[[f"p_{name}" for name in CLASSES]].sum(axis=1), 1)
+    assert predict(out, folder / "far.csv").unfamiliar.all()
+
+
+@pytest.mark.parametrize(
+    ("change", "arguments", "message"),
+    [
+        (lambda f: f, ["--target", "sight"], "Did you mean 'site'"),
+        (lambda f: f, [], "Name the column to predict"),
+        (lambda f: f, ["--target", "y", "--methods", "mdc"], "Did you mean 'mcd'"),
+        (lambda f: f, ["--target", "y", "--methods", "dpn"], "No method is left"),
+        (lambda f: f, ["--target", "y", "--group", "site"], "Too few groups"),
+        (lambda f: f, ["--target", "y", "--profile", "slrum"], "Did you mean 'slurm'"),
+        (lambda f: f, ["--target", "y", "--ood", "absent.csv"], "--ood: Cannot read"),
+        (lambda f: f.assign(site="n"), ["--target", "site"], "only one class"),
+        (lambda f: f.head(10), ["--target", "y"], "Too few rows"),
+        (lambda f: f.assign(x=f.x.mask(f.x > 1, np.inf)), ["--target", "y"], "infinite"),
+        (lambda f: f.assign(y=f.y * 1e20), ["--target", "y"], "other units"),
+    ],
+)
+def test_bad_requests_are_refused_before_anything_is_written(tmp_path, change, arguments, message):
+    change(measurements(50)).to_csv(tmp_path / "data.csv", index=False)
+    assert message in refusal(
+        "compare", tmp_path / "data.csv", *arguments, "--out", tmp_path / "out"
+    )
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_that_holds_something_else_is_left_alone(regression):
+    folder, out, _ = regression
+    data = folder / "my data.csv"
+    assert "something other than" in refusal("compare", data, "--target", "y", "--out", folder)
+    assert "for the target 'y'" in refusal("compare", data, "--target", "x", "--out", out)
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("weights.safetensors", lambda content: content[:-9], "corrupt"),
+        ("predictor.json", lambda content: content[:-9], "corrupt"),
+        (
+            "predictor.json",
+            lambda content: content.replace(b'"draws": 100', b'"draws": 10'),
+            "corrupt",
+        ),
+        ("model.json", lambda content: content.replace(b"relu", b"tanh"), "corrupt"),
+        (
+            "predictor.json",
+            lambda content: content.replace(b'"format": 1', b'"format": 2'),
+            "Upgrade",
+        ),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(regression, tmp_path, file, damage, message):
+    folder, out, _ = regression
+    model = shutil.copytree(out / "models/mcd", tmp_path / "model")
+    (model / file).write_bytes(damage((model / file).read_bytes()))
+    assert message in refusal("predict", model, folder / "my data.csv")
+
+
+def test_predict_refuses_a_missing_column_and_its_own_input_as_output(regression, tmp_path):
+    _, out, _ = regression
+    data = tmp_path / "new.csv"
+    measurements(5).drop(columns="x").to_csv(data, index=False)
+    assert "missing 1 column used in training: 'x'" in refusal("predict", out, data)
+    assert "would replace" in refusal("predict", out, data, "-o", data)
+    assert "is not a saved model" in refusal("predict", tmp_path, data)
