@@ -55,6 +55,10 @@ class Layout:
         return f"{self.root}/metrics.csv"
 
     @property
+    def claims(self) -> str:
+        return f"{self.root}/claims.csv"
+
+    @property
     def provenance(self) -> str:
         return f"{self.root}/provenance.json"
 

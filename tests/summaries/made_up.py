@@ -4,12 +4,22 @@ import copy
 from pathlib import Path
 
 import numpy as np
+import yaml
 
+from checkout import ROOT
 from uqflow.data.dataset import GRID, UNSCORED, Dataset, Facts, save_arrays
 from uqflow.data.predictions import FINAL, save_predictions
 from uqflow.data.synthetic import build_synthetic
 from uqflow.files import write_json
-from uqflow.jobs import make_figure, make_table, score, score_attack
+from uqflow.jobs import (
+    collect_metrics,
+    judge_claims,
+    make_figure,
+    make_table,
+    record_provenance,
+    score,
+    score_attack,
+)
 from uqflow.metrics.score_files import write_scores
 from uqflow.report.scores import read_scores
 from uqflow.selection import Selection
@@ -17,13 +27,13 @@ from uqflow.workflow.plan import Plan
 from uqflow.workflow.summary_plan import SummaryPlan
 from uqflow.workflow.targets import TARGETS
 
+CLAIMS = yaml.safe_load((ROOT / "config/claims.yaml").read_bytes())
 ROWS = 20
-EPS = [0.0, 0.5]
 E_STEPS = [
     {"round": 0, "objective": -2.0, "divergences": 3, "min_ess": 12.0, "max_r_hat": 1.25},
     {"round": 1, "objective": -1.0, "divergences": 0, "min_ess": 80.0, "max_r_hat": 1.01},
 ]
-IMAGES = {"training": {"steps": 20_000}, "attacks": {}}
+IMAGES = {"training": {"steps": 20_000}, "attacks": {"eps": [0.0, 0.5]}}
 TOY = {
     "training": {"steps": 10_000},
     "methods": {
@@ -38,7 +48,7 @@ EXPERIMENTS = {
     },
     "hybrid_circles": {
         "dataset": {"source": "circles", "train_size": ROWS},
-        "methods": {"hybrid": {}, "vi": {}},
+        "methods": {"hybrid": {"options": {"snapshot_rounds": [0]}}, "vi": {}},
     },
     "hybrid_mnist": {"dataset": {"source": "mnist", "ood": ["noise"]}, "methods": {"mcd": {}}},
     "cdn_mnist": IMAGES
@@ -67,12 +77,12 @@ EXPERIMENTS = {
 class MadeUpRun:
     """Paths are relative, as in the workflow, so it writes into the working directory."""
 
-    def __init__(self, seeds, **changes):
+    def __init__(self, seeds, experiments=EXPERIMENTS, **changes):
         """`changes` names the experiments to keep, and the keys to replace in each."""
-        chosen = {name: EXPERIMENTS[name] | changes[name] for name in changes} or EXPERIMENTS
+        chosen = {name: experiments[name] | changes[name] for name in changes} or experiments
         self.plan = Plan({"seeds": seeds, "experiments": copy.deepcopy(chosen)})
         self.layout = self.plan.layout
-        self.summaries = SummaryPlan(self.plan, {"experiments": EXPERIMENTS}, None)
+        self.summaries = SummaryPlan(self.plan, {"experiments": experiments}, None)
 
     def write_inputs(self):
         rng = np.random.default_rng(0)
@@ -110,13 +120,26 @@ class MadeUpRun:
         (make_figure if is_figure else make_table).run(self.summaries.target(name), **outputs)
         return outputs
 
+    def judge(self):
+        metrics, claims = Path(self.layout.metrics), Path(self.layout.claims)
+        collect_metrics.run(self.summaries.metrics(), metrics)
+        judge_claims.run(self.summaries.claims(CLAIMS), metrics, claims)
+        return claims
+
+    def write_report_inputs(self):
+        self.write_inputs().judge()
+        for name in self.summaries.available:
+            self.make(name)
+        record_provenance.run(self.summaries.provenance(), Path(self.layout.provenance))
+        return self
+
     def _write_model(self, shown, seed, dataset, rng):
         layout, variant = self.layout, shown.variant
         recipe = self.plan.variants[variant].recipe.model_dump(mode="json")
         write_json(Path(layout.model(variant, seed)), {"recipe": recipe, "history": E_STEPS})
         data, predictions = Dataset.load(dataset), Path(layout.predictions(variant, seed))
         splits = [split for split in data.splits if split not in UNSCORED]
-        steps = (FINAL, "0") if shown.method == "hybrid" else (FINAL,)
+        steps = (FINAL, *map(str, recipe["options"].get("snapshot_rounds", ())))
         save_predictions(
             predictions,
             {step: {split: _summaries(data, split, rng) for split in splits} for step in steps},
@@ -124,8 +147,9 @@ class MadeUpRun:
         score.run({}, dataset, predictions, Path(layout.scores(variant, seed)))
         for attack in shown.attacks:
             attacked = Path(layout.attacked(variant, seed, attack))
-            log_probs = np.log(rng.dirichlet(np.ones(10), (len(EPS), ROWS)))
-            save_arrays(attacked, {"eps": EPS, "log_probs": log_probs, "labels": data.y("test")})
+            eps = self.plan.experiments[self.plan.variants[variant].experiment].attacks.eps
+            log_probs = np.log(rng.dirichlet(np.ones(10), (len(eps), ROWS)))
+            save_arrays(attacked, {"eps": eps, "log_probs": log_probs, "labels": data.y("test")})
             scores = Path(layout.attack_scores(variant, seed, attack))
             score_attack.run({"attack": attack}, attacked, scores)
         if shown.method == "hybrid":

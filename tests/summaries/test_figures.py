@@ -6,7 +6,7 @@ import matplotlib
 import numpy as np
 import pytest
 
-from summaries.made_up import MadeUpRun
+from summaries.made_up import EXPERIMENTS, MadeUpRun
 from uqflow.data.predictions import FINAL, load_predictions, save_predictions
 from uqflow.errors import UqflowError
 from uqflow.figures.style import METHOD_LOOKS, line_of, method_look, paper_style
@@ -123,7 +123,8 @@ def test_each_method_has_a_colour_and_its_variants_differ_by_line():
 
 
 def test_nothing_overlaps_or_is_clipped_whatever_the_labels():
-    methods = {"hybrid": {"label": AWKWARD_LABEL}, "vi": {}, "mcd": {}, "ensemble": {}}
+    hybrid = EXPERIMENTS["hybrid_circles"]["methods"]["hybrid"] | {"label": AWKWARD_LABEL}
+    methods = {"hybrid": hybrid, "vi": {}, "mcd": {}, "ensemble": {}}
     sheet = draw(MadeUpRun(2, hybrid_circles={"methods": methods}).write_inputs(), "hybrid_fig2")
     figure = sheet.figure
     assert "$x_{$" in words_of(sheet)

@@ -3,17 +3,14 @@ import re
 from pathlib import Path
 
 from summaries.made_up import MadeUpRun
-from uqflow.jobs import record_provenance, write_report
+from uqflow.jobs import write_report
 
 LABEL = "<script>alert(1)</script> | $x_{$"
 
 
 def test_the_page_is_labelled_escaped_and_self_contained():
     methods = {"hybrid": {"label": LABEL, "training": {"steps": 20}}}
-    run = MadeUpRun(1, hybrid_regression={"methods": methods}).write_inputs()
-    for name in run.summaries.available:
-        run.make(name)
-    record_provenance.run(run.summaries.provenance(), Path(run.layout.provenance))
+    run = MadeUpRun(1, hybrid_regression={"methods": methods}).write_report_inputs()
     declared = set(map(Path, run.summaries.report_inputs()))
     for file in {path for path in Path().rglob("*") if path.is_file()} - declared:
         file.unlink()
@@ -27,6 +24,8 @@ def test_the_page_is_labelled_escaped_and_self_contained():
     assert "<script" not in page
     assert f"<td>{html.escape(LABEL)}</td>" in page
     assert "Reduced run" in page.partition("<main>")[0]
+    assert "35 not judged" in page.partition("<main>")[0]
+    assert page.partition("<main>")[2].lstrip().startswith('<section id="verdicts">')
     assert "Stand-in data" not in page
     assert page.count("data:image/png") == 3
     assert ">60.000<" in page

@@ -51,7 +51,7 @@ def test_no_target_imports_another():
 
 
 def test_nothing_slow_is_imported():
-    jobs = ("collect_metrics", "make_figure", "make_table", "write_report")
+    jobs = ("collect_metrics", "judge_claims", "make_figure", "make_table", "write_report")
     modules = [*MODULES.values(), *(f"uqflow.jobs.{job}" for job in jobs)]
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -4,9 +4,9 @@ from snakemake.utils import update_config
 from uqflow.workflow.records import require_records
 
 
-def default_config():
+def shipped_config(name):
     """Read by path, so that it is found when this workflow is a module of another."""
-    text = Path(workflow.source_path("../../config/config.yaml")).read_bytes()
+    text = Path(workflow.source_path(f"../../config/{name}.yaml")).read_bytes()
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
@@ -14,10 +14,11 @@ def lambda_choice(experiment):
     return checkpoints.choose_lambda.get(experiment=experiment).output.choice
 
 
-settings = default_config()
+settings = shipped_config("config")
 update_config(settings, config)
 plan = or_exit(Plan, settings)
 layout = plan.layout
-summaries = SummaryPlan(plan, default_config(), lambda_choice)
+summaries = SummaryPlan(plan, shipped_config("config"), lambda_choice)
+paper_claims = shipped_config("claims")
 if workflow.is_main_process:
     or_exit(require_records, layout)

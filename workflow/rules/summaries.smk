@@ -50,8 +50,31 @@ rule make_table:
         job_command("csv={output.csv:q} md={output.md:q} tex={output.tex:q}")
 
 
+rule judge_claims:
+    """Give each of the papers' claims a verdict."""
+    input:
+        metrics=layout.metrics,
+        results=lambda wildcards: summaries.claims_inputs(),
+    output:
+        claims=report(layout.claims, category="Claims"),
+    log:
+        layout.log("claims"),
+    benchmark:
+        layout.benchmark("claims")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(lambda: summaries.claims(paper_claims)),
+    shell:
+        job_command("metrics={input.metrics:q} claims={output.claims:q}")
+
+
 rule write_report:
-    """Put every figure and table on one self-contained page."""
+    """Put the verdicts and every figure and table on one self-contained page."""
     input:
         parts=lambda wildcards: summaries.report_inputs(),
     output:
@@ -82,6 +105,13 @@ rule cdn:
     """The CDN paper's figures and tables."""
     input:
         summaries.of_paper("cdn"),
+
+
+rule claims:
+    """The verdicts on both papers' claims."""
+    input:
+        layout.claims,
+        layout.provenance,
 
 
 for target_name in TARGETS:

@@ -1,14 +1,16 @@
-"""One page that needs no other file, made from the figures and tables as they were written."""
+"""One page that needs no other file, made from the verdicts, figures and tables as written."""
 
 import csv
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from uqflow.claims.overview import read_claims, tally
 from uqflow.files import read_json, write_text
 from uqflow.layout import Layout
 from uqflow.report import caveats
 from uqflow.report.html import Picture, picture, render
+from uqflow.report.intervals import LEVEL
 from uqflow.report.markdown import from_markdown
 from uqflow.report.printed import Printed
 
@@ -25,10 +27,14 @@ class Section:
 def run(spec: dict[str, Any], report: Path) -> None:
     layout = Layout(spec["root"])
     sections = [_section(layout, *target) for target in spec["targets"]]
+    claims = read_claims(Path(layout.claims))
     page = render(
         "paper",
         warning=caveats.warning(caveat for section in sections for caveat in section.caveats),
         warning_of=caveats.warning,
+        claims=claims,
+        tally=tally(claims),
+        level=f"{LEVEL:.0%}",
         sections=sections,
         samplers=[_sampler_times(layout, *sampled) for sampled in spec["samplers"]],
         provenance=read_json(layout.provenance),

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from uqflow.claims.schema import parse_claims
 from uqflow.data.settings import Images
 from uqflow.errors import UqflowError
 from uqflow.files import read_json
+from uqflow.report.caveats import caveat
 from uqflow.report.templates import templates_digest
 from uqflow.selection import Selection, Shown, ShownExperiment
 from uqflow.workflow.fingerprint import digest
@@ -101,6 +103,27 @@ class SummaryPlan:
             for file in shown.score_files(self.layout, seed)
         ]
 
+    def claims(self, content: dict[str, Any]) -> Spec:
+        """`content` is that of config/claims.yaml. A mistake in it stops the run before any job."""
+        parse_claims(content)
+        experiments = self.everything().experiments
+        return job_spec(
+            "judge_claims",
+            "claims.csv",
+            claims=content,
+            caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
+            heteroscedastic=self._heteroscedastic().model_dump(mode="json"),
+        )
+
+    def claims_inputs(self) -> list[str]:
+        """Those besides metrics.csv."""
+        files: list[str] = []
+        for experiment in self._heteroscedastic().experiments.values():
+            files += experiment.datasets.values()
+            for shown in experiment.methods.values():
+                files += [self.layout.predictions(shown.variant, seed) for seed in shown.seeds]
+        return files
+
     def provenance(self) -> Spec:
         """It is written anew whenever anything that a metric depends on has changed."""
         plan = self.plan
@@ -129,7 +152,15 @@ class SummaryPlan:
 
     def report_inputs(self) -> list[str]:
         seconds = [self.layout.sampler_seconds(*run) for run in self._sampler_runs()]
-        return self.outputs(*self.available) + seconds
+        return [self.layout.claims, *self.outputs(*self.available), *seconds]
+
+    def _heteroscedastic(self) -> Selection:
+        """The experiments whose predictions the claims read, since metrics.csv averages over x."""
+        experiments = self.everything().experiments
+        return Selection(
+            root=self.layout.root,
+            experiments={n: e for n, e in experiments.items() if e.source == "heteroscedastic"},
+        )
 
     def _sampler_runs(self) -> list[tuple[str, int]]:
         experiments = self._select(TARGETS["audit_sampler"]).experiments.values()
