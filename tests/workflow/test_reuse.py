@@ -1,0 +1,81 @@
+"""The workflow outside its checkout: as a module, from a wheel, and through its profiles."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from checkout import ROOT, Checkout, only
+
+CONFIG = only(cdn_hetero={"training": {"steps": 5}, "methods": {"cdn": {}, "mcd": {}}})
+METRICS = "results/tiny/metrics.csv"
+
+
+def test_another_workflow_imports_this_one_as_a_module(tmp_path):
+    library = Checkout.create(tmp_path / "library", CONFIG)
+    user = Checkout(tmp_path / "user")
+    user.folder.mkdir()
+    (library.folder / "tiny.yaml").rename(user.folder / "tiny.yaml")
+    (user.folder / "Snakefile").write_text(
+        "module uqflow:\n"
+        "    snakefile: '../library/workflow/Snakefile'\n"
+        "    config: config\n"
+        "use rule * from uqflow as uq_*\n"
+    )
+    assert "train/cdn_hetero/mcd/0" in user.pending("uq_all")
+    user.run("uq_cdn_fig2", "--cores", "1")
+    assert (user.results / "figures/cdn_fig2.png").is_file()
+
+
+def test_a_wheel_carries_the_workflow(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    run = subprocess.run(
+        [sys.executable, "-m", "uqflow.cli", "reproduce", "--demo", "cdn_fig2"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    assert str(tmp_path / "site/uqflow/project") in run.stderr
+    assert (tmp_path / "results/demo/figures/cdn_fig2.pdf").is_file()
+
+
+def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):
+    output = Checkout.create(tmp_path, CONFIG).run(METRICS, "-n", "--profile", "profiles/gpu")
+    jobs = [job for job in output.split("\nrule ") if job.startswith("train_model")]
+    assert {("cdn_hetero/cdn," in job, "gpu=1" in job) for job in jobs} == {
+        (True, True),
+        (False, False),
+    }
+
+
+def test_the_generic_cluster_profile_submits_with_each_jobs_resources(tmp_path):
+    checkout = Checkout.create(tmp_path / "project", CONFIG)
+    qsub = tmp_path / "qsub"
+    qsub.write_text(f'#!/bin/bash\necho "$@" >> {tmp_path}/calls\nbash "${{@: -1}}" >&2\necho 1\n')
+    qsub.chmod(0o755)
+    checkout.environment["PATH"] = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+    dataset = "results/tiny/datasets/cdn_hetero/0.npz"
+    checkout.run(
+        dataset, "--profile", "profiles/cluster-generic", "--seconds-between-status-checks", "1"
+    )
+    assert "select=1:ncpus=1:mem=400mb:ngpus=0 -l walltime=5:00" in (tmp_path / "calls").read_text()
+    assert (checkout.folder / dataset).is_file()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("sedes=3", "Unknown key sedes. Did you mean 'seeds'?"), ("seeds=-1", "seeds cannot be")],
+)
+def test_a_bad_setting_is_refused_before_any_job_without_a_traceback(tmp_path, setting, message):
+    checkout = Checkout.create(tmp_path, CONFIG)
+    output = checkout.run("--cores", "1", "--config", setting, succeeds=False)
+    assert message in output
+    assert "Traceback" not in output
+    assert not checkout.results.exists()
