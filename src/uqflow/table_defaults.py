@@ -22,6 +22,9 @@ KL_WEIGHTS = (0.1, 0.01, 1)
 # A CDN's own draws vary with the input, and a VMG's large start saturates a variance output.
 ONE_NOISE_LEVEL = ("cdn", "vmg")
 
+MAX_ROWS_TIMES_OUTPUTS = {"hybrid": 50_000}
+"""Each NUTS step passes over all rows, so past this one method would take longer than the rest."""
+
 
 def default_steps(rows: int) -> int:
     return min(MAX_STEPS, max(MIN_STEPS, EPOCHS * rows // BATCH_SIZE))

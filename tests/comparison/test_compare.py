@@ -18,6 +18,8 @@ from scipy import stats
 import uqflow
 from checkout import ROOT
 from uqflow.cli import main
+from uqflow.comparison.request import reason_to_skip
+from uqflow.tables import Table, understand
 
 pytestmark = pytest.mark.xdist_group("compare")
 
@@ -224,6 +226,13 @@ def test_bad_requests_are_refused_before_anything_is_written(tmp_path, change, a
         "compare", tmp_path / "data.csv", *arguments, "--out", tmp_path / "out"
     )
     assert not (tmp_path / "out").exists()
+
+
+def test_nuts_runs_on_a_large_table_only_when_asked_for():
+    large, small = (understand(Table.from_frame(measurements(n)), "y") for n in (50_001, 100))
+    assert "--methods" in reason_to_skip("hybrid", large, was_named=False)
+    assert reason_to_skip("hybrid", large, was_named=True) is None
+    assert reason_to_skip("hybrid", small, was_named=False) is None
 
 
 def test_a_folder_that_holds_something_else_is_left_alone(regression):

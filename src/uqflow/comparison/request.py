@@ -75,7 +75,10 @@ def named_methods(request: Request) -> dict[str, str]:
     return methods
 
 
-def reason_to_skip(method: str, task: Task) -> str | None:
+def reason_to_skip(method: str, found: Understood, was_named: bool) -> str | None:
+    task, size = found.schema.task, len(found.targets) * (len(found.schema.classes) or 1)
+    if not was_named and size > table_defaults.MAX_ROWS_TIMES_OUTPUTS.get(method, size):
+        return "It is slow on a table of this size. Name it in --methods to run it anyway."
     try:
         options = options_of(implementation_of(method))
     except UqflowError as error:

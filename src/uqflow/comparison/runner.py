@@ -34,10 +34,14 @@ def compare(request: Request, out: Path, snakemake_options: Sequence[str]) -> di
     methods = named_methods(request)
     data = read_data(request)
     schema = data.understood.schema
-    assert schema.task and schema.target
+    assert schema.target
     for warning in data.understood.warnings:
         tqdm.write(f"Warning: {warning}")
-    skipped = {n: why for n, m in methods.items() if (why := reason_to_skip(m, schema.task))}
+    skipped = {
+        name: reason
+        for name, method in methods.items()
+        if (reason := reason_to_skip(method, data.understood, bool(request.methods)))
+    }
     methods = {name: method for name, method in methods.items() if name not in skipped}
     _require_some(methods, skipped)
 
