@@ -27,9 +27,9 @@ def leaderboard(results: Results, ranked: Sequence[Standing]) -> Table:
     size = "Set size" if task == "classification" else "Width"
     columns = [
         Column("method", "Method"),
-        *(Column(k, heading, ".4g" if k == "rmse" else ".3f") for k, heading in metrics.items()),
+        *(Column(k, heading, "#.4g" if k == "rmse" else ".3f") for k, heading in metrics.items()),
         Column("conformal_coverage", "Conformal coverage", ".3f"),
-        Column("conformal_size", size, ".3g"),
+        Column("conformal_size", size, "#.3g"),
         Column("ood_auroc", "OOD AUROC", ".3f"),
         Column("validation_nll", "Validation NLL", ".3f"),
         Column("gap"),
@@ -41,7 +41,7 @@ def leaderboard(results: Results, ranked: Sequence[Standing]) -> Table:
         "The order and the ties come from validation rows. All other columns come from test rows, "
         "as means over seeds. Lower NLL is better.",
         f"Coverage is the share of test rows inside {COVERAGE_LEVEL:.0%} sets or intervals. "
-        "`uqflow predict` gives the conformal ones.",
+        "Predictions come with the conformal ones.",
     ]
     return Table(results, columns, rows, notes)
 
