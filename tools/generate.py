@@ -31,7 +31,7 @@ def conda_environment() -> str:
     return "\n".join(
         [
             f"# {NOTICE.format('requirements.txt')}",
-            "channels: [conda-forge, nodefaults]",
+            "channels: [conda-forge]",
             "dependencies:",
             "  - python=3.11",
             "  - pip",
