@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from PIL import Image
 from scipy import stats
 
 import uqflow
@@ -202,6 +203,19 @@ def test_users_text_stays_text(classification, monkeypatch):
     assert {label for labels in rows.set for label in json.loads(labels)} == set(CLASSES)
     np.testing.assert_allclose(rows[[f"p_{name}" for name in CLASSES]].sum(axis=1), 1)
     assert predict(out, folder / "far.csv").unfamiliar.all()
+
+
+def test_a_folder_of_images_is_compared_and_each_prediction_names_its_file(tmp_path):
+    rng = np.random.default_rng(0)
+    for index in range(60):
+        kind = ("dark", "light")[index % 2]
+        (tmp_path / "images" / kind).mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(100, size=(9, 9), dtype=np.uint8) + 150 * (index % 2)
+        Image.fromarray(pixels).save(tmp_path / "images" / kind / f"{index}.png")
+    compare(tmp_path, "images", "--methods", "map", "--seeds", "1", "--steps", "60")
+    rows = predict(tmp_path / "results/images", tmp_path / "images")
+    assert len(rows) == 60
+    assert list(rows.prediction) == [name.split("/")[0] for name in rows.image]
 
 
 @pytest.mark.parametrize(

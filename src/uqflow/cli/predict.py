@@ -48,15 +48,19 @@ def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
     from uqflow.deployment.predictor import Predictor
     from uqflow.deployment.rows import predicted_rows
     from uqflow.files import write_text
+    from uqflow.report.csv_files import csv_cell
     from uqflow.store import load_model
 
     predictor = Predictor(load_model(folder), manifest)
-    text = "".join(
-        predicted_rows(predictor, features.iloc[start : start + ROWS_AT_ONCE], threshold).to_csv(
-            index=False, header=start == 0, lineterminator="\n"
-        )
-        for start in trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False)
-    )
+    parts = []
+    for start in trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False):
+        batch = slice(start, start + ROWS_AT_ONCE)
+        rows = predicted_rows(predictor, features.iloc[batch], threshold)
+        if table.source == "images":
+            # A folder's images have no order that a user could know.
+            rows.insert(0, "image", [csv_cell(name, "image") for name in table.frame.index[batch]])
+        parts.append(rows.to_csv(index=False, header=start == 0, lineterminator="\n"))
+    text = "".join(parts)
     if output:
         write_text(output, text)
     else:
