@@ -17,6 +17,7 @@ OFFSETS = noise(1).normal(4, 1, 3)
 @pytest.fixture(autouse=True)
 def two_rows_a_batch(monkeypatch):
     monkeypatch.setattr(prediction, "ROWS_TIMES_DRAWS", 2 * len(OFFSETS))
+    monkeypatch.setattr(prediction, "ROWS_TIMES_SHARED_DRAWS", 2 * len(OFFSETS))
 
 
 def assert_summaries(summaries, **expected):

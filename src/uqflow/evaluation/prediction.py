@@ -16,6 +16,8 @@ from uqflow.training.noise import Noise
 
 ROWS_TIMES_DRAWS = 50_000
 """The size of one batch, which bounds memory."""
+ROWS_TIMES_SHARED_DRAWS = 10_000
+"""Users' models run in double precision, on machines that may be small."""
 
 
 def log_mean_exp(log_values: Tensor) -> Tensor:
@@ -40,19 +42,23 @@ def predict(
             f"An input of magnitude {largest:.3g} is past this method's range of "
             f"+-{model.input_limit:g}. Scale the inputs as the training data were scaled."
         )
-    size = max(1, ROWS_TIMES_DRAWS // draws)
-    parts = []
+    size = max(1, (ROWS_TIMES_SHARED_DRAWS if shared_noise else ROWS_TIMES_DRAWS) // draws)
+    summaries: dict[str, Tensor] = {}
     for start in track(range(0, len(x), size), "batch"):
         rows = slice(start, start + size)
         batch_seed = derive_seed(seed, 0 if shared_noise else start)
         outputs = model.draw(x[rows], draws, Noise(batch_seed, x.device, x.dtype, shared_noise))
         if isinstance(model.likelihood, Gaussian):
             mixture = GaussianMixture(*model.likelihood.moments(outputs.double()))
-            parts.append(_summarize_regression(mixture, None if y is None else y[rows].double()))
+            part = _summarize_regression(mixture, None if y is None else y[rows].double())
         else:
-            parts.append(_summarize_classes(outputs.double(), model.exact_log_probs(x[rows])))
+            part = _summarize_classes(outputs.double(), model.exact_log_probs(x[rows]))
+        # Small results kept between large, freed draws would fragment the heap by a gigabyte.
+        for name, values in part.items():
+            if name not in summaries:
+                summaries[name] = values.new_empty((len(x), *values.shape[1:]), device="cpu")
+            summaries[name][rows] = values.cpu()
 
-    summaries = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
     for name, values in summaries.items():
         if not values.isfinite().all():
             row = int((~values.isfinite()).nonzero()[0, 0])
