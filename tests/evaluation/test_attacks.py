@@ -70,6 +70,17 @@ def test_the_authors_attack_takes_label_residual_and_jacobian_from_three_draws()
     )
 
 
+@pytest.mark.parametrize(("margin", "moves"), [(5, [1, -1]), (30, [0, -1]), (200, [0, 0])])
+def test_the_authors_attack_underflows_as_their_code_does(margin, moves):
+    # One pixel feeds each logit. First the label's share of the gradient rounds away, then all.
+    model = Scripted(lambda x, samples, noise: (x + torch.tensor([margin, 0.0])).unsqueeze(0))
+    x = torch.full((1, 2), 0.5, requires_grad=True)
+    loss = functional.cross_entropy(model.draw(x, 1, None)[0], torch.tensor([0]))
+    assert (-torch.autograd.grad(loss, x)[0].sign()).tolist() == [moves]
+    attacked = attacker(model, eps=(0.1,)).authors(x.detach(), passes=1)
+    torch.testing.assert_close(attacked[0], x - 0.1 * torch.tensor([moves]))
+
+
 def test_the_n_sample_attack_is_the_mean_of_n_clipped_images():
     model = scrambled("vmg")
     one_by_one = attacker(model)

@@ -61,11 +61,16 @@ class Attacker:
         """One image for each eps, by the CDN authors' code, averaged over `passes` attacks.
 
         The label, the softmax residual and the Jacobian each come from a draw of their own.
+        The residual is in single precision, as theirs is. It underflows on a confident draw,
+        which leaves the image as it was, and most of the paper's robustness rests on that.
         """
         ups, downs = torch.zeros_like(x), torch.zeros_like(x)
         for _ in range(passes):
-            labels = self.log_probs(x, 1).argmax(-1)
-            gradient = self.gradient(x, labels, 1, residual_from=self.log_probs(x, 1))
+            labels, probs = self._logits(x).argmax(-1), self._logits(x).float().softmax(-1)
+            residual = probs - functional.one_hot(labels, probs.shape[-1])
+            with torch.enable_grad():
+                images = x.detach().requires_grad_()
+                gradient = _pull_back(self._logits(images), images, residual)
             ups += gradient > 0
             downs += gradient < 0
         # A clipped pixel is x, x + eps or x - eps, so two counts give the mean for every eps.
@@ -114,9 +119,7 @@ class Attacker:
             )
         return x
 
-    def gradient(
-        self, x: Tensor, labels: Tensor, samples: int, residual_from: Tensor | None = None
-    ) -> Tensor:
+    def gradient(self, x: Tensor, labels: Tensor, samples: int) -> Tensor:
         """The gradient of -log p(label), divided for each image by 1 - p(label).
 
         That factor changes no sign, but it underflows on confident predictions.
@@ -125,18 +128,29 @@ class Attacker:
             x = x.detach().requires_grad_()
             log_probs = self.log_probs(x, samples)
         is_label = functional.one_hot(labels, log_probs.shape[-1])
-        rivals = log_probs if residual_from is None else residual_from
-        residual = rivals.masked_fill(is_label.bool(), -torch.inf).softmax(-1) - is_label
-        (gradient,) = torch.autograd.grad(log_probs, x, residual)
-        if not gradient.isfinite().all():
-            raise UqflowError(
-                "An attack's gradient is not finite, so its result would pass for robustness. "
-                "Check the model for overflow, or lower attacks.eps."
-            )
-        return gradient
+        residual = log_probs.masked_fill(is_label.bool(), -torch.inf).softmax(-1) - is_label
+        return _pull_back(log_probs, x, residual)
+
+    def _logits(self, x: Tensor) -> Tensor:
+        """One draw's, or the logs of the full predictive mean where that can be had."""
+        exact = self.model.exact_log_probs(x)
+        if exact is not None:
+            return exact
+        logits = self.model.draw(x, 1, self.noise)
+        return logits[0] if len(logits) == 1 else log_mean_exp(logits.log_softmax(-1))
 
     def _eps(self, x: Tensor) -> Tensor:
         return x.new_tensor(self.settings.eps).view(-1, 1, 1)
 
     def _one_draw_at(self, attacked: Tensor) -> Tensor:
         return torch.stack([self.log_probs(images, 1) for images in attacked])
+
+
+def _pull_back(outputs: Tensor, x: Tensor, residual: Tensor) -> Tensor:
+    (gradient,) = torch.autograd.grad(outputs, x, residual.to(outputs.dtype))
+    if not gradient.isfinite().all():
+        raise UqflowError(
+            "An attack's gradient is not finite, so its result would pass for robustness. "
+            "Check the model for overflow, or lower attacks.eps."
+        )
+    return gradient
