@@ -198,8 +198,8 @@ claims:
     notes:
       - &two_attacks >-
         "authors" is the attack in the authors' code, which makes a new image for each predictive
-        draw; applying it to baselines other than MC dropout is ours. "fgsm" is the attack as the
-        paper's text describes it, with one fixed image.
+        draw, from a gradient that can underflow; applying it to baselines other than MC dropout is
+        ours. "fgsm" is the attack as the paper's text describes it: one image, and no underflow.
       - &our_pgd >-
         "pgd" is a stronger attack of our own. The paper reports only FGSM, so this reading tests
         how far the claim extends, not what the authors measured.

@@ -12,9 +12,10 @@ METRICS = {"accuracy": "Accuracy", "entropy": "Mean entropy (nats)"}
 PROTOCOL_NOTES = {
     "authors": "The “authors” protocol is FGSM in which each predictive draw gets an "
     "adversarial image of its own, aimed at the model's own label, with a gradient that mixes "
-    "independent draws of the weights. Ensembles and DPN use their exact mean throughout.",
-    "fgsm": "“fgsm” is what the paper's text describes: one pass with the true label gives one "
-    "image, which all predictive draws see.",
+    "independent draws of the weights. As in their code, that gradient underflows on a confident "
+    "draw and leaves the image unchanged. Ensembles and DPN use their exact mean throughout.",
+    "fgsm": "“fgsm” is what the paper's text describes: one pass with the true label, without "
+    "underflow, gives one image, which all predictive draws see.",
     "pgd": "“pgd” takes many small steps against the mean probability over draws, and gives one "
     "image, which all predictive draws see.",
 }
