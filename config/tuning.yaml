@@ -8,7 +8,6 @@ seeds: 1
 experiments:
   cdn_mnist: {enabled: false}
   cdn_fashion: {enabled: false}
-  hybrid_regression: {enabled: false}
 
   hybrid_circles:
     methods: &rates
@@ -29,6 +28,13 @@ experiments:
       mcd_4: {method: mcd, training: {learning_rate: 0.0001}}
   hybrid_mnist:
     methods: *rates
+  hybrid_regression:
+    methods:
+      <<: *rates
+      hybrid_1: {method: hybrid, training: {steps: 2000, learning_rate: 0.1}}
+      hybrid_2: {method: hybrid, training: {steps: 2000, learning_rate: 0.01}}
+      hybrid_3: {method: hybrid, training: {steps: 2000, learning_rate: 0.001}}
+      hybrid_4: {method: hybrid, training: {steps: 2000, learning_rate: 0.0001}}
 
   cdn_cubic:
     methods:
