@@ -7,6 +7,9 @@ claims:
     place: Figure 1
     claim: On the toy regression all three models predict the mean well.
     notes:
+      - &our_regression_rates >-
+        VI and MC dropout learn nothing at the paper's learning rates, so we chose theirs on
+        validation data.
       - >-
         The bound is ours. Noise alone gives an RMSE of 0.447, so 0.5 lets the mean miss the true
         function by half the noise STD.
@@ -22,6 +25,7 @@ claims:
     notes:
       - &widening >-
         We take the STD to grow if it tells outside inputs from test inputs with an AUROC of 0.75.
+      - *our_regression_rates
       - *our_hybrid
     test:
       {experiment: hybrid_regression, method: [hybrid, vi], split: ood, metric: auroc_std, at_least: 0.75}
@@ -30,7 +34,7 @@ claims:
     paper: hybrid
     place: Figure 1, A3 and B3
     claim: MC dropout's band does not widen outside the training range.
-    notes: [*widening, *our_hybrid]
+    notes: [*widening, *our_regression_rates, *our_hybrid]
     test: {experiment: hybrid_regression, method: mcd, split: ood, metric: auroc_std, at_most: 0.75}
 
   hybrid-4:

@@ -11,8 +11,8 @@ experiments:
     observation: {variance: 0.2, standardize: false}
     methods:
       hybrid: {training: {steps: 2000, learning_rate: 0.001}, options: {draws: 100}}
-      vi: {training: {learning_rate: 0.01}}
-      mcd: {training: {learning_rate: 0.1}}
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.01}}
 
   hybrid_circles:
     seeds: 5

@@ -1,5 +1,5 @@
 # The validation runs behind the settings in config.yaml that are not the papers'. Every method in
-# an experiment gets the same grid, and the lowest validation NLL wins. docs/choices.md has the result.
+# an experiment gets the same grid, scored by validation NLL. docs/choices.md has the result.
 #
 #   snakemake --cores 8 results/tuning/metrics.csv --configfile config/tuning.yaml
 run: tuning
