@@ -14,7 +14,7 @@ rule predict_splits:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=growing(2000),
         runtime=growing(10),
     params:
         **job(plan.predict),
