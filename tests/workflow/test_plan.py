@@ -134,19 +134,19 @@ class TestGpus:
     @pytest.mark.parametrize(
         ("config", "methods"),
         [
-            ({}, set()),
-            ({"gpus": 1}, {"cdn"}),
-            ({"gpus": 1, "device": "cuda"}, {"cdn", "hybrid"}),
-            ({"gpus": 1, "device": "cpu"}, set()),
-            ({"gpus": 1, "gpu_jobs": ["mnf", "cdn"]}, {"mnf", "cdn"}),
-            ({"gpus": 1, "gpu_jobs": []}, set()),
-            ({"gpus": 0, "gpu_jobs": ["mnf"]}, set()),
+            ({}, []),
+            ({"gpus": 1}, ["cdn"]),
+            ({"gpus": 1, "device": "cuda"}, ["cdn", "hybrid"]),
+            ({"gpus": 1, "device": "cpu"}, []),
+            ({"gpus": 1, "gpu_jobs": ["mnf", "cdn"]}, ["mnf", "cdn"]),
+            ({"gpus": 1, "gpu_jobs": []}, []),
+            ({"gpus": 0, "gpu_jobs": ["mnf"]}, []),
         ],
         ids=str,
     )
     def test_a_job_requests_a_gpu_exactly_when_it_is_told_to_use_one(self, config, methods):
         plan = plan_with(config)
-        assert self.requesting(plan) == methods
+        assert self.requesting(plan) == set(methods)
         for name, variant in plan.variants.items():
             wanted = plan.config.device if variant.recipe.method in methods else "cpu"
             assert plan.train(name, "0")["device"] == wanted
