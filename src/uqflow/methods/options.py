@@ -23,5 +23,9 @@ class MethodOptions(Settings):
         """These options, with any choice that depends on the hardware settled."""
         return self
 
+    def modules(self) -> tuple[str, ...]:
+        """Modules that these options name, whose code a result therefore depends on."""
+        return ()
+
     def gains_from_gpu(self) -> bool:
         return True

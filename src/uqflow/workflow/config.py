@@ -10,7 +10,14 @@ from uqflow.recipe import Count, Index, Network, Observation, Positive, Settings
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Group = Literal[
-    "comparison", "table", "attacks", "audit", "objectives", "stronger_attacks", "ablation"
+    "comparison",
+    "table",
+    "attacks",
+    "audit",
+    "objectives",
+    "stronger_attacks",
+    "ablation",
+    "distance",
 ]
 
 
@@ -65,6 +72,7 @@ class LambdaSweep(Settings):
 
 class Experiment(Seeded):
     enabled: bool = True
+    beyond: bool = Field(False, description="Built by the target `beyond`, and not by `all`")
     seeds: tuple[Index, ...] = Field((0, 1, 2), description="A count or a list")
     dataset: Synthetic | Images | Tabular = Field(discriminator="source")
     network: Network = Network()

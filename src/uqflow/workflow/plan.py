@@ -195,7 +195,7 @@ class Plan:
         return job_spec(
             job,
             f"{variant.id}, seed {seed}",
-            variant.recipe.implementation.partition(":")[0],
+            *variant.modules,
             # Variants of one method share their randomness, so they differ by their settings alone.
             seed=derive_seed(variant.experiment, variant.recipe.method, int(seed), job),
             **settings,

@@ -23,6 +23,8 @@ class Variant:
     draws: int
     needs_auxiliary: bool
     device: str
+    modules: tuple[str, ...]
+    """Those that its jobs import by name."""
     alternatives: tuple[Recipe, ...] = ()
 
     @property
@@ -117,6 +119,7 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
         entry.draws or experiment.draws,
         options.needs_auxiliary,
         device_for(config, method, options.gains_from_gpu()),
+        (implementation.partition(":")[0], *options.modules()),
     )
 
 
