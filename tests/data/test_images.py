@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import ndimage
 
 from data.raw_files import HTML, idx, png, random_images, source_of, tar_gz
 from uqflow.data.dataset import Facts
@@ -81,6 +82,21 @@ def test_flips_mirror_the_test_images(build):
     arrays = build(ood=["flipped_horizontally", "flipped_vertically"]).arrays
     assert_array_equal(arrays["x/flipped_horizontally"], [np.fliplr(x).ravel() for x in TEST])
     assert_array_equal(arrays["x/flipped_vertically"], [np.flipud(x).ravel() for x in TEST])
+
+
+def test_rotated_splits_are_the_first_test_images_turned_with_their_labels(build):
+    dataset = build(rotations=[0, 90, 180], rotated_size=6)
+    for quarters in range(3):
+        split = f"rotated_{90 * quarters}"
+        assert_array_equal(dataset.arrays[f"x/{split}"], rows(np.rot90(TEST[:6], quarters, (1, 2))))
+        assert_array_equal(dataset.y(split), TEST_LABELS[:6])
+    assert dataset.facts.ood == ("notmnist",)
+
+
+def test_other_angles_agree_with_scipys_rotation_away_from_the_edge(build):
+    turned = build(rotations=[15]).arrays["x/rotated_15"].reshape(TEST.shape)
+    expected = [ndimage.rotate(x.astype(float), 15, reshape=False, order=1) for x in TEST]
+    assert np.abs(turned - np.array(expected))[:, 4:-4, 4:-4].max() <= 1
 
 
 def test_noise_is_standard_normal_and_not_scaled_like_pixels(build):

@@ -5,11 +5,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from uqflow.data import stand_ins
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.readers import BadContent, read_checked
-from uqflow.data.settings import Images
+from uqflow.data.settings import ROTATED, Images
 from uqflow.data.sources import IDX_FILES, NOTMNIST_FILE, SOURCES
 from uqflow.errors import UqflowError
 
@@ -47,6 +48,9 @@ def build_images(settings: Images, locate: Locate, rng: np.random.Generator) -> 
         else:
             images = load(name)["x/test"][: settings.test_size]
         arrays[f"x/{name}"] = images
+    for angle in settings.rotations:
+        arrays[f"x/{ROTATED}{angle}"] = _rotated(test[: settings.rotated_size], angle)
+        arrays[f"y/{ROTATED}{angle}"] = arrays["y/test"][: settings.rotated_size]
     if settings.auxiliary:
         arrays["x/auxiliary"] = load(settings.auxiliary)["x/train"]
     return Dataset(Facts("classification", settings.outputs, settings.ood, (0.0, 1.0)), arrays)
@@ -73,6 +77,13 @@ def _read(name: str, file: str, locate: Locate) -> np.ndarray:
         raise UqflowError(
             f"The file {path} {error}. Replace it, or move it away so that it is downloaded."
         ) from error
+
+
+def _rotated(images: np.ndarray, angle: int) -> np.ndarray:
+    """Turned about the centre. Corners that leave the frame are lost, and new ones are black."""
+    squares = map(Image.fromarray, images.reshape(-1, stand_ins.SIDE, stand_ins.SIDE))
+    turned = [np.asarray(square.rotate(angle, Image.Resampling.BILINEAR)) for square in squares]
+    return np.reshape(turned, images.shape)
 
 
 def _stratified(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

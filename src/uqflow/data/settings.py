@@ -1,6 +1,6 @@
 """The `dataset` section of an experiment."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,9 @@ from uqflow.recipe import Count, Index, Settings, Task
 LabelledSet = Literal["mnist", "fashion", "demo_digits"]
 ImageSet = Literal[LabelledSet, "notmnist", "demo_letters", "demo_patches"]
 OodSet = Literal[ImageSet, "noise", "flipped_horizontally", "flipped_vertically"]
+Degrees = Annotated[Index, Field(lt=360)]
+ROTATED = "rotated_"
+"""With an angle after it, the name of a split of turned test images."""
 
 
 class Synthetic(Settings):
@@ -67,6 +70,10 @@ class Images(Settings):
     validation_size: Count = Field(5000, ge=4, description="The first training images")
     train_size: Count | None = Field(None, description="A stratified subset of the others")
     test_size: Count | None = Field(None, ge=4, description="The first images of test and OOD sets")
+    rotations: tuple[Degrees, ...] = Field(
+        (), description="Anticlockwise angles, each adding a labelled split `rotated_<angle>`"
+    )
+    rotated_size: Count | None = Field(None, ge=4, description="The first test images are rotated")
 
     @property
     def task(self) -> Task:
