@@ -3,18 +3,12 @@
 import csv
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from checkout import default_config
 from summaries.made_up import CLAIMS, MadeUpRun
-from uqflow.claims.noise_sides import measure_sides
 from uqflow.claims.schema import parse_claims
-from uqflow.data.dataset import Dataset
-from uqflow.data.predictions import FINAL, save_predictions
 from uqflow.jobs import judge_claims
-from uqflow.report.results import Results
-from uqflow.selection import Selection
 from uqflow.summaries.cdn_table1 import PAPER
 
 READINGS = parse_claims(CLAIMS)
@@ -54,27 +48,11 @@ def test_table_1_is_judged_by_the_values_that_it_is_printed_beside():
     assert centres == {method: list(values) for method, values in PAPER.items()}
 
 
-def test_the_job_needs_only_its_declared_inputs():
+def test_the_job_needs_only_the_metrics():
     run = MadeUpRun(3, cdn_hetero={}).write_inputs()
     expected = rows_in(run.judge())
     metrics, claims = Path(run.layout.metrics), Path(run.layout.claims)
-    declared = {metrics, *map(Path, run.summaries.claims_inputs())}
-    for file in {path for path in Path().rglob("*") if path.is_file()} - declared:
+    for file in {path for path in Path().rglob("*") if path.is_file()} - {metrics}:
         file.unlink()
     judge_claims.run(run.summaries.claims(CLAIMS), metrics, claims)
     assert rows_in(claims) == expected
-
-
-def test_a_model_that_knows_the_true_noise_gets_it_on_each_side():
-    run = MadeUpRun(1, cdn_hetero={"methods": {"mcd": {}}}).write_inputs()
-    data = Dataset.load(Path(run.layout.dataset("cdn_hetero", 0)))
-    x = data.x("test")[:, 0]
-    residuals = data.y("test") - x**3
-    summaries = {"std": np.zeros_like(x), "noise_std": np.abs(residuals) * np.sqrt(np.pi / 2)}
-    path = Path(run.layout.predictions("cdn_hetero/mcd", 0))
-    save_predictions(path, {FINAL: {"test": summaries}})
-    sides = measure_sides(Results(Selection(**run.summaries.claims(CLAIMS)["heteroscedastic"])))
-    stds = {
-        each.quantity.split: each.value for each in sides if each.quantity.metric == "total_std"
-    }
-    assert stds == pytest.approx({"noisy_side": 15, "quiet_side": 3}, rel=0.15)

@@ -79,6 +79,15 @@ def test_cubics_follow_appendix_d3_of_the_cdn_paper(source, left_std, split):
     assert_drawn_from((y - x**3)[x >= 0], stats.norm(0, 3))
 
 
+def test_the_heteroscedastic_test_set_is_also_split_by_its_noise():
+    dataset, sides = build("heteroscedastic"), {"noisy_side": 15, "quiet_side": 3}
+    for split, std in sides.items():
+        assert_drawn_from(dataset.y(split) - dataset.x(split)[:, 0] ** 3, stats.norm(0, std))
+    assert sorted(np.concatenate([dataset.y(split) for split in sides])) == sorted(
+        dataset.y("test")
+    )
+
+
 def test_a_cubics_ood_inputs_lie_past_both_ends():
     x = build("cubic").x("ood")[:, 0]
     assert_drawn_from(np.abs(x), stats.uniform(4, 2))

@@ -54,7 +54,6 @@ rule judge_claims:
     """Give each of the papers' claims a verdict."""
     input:
         metrics=layout.metrics,
-        results=lambda wildcards: summaries.claims_inputs(),
     output:
         claims=report(layout.claims, category="Claims"),
     log:

@@ -30,7 +30,7 @@ def build_synthetic(settings: Synthetic, rng: np.random.Generator) -> Dataset:
         )
     # The CDN paper's appendix D.3.
     left_std = 15.0 if settings.source == "heteroscedastic" else 3.0
-    return _regression(
+    cubic = _regression(
         lambda x: x**3,
         lambda x: np.where(x < 0, left_std, 3.0),
         {split: rng.uniform(-4, 4, size) for split, size in sizes.items()}
@@ -38,6 +38,18 @@ def build_synthetic(settings: Synthetic, rng: np.random.Generator) -> Dataset:
         | {GRID: np.linspace(-6, 6, 241)},
         rng,
     )
+    return _with_sides(cubic) if settings.source == "heteroscedastic" else cubic
+
+
+def _with_sides(dataset: Dataset) -> Dataset:
+    """The test set's halves become splits, since a mean over all x hides the change in noise."""
+    is_noisy = dataset.arrays["x/test"][:, 0] < 0
+    sides = {
+        f"{part}/{split}": dataset.arrays[f"{part}/test"][rows]
+        for split, rows in (("noisy_side", is_noisy), ("quiet_side", ~is_noisy))
+        for part in "xy"
+    }
+    return Dataset(dataset.facts, {**dataset.arrays, **sides})
 
 
 def _regression(

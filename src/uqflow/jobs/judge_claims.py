@@ -3,21 +3,17 @@ from pathlib import Path
 from typing import Any
 
 from uqflow.claims.measurements import Measurements, read_metrics
-from uqflow.claims.noise_sides import measure_sides
 from uqflow.claims.schema import parse_claims
 from uqflow.claims.table import claims_csv, numbers
 from uqflow.claims.verdicts import judge
 from uqflow.files import write_text
-from uqflow.report.results import Results
-from uqflow.selection import Selection
 
 logger = logging.getLogger(__name__)
 
 
 def run(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
     """The table gives each claim's deciding comparison, and the log gives them all."""
-    heteroscedastic = Results(Selection(**spec["heteroscedastic"]))
-    measurements = Measurements([*read_metrics(metrics), *measure_sides(heteroscedastic)])
+    measurements = Measurements(read_metrics(metrics))
     readings = parse_claims(spec["claims"])
     judgements = [judge(reading, measurements, spec["caveats"]) for reading in readings]
     for judgement in judgements:

@@ -112,17 +112,7 @@ class SummaryPlan:
             "claims.csv",
             claims=content,
             caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
-            heteroscedastic=self._heteroscedastic().model_dump(mode="json"),
         )
-
-    def claims_inputs(self) -> list[str]:
-        """Those besides metrics.csv."""
-        files: list[str] = []
-        for experiment in self._heteroscedastic().experiments.values():
-            files += experiment.datasets.values()
-            for shown in experiment.methods.values():
-                files += [self.layout.predictions(shown.variant, seed) for seed in shown.seeds]
-        return files
 
     def provenance(self) -> Spec:
         """It is written anew whenever anything that a metric depends on has changed."""
@@ -153,14 +143,6 @@ class SummaryPlan:
     def report_inputs(self) -> list[str]:
         seconds = [self.layout.sampler_seconds(*run) for run in self._sampler_runs()]
         return [self.layout.claims, *self.outputs(*self.available), *seconds]
-
-    def _heteroscedastic(self) -> Selection:
-        """The experiments whose predictions the claims read, since metrics.csv averages over x."""
-        experiments = self.everything().experiments
-        return Selection(
-            root=self.layout.root,
-            experiments={n: e for n, e in experiments.items() if e.source == "heteroscedastic"},
-        )
 
     def _sampler_runs(self) -> list[tuple[str, int]]:
         experiments = self._select(TARGETS["audit_sampler"]).experiments.values()
