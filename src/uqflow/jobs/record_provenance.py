@@ -8,6 +8,7 @@ from typing import Any
 import uqflow
 from uqflow.data.sources import SOURCES
 from uqflow.files import write_json
+from uqflow.hardware import processor
 
 FORMAT = 1
 
@@ -26,7 +27,7 @@ def run(spec: dict[str, Any], provenance: Path) -> None:
         "data_sha256": {f"{s}/{file}": SOURCES[s].content_sums[file] for s, file in files},
         "hardware": {
             "system": platform.platform(),
-            "processor": _processor(),
+            "processor": processor(),
             "cores": os.cpu_count(),
             "gpus": _output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader"),
         },
@@ -45,10 +46,3 @@ def _output(*command: str) -> str | None:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return None
-
-
-def _processor() -> str:
-    cpu_info = Path("/proc/cpuinfo")
-    lines = cpu_info.read_text().splitlines() if cpu_info.exists() else []
-    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(names, platform.processor())
