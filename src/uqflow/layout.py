@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 FIGURE_SUFFIXES = ("pdf", "png", "csv")
 TABLE_SUFFIXES = ("csv", "md", "tex")
+TIMES_SUFFIX = ".times"
 SHARED = "shared"
 """Stands for the seed in the name of a dataset that all seeds share."""
 
@@ -71,3 +72,7 @@ class Layout:
 
     def benchmark(self, job: str) -> str:
         return f"{self.root}/benchmarks/{job}.tsv"
+
+    def times(self, job: str) -> str:
+        """What the shell's `times` printed once the job had ended."""
+        return self.log(job) + TIMES_SUFFIX

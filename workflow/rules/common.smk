@@ -4,16 +4,24 @@ PYTHON = Path("python" if IN_CONDA else sys.executable)
 
 
 def job_command(files):
+    # A benchmark samples a long job only every 30 s, so the shell adds the exact CPU time.
     return (
         "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} "
-        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files}"
+        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files} "
+        f"&& times > {{log:q}}{TIMES_SUFFIX}"
     )
+
+
+def signed(function):
+    """Snakemake asks for a function's signature several times a job. This answers at once."""
+    function.__signature__ = inspect.signature(function)
+    return function
 
 
 def job(make_spec):
     """A rule's params. `make_spec` takes the rule's wildcards in their order."""
     return {
-        "spec": lambda wildcards: json.dumps(or_exit(make_spec, *wildcards)),
+        "spec": signed(lambda wildcards: json.dumps(or_exit(make_spec, *wildcards))),
         "python": PYTHON,
         "checkout": CHECKOUT,
     }
@@ -21,13 +29,14 @@ def job(make_spec):
 
 def growing(first_request):
     """A resource that grows with each retry."""
-    return lambda wildcards, attempt: first_request * attempt
+    return signed(lambda wildcards, attempt: first_request * attempt)
 
 
 def one_of(names):
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
+@signed
 def dataset_of_model(wildcards):
     return plan.dataset_path(plan.variants[wildcards.variant].experiment, wildcards.seed)
 

@@ -1,9 +1,15 @@
+import gc
+import inspect
 import json
 import re
 import sys
 from pathlib import Path
 
 from snakemake.settings.types import DeploymentMethod
+
+# Nearly all that planning allocates stays alive, so the default thresholds only search it in vain.
+gc.freeze()
+gc.set_threshold(200_000)
 
 ROOT = Path(str(workflow.current_basedir)).parent.parent
 CHECKOUT = ROOT / "src"
@@ -14,6 +20,7 @@ if (CHECKOUT / "uqflow").is_dir():
 
 from uqflow.data.settings import Images, Synthetic, Tabular
 from uqflow.errors import UqflowError
+from uqflow.layout import TIMES_SUFFIX
 from uqflow.workflow.plan import DOWNLOADS, Plan
 from uqflow.workflow.summary_plan import SummaryPlan
 from uqflow.workflow.targets import TARGETS

@@ -54,3 +54,7 @@ checkpoint choose_lambda:
         **job(plan.choose_lambda),
     shell:
         job_command("choice={output.choice:q}")
+
+
+# Snakemake plans the whole run again after a checkpoint, which only `use_best_lambda` needs.
+rules.choose_lambda.rule.is_checkpoint = plan.config.use_best_lambda

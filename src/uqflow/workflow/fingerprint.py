@@ -21,22 +21,31 @@ DISTRIBUTIONS = {"PIL": "pillow", "pyro": "pyro-ppl", "sklearn": "scikit-learn",
 
 @cache
 def code_digest(*modules: str) -> str:
+    """Its first half is that of the source alone, which `without_libraries` picks out."""
     own_packages = {"uqflow"} | {module.partition(".")[0] for module in modules}
-    parts: dict[str, str] = {}
+    sources: dict[str, str] = {}
+    libraries: dict[str, str] = {}
+    seen: set[str] = set()
     pending = list(modules)
     while pending:
         name = pending.pop()
         package = name.partition(".")[0]
-        if name in parts or package in sys.stdlib_module_names:
+        if name in seen or package in sys.stdlib_module_names:
             continue
+        seen.add(name)
         if package not in own_packages and (version := library_version(package)):
-            parts[package] = version
+            libraries[package] = version
         elif source_of(name):
-            parts[name], imports = _read(name)
+            sources[name], imports = _read(name)
             pending += imports
         if "." in name:
             pending.append(name.rpartition(".")[0])
-    return digest(parts)
+    return f"{digest(sources)}+{digest(libraries)}"
+
+
+def without_libraries(code: str) -> str:
+    """What two machines with the same source agree on."""
+    return code.partition("+")[0]
 
 
 def digest(content: object) -> str:
@@ -85,7 +94,28 @@ def _read(module: str) -> tuple[str, list[str]]:
     tree = ast.parse(path.read_bytes(), str(path))
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
     imports = list(_prune_and_list_imports(tree, package))
-    return digest(ast.dump(tree)), imports
+    return digest(_flatten(tree)), imports
+
+
+def _flatten(tree: ast.AST) -> str:
+    """Unlike `ast.dump` it leaves out empty fields, which each Python version adds to."""
+    tokens: list[str] = []
+    pending: list[object] = [tree]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, ast.AST):
+            tokens.append(type(item).__name__)
+            for field in item._fields:
+                value = getattr(item, field)
+                if field != "ctx" and value is not None and value != []:
+                    tokens.append(f".{field}")
+                    pending.append(value)
+        elif isinstance(item, list):
+            tokens.append(f"[{len(item)}")
+            pending += item
+        else:
+            tokens.append(repr(item))
+    return " ".join(tokens)
 
 
 def _prune_and_list_imports(node: ast.AST, package: str) -> Iterator[str]:
