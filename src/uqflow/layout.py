@@ -15,6 +15,10 @@ class Layout:
 
     root: str
 
+    def part(self, beyond: bool) -> "Layout":
+        """The experiments beyond the papers have metrics and provenance of their own."""
+        return Layout(f"{self.root}/beyond") if beyond else self
+
     def dataset(self, experiment: str, seed: int | str) -> str:
         return f"{self.root}/datasets/{experiment}/{seed}.npz"
 

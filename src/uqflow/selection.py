@@ -37,3 +37,12 @@ class ShownExperiment(Settings):
 class Selection(Settings):
     root: str
     experiments: dict[str, ShownExperiment]
+
+    def score_files(self) -> list[str]:
+        return [
+            file
+            for experiment in self.experiments.values()
+            for shown in experiment.methods.values()
+            for seed in shown.seeds
+            for file in shown.score_files(Layout(self.root), seed)
+        ]

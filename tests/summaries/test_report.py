@@ -29,5 +29,6 @@ def test_the_page_is_labelled_escaped_and_self_contained():
     assert "Stand-in data" not in page
     assert page.count("data:image/png") == 3
     assert ">60.000<" in page
+    assert "<td>train</td>" in page.partition("Compute used")[2]
     for link in re.findall(r'(?:src|href)="([^"]*)"', page):
         assert link.startswith("data:") or f'id="{link.removeprefix("#")}"' in page

@@ -54,6 +54,7 @@ rule judge_claims:
     """Give each of the papers' claims a verdict."""
     input:
         metrics=layout.metrics,
+        choices=lambda wildcards: summaries.lambda_choices(),
     output:
         claims=report(layout.claims, category="Claims"),
     log:

@@ -7,12 +7,14 @@ from typing import Any
 
 from uqflow.claims.overview import read_claims, tally
 from uqflow.files import read_json, write_text
+from uqflow.inventory import jobs_of
 from uqflow.layout import Layout
-from uqflow.report import caveats
+from uqflow.report import caveats, compute
 from uqflow.report.html import Picture, picture, render
 from uqflow.report.intervals import LEVEL
 from uqflow.report.markdown import from_markdown
 from uqflow.report.printed import Printed
+from uqflow.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Section:
 
 
 def run(spec: dict[str, Any], report: Path) -> None:
-    layout = Layout(spec["root"])
+    selection = Selection(**spec["selection"])
+    layout = Layout(selection.root)
     sections = [_section(layout, *target) for target in spec["targets"]]
     claims = read_claims(Path(layout.claims))
     page = render(
@@ -37,6 +40,7 @@ def run(spec: dict[str, Any], report: Path) -> None:
         level=f"{LEVEL:.0%}",
         sections=sections,
         samplers=[_sampler_times(layout, *sampled) for sampled in spec["samplers"]],
+        compute=compute.table(compute.measure(jobs_of(selection, spec["samplers"]), layout)),
         provenance=read_json(layout.provenance),
     )
     write_text(report, page)

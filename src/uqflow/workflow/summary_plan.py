@@ -1,7 +1,7 @@
 """The inputs and specs of the jobs that gather many models' results."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any
 
 from uqflow.claims.schema import parse_claims
@@ -35,15 +35,26 @@ class SummaryPlan:
         self.plan = plan
         self.layout = plan.layout
         self.lambda_choice = lambda_choice or plan.layout.lambda_choice
-        self._defaults = cache(lambda: Plan(default_config or {"experiments": {}}))
+        self._default_config = default_config or {"experiments": {}}
         self.available = [
             name
             for name, target in TARGETS.items()
             if not target.experiments or any(self._entries(target, e) for e in target.experiments)
         ]
 
+    @cached_property
+    def defaults(self) -> Plan:
+        return Plan(self._default_config)
+
+    def experiments(self, beyond: bool = False) -> list[str]:
+        """Those of the target `all`, or else those of the target `beyond`."""
+        return [name for name, each in self.plan.experiments.items() if each.beyond == beyond]
+
+    def targets(self, beyond: bool = False) -> list[str]:
+        return [name for name in self.available if self._is_beyond(name) == beyond]
+
     def outputs(self, *names: str) -> list[str]:
-        """The targets' files, and the run's provenance."""
+        """The targets' files, and their provenance."""
         files: list[str] = []
         for name in names:
             if name not in self.available:
@@ -53,28 +64,35 @@ class SummaryPlan:
                 )
             is_figure = TARGETS[name].kind == "figure"
             files += self.layout.figure(name) if is_figure else self.layout.table(name)
-        return [*files, self.layout.provenance]
+            files.append(self.layout.part(self._is_beyond(name)).provenance)
+        return list(dict.fromkeys(files))
 
     def of_paper(self, prefix: str) -> list[str]:
         return self.outputs(
             *(
                 name
-                for name in self.available
+                for name in self.targets()
                 if (*TARGETS[name].experiments, name)[0].startswith(prefix)
             )
         )
 
+    def beyond_outputs(self) -> list[str]:
+        if not self.experiments(beyond=True):
+            raise UqflowError("This config enables no experiment with `beyond: true`. Enable one.")
+        own = self.layout.part(beyond=True)
+        return [own.metrics, own.provenance, *self.outputs(*self.targets(beyond=True))]
+
     def target(self, name: str) -> Spec:
         target = TARGETS[name]
         module = f"uqflow.{'figures' if target.kind == 'figure' else 'summaries'}.{name}"
-        selection = self._select(target).model_dump(mode="json")
+        selection = self.select(target).model_dump(mode="json")
         return job_spec(f"make_{target.kind}", name, module, module=module, selection=selection)
 
     def target_inputs(self, name: str) -> list[str]:
         self.outputs(name)
         target, layout = TARGETS[name], self.layout
         files: list[str] = []
-        for experiment_name, experiment in self._select(target).experiments.items():
+        for experiment_name, experiment in self.select(target).experiments.items():
             files += experiment.datasets.values()
             if target.study == "lambda":
                 files.append(layout.lambda_choice(experiment_name))
@@ -90,18 +108,18 @@ class SummaryPlan:
                         files.append(layout.sampler_moments(shown.variant, seed))
         return list(dict.fromkeys(files))
 
-    def metrics(self) -> Spec:
-        selection = self.everything().model_dump(mode="json")
+    def metrics(self, beyond: bool = False) -> Spec:
+        selection = self.everything(beyond).model_dump(mode="json")
         return job_spec("collect_metrics", "metrics.csv", selection=selection)
 
-    def metrics_inputs(self) -> list[str]:
-        return [
-            file
-            for experiment in self.everything().experiments.values()
-            for shown in experiment.methods.values()
-            for seed in shown.seeds
-            for file in shown.score_files(self.layout, seed)
-        ]
+    def metrics_inputs(self, beyond: bool = False) -> list[str]:
+        return self.everything(beyond).score_files()
+
+    def lambda_choices(self) -> list[str]:
+        """Snakemake lets a spec read a sweep's winner only if the job has it as an input."""
+        if not self.plan.config.use_best_lambda:
+            return []
+        return [self.lambda_choice(name) for name in self.experiments() if self.plan.swept(name)]
 
     def claims(self, content: dict[str, Any]) -> Spec:
         """`content` is that of config/claims.yaml. A mistake in it stops the run before any job."""
@@ -114,19 +132,24 @@ class SummaryPlan:
             caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
         )
 
-    def provenance(self) -> Spec:
+    def provenance(self, beyond: bool = False) -> Spec:
         """It is written anew whenever anything that a metric depends on has changed."""
-        plan = self.plan
-        specs = [plan.dataset(name, "0") for name in plan.experiments]
+        plan, names = self.plan, self.experiments(beyond)
+        specs = [plan.dataset(name, "0") for name in names]
         for name, variant in plan.variants.items():
-            specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
-            if plan.experiments[variant.experiment].attacks:
-                specs.append(plan.attack(name, "0", "pgd"))
+            if variant.experiment in names:
+                specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
+                if plan.experiments[variant.experiment].attacks:
+                    specs.append(plan.attack(name, "0", "pgd"))
+        config = plan.config.model_dump(mode="json", exclude={"data_dir"})
+        config["experiments"] = {
+            name: each for name, each in config["experiments"].items() if each["beyond"] == beyond
+        }
         return job_spec(
             "record_provenance",
             "provenance.json",
-            config=plan.config.model_dump(mode="json", exclude={"data_dir"}),
-            raw_files=sorted({f for name in plan.experiments for f in plan.raw_files(name)}),
+            config=config,
+            raw_files=sorted({file for name in names for file in plan.raw_files(name)}),
             fingerprint=digest(specs),
         )
 
@@ -134,19 +157,28 @@ class SummaryPlan:
         return job_spec(
             "write_report",
             "report.html",
-            root=self.layout.root,
-            targets=[(name, TARGETS[name].kind, TARGETS[name].caption) for name in self.available],
-            samplers=self._sampler_runs(),
+            selection=self.everything().model_dump(mode="json"),
+            targets=[(name, TARGETS[name].kind, TARGETS[name].caption) for name in self.targets()],
+            samplers=self.sampler_runs(self.experiments()),
             templates=templates_digest(),
         )
 
     def report_inputs(self) -> list[str]:
-        seconds = [self.layout.sampler_seconds(*run) for run in self._sampler_runs()]
-        return [self.layout.claims, *self.outputs(*self.available), *seconds]
+        runs = self.sampler_runs(self.experiments())
+        seconds = [self.layout.sampler_seconds(*run) for run in runs]
+        parts = self.outputs(*self.targets())
+        return [self.layout.claims, *parts, *seconds, *self.lambda_choices()]
 
-    def _sampler_runs(self) -> list[tuple[str, int]]:
-        experiments = self._select(TARGETS["audit_sampler"]).experiments.values()
-        return [(s.variant, s.seeds[0]) for e in experiments for s in e.methods.values()]
+    def sampler_runs(self, experiments: Collection[str]) -> list[tuple[str, int]]:
+        return [
+            (shown.variant, shown.seeds[0])
+            for name, experiment in self.select(TARGETS["audit_sampler"]).experiments.items()
+            if name in experiments
+            for shown in experiment.methods.values()
+        ]
+
+    def _is_beyond(self, target: str) -> bool:
+        return not set(TARGETS[target].experiments).isdisjoint(self.experiments(beyond=True))
 
     def _entries(self, target: Target, experiment: str) -> dict[str, Variant]:
         if experiment not in self.plan.experiments:
@@ -166,7 +198,7 @@ class SummaryPlan:
         attacks = (a for group in variant.entry.groups for a in target.attacked.get(group, ()))
         return tuple(dict.fromkeys(attacks))
 
-    def _select(self, target: Target) -> Selection:
+    def select(self, target: Target) -> Selection:
         experiments = {}
         for experiment in target.experiments:
             methods = {
@@ -182,11 +214,14 @@ class SummaryPlan:
                 experiments[experiment] = self._show_experiment(experiment, methods)
         return Selection(root=self.layout.root, experiments=experiments)
 
-    def everything(self) -> Selection:
+    def everything(self, beyond: bool = False) -> Selection:
+        return self.whole(*self.experiments(beyond))
+
+    def whole(self, *names: str) -> Selection:
         """Every entry's scores, the attacks that some target shows, and the sweep's trials."""
         experiments = {}
-        for experiment, entries in self.plan.entries.items():
-            seeds = self.plan.seeds(experiment)
+        for experiment in names:
+            entries, seeds = self.plan.entries[experiment], self.plan.seeds(experiment)
             targets = [target for target in TARGETS.values() if experiment in target.experiments]
             methods = {}
             for name, variant in entries.items():
@@ -242,7 +277,7 @@ class SummaryPlan:
 
     def _is_reduced(self, name: str, methods: dict[str, Shown]) -> bool:
         """Whether anything shown departs from config/config.yaml, or from the paper's steps."""
-        experiment, defaults = self.plan.experiments[name], self._defaults()
+        experiment, defaults = self.plan.experiments[name], self.defaults
         if name not in defaults.experiments:
             return False
         if experiment.training.steps < PAPER_STEPS.get(name, 0):

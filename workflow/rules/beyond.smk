@@ -1,0 +1,28 @@
+rule beyond:
+    """The figures, tables and metrics of the experiments that go beyond the papers."""
+    input:
+        lambda wildcards: or_exit(summaries.beyond_outputs),
+
+
+use rule collect_metrics as collect_beyond_metrics with:
+    input:
+        scores=lambda wildcards: summaries.metrics_inputs(beyond=True),
+    output:
+        metrics=layout.part(beyond=True).metrics,
+    log:
+        layout.log("beyond/metrics"),
+    benchmark:
+        layout.benchmark("beyond/metrics")
+    params:
+        **job(lambda: summaries.metrics(beyond=True)),
+
+
+use rule record_provenance as record_beyond_provenance with:
+    output:
+        provenance=layout.part(beyond=True).provenance,
+    log:
+        layout.log("beyond/provenance"),
+    benchmark:
+        layout.benchmark("beyond/provenance")
+    params:
+        **job(lambda: summaries.provenance(beyond=True)),
