@@ -31,6 +31,19 @@ def test_steps_match_torchs_own_adam(decay, clip):
     torch.testing.assert_close(ours, theirs)
 
 
+def test_undecayed_parameters_match_a_group_without_decay():
+    ours, theirs = start(), start()
+    optimizer = Adam(ours, 0.05, weight_decay=30.0, undecayed=ours[1:])
+    groups = [{"params": theirs[:1], "weight_decay": 30.0}, {"params": theirs[1:]}]
+    reference = torch.optim.Adam(groups, 0.05)
+    for step in range(5):
+        optimizer.step(loss_of(ours, step))
+        reference.zero_grad()
+        loss_of(theirs, step).backward()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+
+
 def test_a_gradient_laid_out_unlike_its_parameter_moves_the_right_elements():
     weight = torch.zeros(3, 4, requires_grad=True)
     slopes = noise().normal(4, 3).float()

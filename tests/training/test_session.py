@@ -64,3 +64,10 @@ def test_resuming_in_a_second_loop_skips_the_first(tmp_path, monkeypatch, caplog
     assert visited == [("second", 1), ("second", 2)]
     assert total == two_loops()[0]
     assert "Resuming from the checkpoint at second 1 of 3" in caplog.text
+
+
+def test_a_full_batch_is_the_data_itself_for_every_stream():
+    one = session(batch_size=200)
+    torch.testing.assert_close(one.batch(3), one.data.train)
+    for streams, whole in zip(one.batch(3, streams=2), one.data.train, strict=True):
+        torch.testing.assert_close(streams, torch.stack([whole, whole]))

@@ -4,28 +4,25 @@ It calls `run(spec, NAME=PATH, ...)` in the module that the spec names. The log 
 the terminal gets warnings and errors.
 """
 
-import ctypes
 import gc
 import importlib
 import json
 import logging
 import os
-import platform
 import sys
 from pathlib import Path
 
 from uqflow.errors import UqflowError
+from uqflow.heap import tune_heap
 
 logger = logging.getLogger("uqflow")
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def main(spec_json: str, log: str, *named_paths: str) -> int:
     spec = json.loads(spec_json)
     paths = {name: Path(path) for name, _, path in (text.partition("=") for text in named_paths)}
     _start_logging(Path(log), spec["title"])
-    _keep_freed_memory()
+    tune_heap()
     # Collecting garbage among the objects that torch's import creates costs a second a job.
     gc.disable()
     module = importlib.import_module(f"uqflow.jobs.{spec['job']}")
@@ -54,14 +51,6 @@ def _start_logging(log: Path, title: str) -> None:
     logging.captureWarnings(True)
     # A full disk is reported by the write that matters, not by every log line.
     logging.raiseExceptions = False
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands each step's tensors back to the kernel, and faulting them in costs a fifth."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from uqflow.recipe import Observation
 from uqflow.training.noise import Noise
 
 MIN_VARIANCE = 1e-6
+LOG_SQRT_2PI = math.log(2 * math.pi) / 2
 
 
 class Categorical(nn.Module):
@@ -71,8 +72,15 @@ class Gaussian(nn.Module):
         return mean, (self.scale * self.log_std.exp()).expand_as(mean)
 
     def log_prob(self, outputs: Tensor, y: Tensor) -> Tensor:
-        mean, std = self.moments(outputs)
-        return -((y - mean) / std).square() / 2 - std.log() - math.log(2 * math.pi) / 2
+        # In the scaled target's units, where autograd has the fewest operations to follow.
+        if self.outputs == 2:
+            mean, raw_variance = outputs.unbind(-1)
+            log_variance = (functional.softplus(raw_variance) + MIN_VARIANCE).log()
+        else:
+            mean, log_variance = outputs.squeeze(-1), self.log_std + self.log_std
+        error = mean - self.scaled(y)
+        twice_nll = torch.addcdiv(log_variance, error * error, log_variance.exp())
+        return torch.sub(-LOG_SQRT_2PI - self.scale.log(), twice_nll, alpha=0.5)
 
     def sample(self, outputs: Tensor, noise: Noise) -> Tensor:
         mean, std = self.moments(outputs)

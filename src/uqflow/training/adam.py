@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 
 class Adam:
@@ -16,17 +15,22 @@ class Adam:
         learning_rate: float,
         weight_decay: float = 0.0,
         clip: float | None = None,
+        undecayed: Iterable[Tensor] = (),
     ) -> None:
+        """`weight_decay` spares those of the parameters that are `undecayed`."""
         self.parameters = list(parameters)
         self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
         self.clip = clip
         self.first = [torch.zeros_like(p) for p in self.parameters]
         self.second = [torch.zeros_like(p) for p in self.parameters]
-        self.counts = [torch.zeros((), device=p.device) for p in self.parameters]
+        self.count = torch.zeros((), device=self.parameters[0].device)
+        spared = set(undecayed)
+        self._groups: dict[float, list[int]] = {}
+        for index, parameter in enumerate(self.parameters):
+            self._groups.setdefault(0.0 if parameter in spared else weight_decay, []).append(index)
 
     def state(self) -> dict[str, Tensor]:
-        return {f"adam{i}": t for i, t in enumerate(self.first + self.second + self.counts)}
+        return {f"adam{i}": t for i, t in enumerate([*self.first, *self.second, self.count])}
 
     def step(self, loss: Tensor) -> None:
         gradients = [
@@ -38,19 +42,23 @@ class Adam:
             if self.clip is not None:
                 for gradient in gradients:
                     gradient.clamp_(-self.clip, self.clip)
-            adam(
-                self.parameters,
-                gradients,
-                self.first,
-                self.second,
-                [],
-                self.counts,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=self.learning_rate,
-                weight_decay=self.weight_decay,
-                eps=1e-8,
-                maximize=False,
-            )
+            self.count += 1
+            tensors = (self.parameters, gradients, self.first, self.second)
+            for weight_decay, members in self._groups.items():
+                parameters, slopes, first, second = ([of[i] for i in members] for of in tensors)
+                # torch.optim's wrapper for this kernel takes longer than a small network's update.
+                torch._fused_adam_(
+                    parameters,
+                    slopes,
+                    first,
+                    second,
+                    [],
+                    [self.count] * len(members),
+                    amsgrad=False,
+                    beta1=0.9,
+                    beta2=0.999,
+                    lr=self.learning_rate,
+                    weight_decay=weight_decay,
+                    eps=1e-8,
+                    maximize=False,
+                )

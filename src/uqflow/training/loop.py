@@ -48,13 +48,12 @@ def minimize(
 ) -> None:
     """Minimise `loss_at(step)` with Adam. The likelihood's own parameters are never decayed."""
     rate = session.budget.learning_rate
-    undecayed = set(model.likelihood.parameters())
     parameters = [p for p in model.parameters() if p.requires_grad]
-    optimizer = Adam(parameters, rate, weight_decay, clip)
+    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters())
 
     def update(step: int) -> Tensor:
         loss = loss_at(step)
-        optimizer.step(loss - sum(weight_decay / 2 * p.square().sum() for p in undecayed))
+        optimizer.step(loss)
         return loss
 
     descend(model, session, update, optimizer.state())

@@ -1,7 +1,9 @@
 """The source of a model's randomness, passed as an argument."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -37,7 +39,17 @@ class Noise:
 
     def mask(self, keep: float, *shape: int) -> Tensor:
         """Ones with probability `keep`, and zeros otherwise."""
-        return self.uniform(*shape).lt_(keep)
+        if keep != 0.5:
+            return self.uniform(*shape).lt_(keep)
+        # A fair coin needs one random bit, so a draw can serve eight.
+        count = math.prod(shape)
+        bits = self._bits_of_bytes.index_select(0, self.integers(256, math.ceil(count / 8)))
+        return bits.view(-1)[:count].view(shape)
+
+    @cached_property
+    def _bits_of_bytes(self) -> Tensor:
+        values = torch.arange(256, device=self.device)
+        return (values.unsqueeze(1) >> values[:8] & 1).to(self.dtype)
 
     def integers(self, high: int, count: int) -> Tensor:
         return torch.randint(high, (count,), generator=self.generator, device=self.device)

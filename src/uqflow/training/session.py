@@ -73,11 +73,14 @@ class Session:
 
     def batch(self, step: int, streams: int | None = None) -> Batch:
         """A step's batch; with `streams`, that many independent ones on a leading axis."""
+        x, y = self.data.train
+        if self.batch_size == self.size:
+            leading = () if streams is None else (streams,)
+            return Batch(x.expand(*leading, *x.shape), y.expand(*leading, *y.shape))
         if streams is None:
             rows = self.rows(step)
-        else:
-            rows = torch.stack([self.rows(step, stream) for stream in range(streams)])
-        x, y = self.data.train
+            return Batch(x.index_select(0, rows), y.index_select(0, rows))
+        rows = torch.stack([self.rows(step, stream) for stream in range(streams)])
         return Batch(x.index_select(0, rows.flatten()).unflatten(0, rows.shape), y[rows])
 
     def snapshot(self, step: int, model: nn.Module) -> None:
