@@ -11,7 +11,7 @@ from laws import assert_mean, assert_moments, assert_same_law
 from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape
 from uqflow.errors import UqflowError
 from uqflow.evaluation.prediction import predict
-from uqflow.methods.cdn import MAX_LOG_VARIANCE, RowSums
+from uqflow.methods.cdn import MAX_LOG_VARIANCE
 from uqflow.recipe import Shape
 from uqflow.training.fit import build
 from uqflow.training.session import Batch
@@ -69,15 +69,6 @@ def test_the_networks_outputs_have_the_law_of_explicit_weights():
         weights = law.mean + law.stddev * noise(depth + 1).normal(*law.mean.shape)
         h = (h.unsqueeze(-1) * weights[:, :-1]).sum(1) + weights[:, -1]
     assert_same_law(model.draw(ROW, DRAWS, noise()), h)
-
-
-@pytest.mark.parametrize("leading", [(2,), (2, 3)], ids=["batch", "samples-by-batch"])
-def test_the_written_out_backward_pass_matches_finite_differences(leading):
-    source = noise()
-    shapes = [(*leading, 2), (*leading, 3), (*leading, 3), (3, 2)]
-    assert torch.autograd.gradcheck(
-        RowSums.apply, [source.normal(*size).requires_grad_() for size in shapes]
-    )
 
 
 def test_a_capped_variance_has_the_twins_kl_and_gets_no_gradient():

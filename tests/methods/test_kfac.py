@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from laws import assert_moments
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
+from uqflow.methods import kfac
 from uqflow.training.fit import fit
 from uqflow.training.session import Batch, Diverged
 
@@ -134,3 +135,12 @@ def test_a_factor_that_cannot_be_inverted_is_reported_as_divergence():
     data.train.x[:] = math.inf
     with pytest.raises(Diverged, match="at step 1: a Kronecker factor's inverse"):
         fit(recipe("kfac", {"inverse_interval": 1}), shape(), data, seed=0)
+
+
+def test_drawing_in_bands_gives_the_weights_of_one_dense_product(monkeypatch):
+    layer = kfac.KroneckerLayer(6, 2).double()
+    layer.update_factors(noise(1).normal(20, 7), noise(2).normal(20, 2), 0.5)
+    layer.invert(0.1, 0.1, 1.0)
+    dense = layer.draw_weights(3, noise())
+    monkeypatch.setattr(kfac, "BAND", 3)
+    torch.testing.assert_close(layer.draw_weights(3, noise()), dense)

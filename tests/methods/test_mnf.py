@@ -18,11 +18,13 @@ def model():
     return scrambled("mnf", hidden=(1,), q_hidden=3, r_hidden=3)
 
 
-def slow_penalty(layer, source):
-    """The paper's bound term by term, taking its noise in the layer's order."""
+def slow_penalty(layer, rows, source):
+    """The paper's bound term by term. The noise of the rows' outputs is drawn and left unused."""
     q0 = Normal(layer.m, (layer.log_v / 2).exp())
-    z, log_det_q = layer.flow_q(q0.mean + q0.stddev * source.normal(len(layer.m)), source)
+    z0 = q0.mean + q0.stddev * source.normal(rows + 1, len(layer.m))
+    z, log_det_q = (each[-1] for each in layer.flow_q(z0, source))
     log_q = -q0.entropy().sum() - log_det_q
+    source.normal(rows, len(layer.bias))
 
     weights = Normal(z.unsqueeze(1) * layer.mu, layer.log_sigma.exp())
     bias = Normal(layer.bias, (layer.bias_log_variance / 2).exp())
@@ -39,7 +41,8 @@ def slow_penalty(layer, source):
 @pytest.mark.parametrize("hidden", [1, 4], ids=["planar", "masked"])
 def test_the_penalty_and_its_gradient_match_the_bound_written_out(hidden):
     layer = scrambled("mnf", hidden=(hidden,), q_hidden=3, r_hidden=3).layers[1]
-    penalty, expected = layer.penalty(noise()), slow_penalty(layer, noise())
+    _, penalty = layer.draw_with_penalty(noise(1).normal(2, hidden), 1, noise())
+    expected = slow_penalty(layer, 2, noise())
     torch.testing.assert_close(penalty, expected)
     torch.testing.assert_close(
         *(torch.autograd.grad(value, layer.parameters()) for value in (penalty, expected))
@@ -61,7 +64,8 @@ def test_training_draws_outputs_with_the_law_of_explicit_capped_weights():
     layer = scrambled("mnf", q_hidden=3).layers[0]
     x = BATCH.x[:1]
     assert_same_law(
-        layer(x, DRAWS, noise()), explicit_outputs(layer, x.expand(DRAWS, -1), noise(1))
+        layer.draw_with_penalty(x, DRAWS, noise())[0],
+        explicit_outputs(layer, x.expand(DRAWS, -1), noise(1)),
     )
 
 
@@ -76,8 +80,10 @@ def test_predictions_have_the_law_of_explicit_capped_weights(model):
 def test_the_loss_is_the_mean_nll_plus_every_layers_weighted_penalty(model):
     first, second = model.layers
     source = noise()
-    logits = second(first(BATCH.x, 1, source).tanh(), 1, source)[0]
-    penalty = slow_penalty(first, source) + slow_penalty(second, source)
+    hidden, _ = first.draw_with_penalty(BATCH.x, 1, source)
+    (logits,), _ = second.draw_with_penalty(hidden.tanh(), 1, source)
+    source = noise()
+    penalty = slow_penalty(first, 3, source) + slow_penalty(second, 3, source)
     expected = torch.nn.functional.cross_entropy(logits, BATCH.y) + 0.3 * penalty
     torch.testing.assert_close(model.loss(BATCH, 0.3, noise()), expected)
 

@@ -9,6 +9,7 @@ The VIB objective has mean_s log p in place of log mean_s p.
 """
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from uqflow.kernels.bridge import Kernel, suits_kernels
 from uqflow.methods import matrix_normal
 from uqflow.methods.contract import Model
 from uqflow.methods.layers import with_bias
@@ -65,54 +67,26 @@ class HyperLayer(nn.Module):
         return matrix_normal.draw_outputs(mean, h, cap(log_a), cap(log_b), samples, noise)
 
     def draw_with_kl(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        if suits_kernels(h):
+            # Only training gains enough to pay for importing numba.
+            from uqflow.kernels.hyper_layer import draw_with_kl
+
+            limits = MAX_LOG_VARIANCE, matrix_normal.TINY
+            kernel = partial(draw_with_kl, samples, noise, *limits, h.requires_grad)
+            return Kernel.apply(kernel, h, *self.parameters())
         d, log_a, log_b = self.heads(h)
-        log_b = cap(log_b)
-        mean, mean_square, u_square, sum_a, sum_log_a = RowSums.apply(h, d, log_a, self.v)
-        u_norm = (u_square + matrix_normal.TINY).sqrt()
+        h, log_a, log_b = with_bias(h), cap(log_a), cap(log_b)
+        a = log_a.exp()
+        u_norm = ((a * h.square()).sum(-1) + matrix_normal.TINY).sqrt()
+        mean_square = d.square() @ self.v.square().sum(1)
         return (
-            matrix_normal.perturb(mean, u_norm, log_b, samples, noise),
-            matrix_normal.kl_to_standard(mean_square, sum_a, sum_log_a, len(self.v), log_b),
+            matrix_normal.perturb((h * d) @ self.v, u_norm, log_b, samples, noise),
+            matrix_normal.kl_to_standard(mean_square, a.sum(-1), log_a.sum(-1), len(self.v), log_b),
         )
 
 
 def cap(log_variance: Tensor) -> Tensor:
     return log_variance.clamp_max(MAX_LOG_VARIANCE)
-
-
-class RowSums(torch.autograd.Function):
-    """Every sum over W's rows that training needs: h M, |M|^2, |u|^2, sum a and sum log a.
-
-    These passes over batch x rows tensors cost as much as the layer's matrix products. The
-    backward pass is written out because it can then work in place, in half as many passes.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, h: Tensor, d: Tensor, log_a: Tensor, v: Tensor) -> tuple[Tensor, ...]:
-        h = with_bias(h)
-        log_a = cap(log_a)
-        a = log_a.exp()
-        scaled, d_square, v_square, u_squares = h * d, d * d, (v * v).sum(1), (a * h).mul_(h)
-        ctx.save_for_backward(h, d, log_a, v, a, scaled, d_square, v_square, u_squares)
-        return scaled @ v, d_square @ v_square, u_squares.sum(-1), a.sum(-1), log_a.sum(-1)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        h, d, log_a, v, a, scaled, d_square, v_square, u_squares = ctx.saved_tensors
-        to_mean, *to_sums = gradients
-        to_mean_square, to_u_square, to_sum_a, to_sum_log_a = (g.unsqueeze(-1) for g in to_sums)
-        to_scaled = to_mean @ v.T
-
-        to_h = None
-        if ctx.needs_input_grad[0]:
-            to_h = (to_scaled * d).addcmul_(a * h, to_u_square, value=2)[..., :-1]
-        to_d = to_scaled.mul_(h).addcmul_(d * v_square, to_mean_square, value=2)
-        to_log_a = (a * to_sum_a).addcmul_(u_squares, to_u_square).add_(to_sum_log_a)
-        # A reduction is far cheaper than a mask, and the cap is rarely met in training.
-        if log_a.amax() >= MAX_LOG_VARIANCE:
-            to_log_a.masked_fill_(log_a >= MAX_LOG_VARIANCE, 0.0)
-        to_v_square = to_mean_square.flatten() @ d_square.flatten(0, -2)
-        to_v = scaled.flatten(0, -2).T @ to_mean.flatten(0, -2)
-        return to_h, to_d, to_log_a, to_v.addcmul_(v, to_v_square.unsqueeze(-1), value=2)
 
 
 class CompoundDensityNetwork(Model):
@@ -141,7 +115,7 @@ class CompoundDensityNetwork(Model):
             h, layer_kl = layer.draw_with_kl(self.activation(h) if depth else h, samples, noise)
             kl = kl + layer_kl.mean()
         log_probs = self.likelihood.log_prob(h, batch.y)
-        if self.options.objective == "ml":
+        if self.options.objective == "ml" and samples > 1:
             log_probs = log_probs.logsumexp(0) - math.log(samples)
         return self.options.kl_weight * kl - log_probs.mean()
 

@@ -42,7 +42,7 @@ def _alpha(logits: Tensor) -> Tensor:
 def _kl(target: Tensor, alpha: Tensor) -> Tensor:
     return kl_divergence(
         Dirichlet(target, validate_args=False), Dirichlet(alpha, validate_args=False)
-    ).mean()
+    )
 
 
 class PriorNetwork(Model):
@@ -73,12 +73,14 @@ class PriorNetwork(Model):
         return (larger.log() + uniform.log() / alpha).to(x.dtype)
 
     def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:
-        inside, outside = _alpha(self.logits(batch.x)), _alpha(self.logits(auxiliary))
-        smoothing = self.options.smoothing
+        alpha = _alpha(self.logits(torch.cat([batch.x, auxiliary])))
+        smoothing, concentration = self.options.smoothing, self.options.concentration
         peak = 1 - (self.shape.classes - 1) * smoothing
-        shares = torch.full_like(inside, smoothing).scatter_(1, batch.y.unsqueeze(1), peak)
-        flat = torch.ones_like(outside)
-        return _kl(self.options.concentration * shares, inside) + _kl(flat, outside)
+        inside, target = slice(len(batch.y)), torch.ones_like(alpha)
+        target[inside] = concentration * smoothing
+        target[inside].scatter_(1, batch.y.unsqueeze(1), concentration * peak)
+        kl_inside, kl_outside = _kl(target, alpha).split([len(batch.y), len(auxiliary)])
+        return kl_inside.mean() + kl_outside.mean()
 
     def fit(self, session: Session) -> None:
         auxiliary = session.data.auxiliary

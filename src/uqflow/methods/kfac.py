@@ -25,6 +25,7 @@ from uqflow.training.noise import Noise
 from uqflow.training.session import Batch, Diverged, Session
 
 KAPPA_DECAY, KAPPA_DECAY_STEPS = 0.95, 390
+BAND = 200
 
 
 class Options(MethodOptions):
@@ -77,7 +78,8 @@ class KroneckerLayer(nn.Module):
     def draw_weights(self, samples: int, noise: Noise) -> Tensor:
         rows, columns = self.mean.shape
         e = noise.normal(rows, samples * columns)
-        correlated = (self.row_root @ e).view(rows, samples, columns) @ self.column_root.T
+        by_rows = _upper_triangular_product(self.row_root, e)
+        correlated = by_rows.view(rows, samples, columns) @ self.column_root.T
         return self.mean + correlated.transpose(0, 1)
 
     def update_factors(self, h: Tensor, g: Tensor, rate: float) -> None:
@@ -95,6 +97,15 @@ class KroneckerLayer(nn.Module):
         return self.a_inverse @ gradient @ self.g_inverse
 
 
+def _upper_triangular_product(upper: Tensor, other: Tensor) -> Tensor:
+    """`upper @ other`, in bands that leave out most of the zeros."""
+    product = torch.empty_like(other)
+    for first in range(0, len(upper), BAND):
+        band = slice(first, first + BAND)
+        torch.mm(upper[band, first:], other[first:], out=product[band])
+    return product
+
+
 def _damped_root(factor: Tensor, damping: Tensor) -> Tensor:
     damped = factor.to(torch.float64, copy=True)
     damped.diagonal().add_(damping)
@@ -102,7 +113,7 @@ def _damped_root(factor: Tensor, damping: Tensor) -> Tensor:
 
 
 def _inverse_root(factor: Tensor, damping: Tensor) -> Tensor:
-    """R such that R R' = (factor + damping I)^-1."""
+    """An upper triangular R such that R R' = (factor + damping I)^-1."""
     root = _damped_root(factor, damping)
     identity = torch.eye(len(root), dtype=root.dtype, device=root.device)
     return torch.linalg.solve_triangular(root.T, identity, upper=True)

@@ -27,16 +27,18 @@ def kl_to_standard(
 def perturb(mean: Tensor, u_norm: Tensor, log_b: Tensor, samples: int, noise: Noise) -> Tensor:
     """Draw (samples, batch, columns) outputs around `mean`, given |u| for each example."""
     eps = noise.normal(samples, noise.rows(mean.shape[-2]), mean.shape[-1])
-    return torch.addcmul(mean, u_norm.unsqueeze(-1) * (log_b / 2).exp(), eps)
+    return (u_norm.unsqueeze(-1) * (log_b * 0.5).exp_() * eps).add_(mean)
 
 
 def draw_outputs(
     mean: Tensor, h: Tensor, log_a: Tensor, log_b: Tensor, samples: int, noise: Noise
 ) -> Tensor:
     """As `perturb`, but safe for huge inputs and with the input gradient of explicit weights."""
-    u = (log_a / 2).exp() * h
-    largest = u.detach().abs().amax(-1, keepdim=True).clamp_min(TINY)
-    u_norm = largest.squeeze(-1) * torch.linalg.vector_norm(u / largest, dim=-1)
+    u = (log_a * 0.5).exp_() * h
+    u_norm = torch.linalg.vector_norm(u, dim=-1)
+    if u_norm.isinf().any():
+        largest = u.detach().abs().amax(-1, keepdim=True).clamp_min(TINY)
+        u_norm = largest.squeeze(-1) * torch.linalg.vector_norm(u / largest, dim=-1)
     outputs = perturb(mean, u_norm, log_b, samples, noise)
     if not h.requires_grad:
         return outputs
@@ -64,6 +66,7 @@ class _WeightNoiseInGradient(torch.autograd.Function):
     def backward(ctx: Any, delta: Tensor) -> tuple[Tensor | None, ...]:
         n, sqrt_b, xi = ctx.saved_tensors
         # Samples that share u add independent Gaussians, so their variances add.
-        variance = (sqrt_b * delta).double().square().sum(-1).sum_to_size(n.shape[:-1])
-        across = xi - n * (n * xi).sum(-1, keepdim=True)
-        return delta, variance.sqrt().to(xi.dtype).unsqueeze(-1) * across, None, None, None
+        lengths = torch.linalg.vector_norm(sqrt_b * delta, dim=-1, dtype=torch.float64)
+        std = lengths.square().sum_to_size(n.shape[:-1]).sqrt().to(xi.dtype).unsqueeze(-1)
+        across = torch.addcmul(xi, n, (n * xi).sum(-1, keepdim=True), value=-1)
+        return delta, across.mul_(std), None, None, None

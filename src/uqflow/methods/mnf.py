@@ -8,6 +8,7 @@ r is the auxiliary posterior. beta is 0 for an epoch and then rises to 1 over ha
 """
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -15,8 +16,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from uqflow.kernels.bridge import Kernel, suits_kernels
 from uqflow.methods.contract import Model
-from uqflow.methods.flows import Flow, glorot_start
+from uqflow.methods.flows import Flow, MaskedStep, glorot_start
 from uqflow.methods.layers import gaussian_kl, run_stacked
 from uqflow.methods.options import MethodOptions
 from uqflow.recipe import Count, Positive
@@ -39,7 +41,7 @@ class Options(MethodOptions):
 class FlowLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, options: Options) -> None:
         super().__init__()
-        self.max_log_std = math.log(options.max_std)
+        self.max_std = options.max_std
         self.mu = nn.Parameter(glorot_start(inputs, outputs))
         self.log_sigma = nn.Parameter(torch.full((inputs, outputs), -9.0))
         self.bias = nn.Parameter(torch.zeros(outputs))
@@ -56,16 +58,23 @@ class FlowLayer(nn.Module):
         return torch.addcmul(self.m, (self.log_v / 2).exp(), noise.normal(*shape, len(self.m)))
 
     def _capped_log_stds(self) -> tuple[Tensor, Tensor]:
-        cap = self.max_log_std
+        cap = math.log(self.max_std)
         return self.log_sigma.clamp_max(cap), (self.bias_log_variance / 2).clamp_max(cap)
 
-    def forward(self, h: Tensor, samples: int, noise: Noise) -> Tensor:
-        """Outputs drawn directly, with a z for every example."""
-        z = self.flow_q.transform(self._z0(noise, samples, h.shape[-2]), noise)
+    def draw_with_penalty(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
+        """Outputs drawn directly, with a z for every example, and the penalty from one more z."""
+        if suits_kernels(h) and isinstance(self.flow_q[0], MaskedStep):
+            # Only training gains enough to pay for importing numba.
+            from uqflow.kernels.flow_layer import draw_with_penalty
+
+            kernel = partial(draw_with_penalty, samples, noise, self.max_std, h.requires_grad)
+            return Kernel.apply(kernel, h, *self.parameters())
+        z, log_det_q = self.flow_q(self._z0(noise, samples * h.shape[-2] + 1), noise)
         log_sigma, bias_log_std = self._capped_log_stds()
-        mean = (h * z) @ self.mu + self.bias
+        mean = (h * z[:-1].unflatten(0, (samples, -1))) @ self.mu + self.bias
         variance = h.square() @ (2 * log_sigma).exp() + (2 * bias_log_std).exp()
-        return torch.addcmul(mean, variance.sqrt(), noise.normal(*mean.shape))
+        outputs = torch.addcmul(mean, variance.sqrt(), noise.normal(*mean.shape))
+        return outputs, self._penalty(z[-1], log_det_q[-1], noise)
 
     def draw_weights(self, samples: int, noise: Noise) -> Tensor:
         """Weights with their bias row. An example's law is the same, at a flow for each draw."""
@@ -75,8 +84,7 @@ class FlowLayer(nn.Module):
         std = torch.cat([log_sigma, bias_log_std.unsqueeze(0)]).exp()
         return torch.addcmul(mean, std, noise.normal(*mean.shape))
 
-    def penalty(self, noise: Noise) -> Tensor:
-        z, log_det_q = self.flow_q(self._z0(noise), noise)
+    def _penalty(self, z: Tensor, log_det_q: Tensor, noise: Noise) -> Tensor:
         log_q = -(LOG_2PI + self.log_v + 1).sum() / 2 - log_det_q
         variance = (2 * self.log_sigma).exp()
         mean_square = z.square() @ self.mu.square().sum(1)
@@ -110,10 +118,11 @@ class MultiplicativeFlows(Model):
         return run_stacked(x, weights, self.activation)
 
     def loss(self, batch: Batch, penalty_weight: float, noise: Noise) -> Tensor:
-        h = batch.x
+        h, penalty = batch.x, batch.x.new_zeros(())
         for depth, layer in enumerate(self.layers):
-            h = layer(self.activation(h) if depth else h, self.options.samples, noise)
-        penalty = sum(layer.penalty(noise) for layer in self.layers)
+            inputs = self.activation(h) if depth else h
+            h, layer_penalty = layer.draw_with_penalty(inputs, self.options.samples, noise)
+            penalty = penalty + layer_penalty
         return penalty_weight * penalty - self.likelihood.log_prob(h, batch.y).mean()
 
     def fit(self, session: Session) -> None:
