@@ -34,6 +34,10 @@ def cycling():
     return Scripted(lambda x, samples, noise: (x @ next(draws)).unsqueeze(0))
 
 
+def authors(attacker, x, passes):
+    return torch.stack(list(attacker.authors(x, passes)))
+
+
 def stepped(gradient):
     return (X + RADII * gradient.sign()).clamp(0, 1)
 
@@ -63,10 +67,10 @@ def test_a_prediction_too_confident_for_the_plain_gradient_is_still_attacked():
 
 
 def test_the_authors_attack_takes_label_residual_and_jacobian_from_three_draws():
-    for_label, for_residual, for_jacobian = WEIGHTS
+    for_jacobian, for_label, for_residual = WEIGHTS
     residual = (X @ for_residual).softmax(-1) - functional.one_hot((X @ for_label).argmax(-1), 3)
     torch.testing.assert_close(
-        attacker(cycling()).authors(X, passes=1), stepped(residual @ for_jacobian.T)
+        authors(attacker(cycling()), X, passes=1), stepped(residual @ for_jacobian.T)
     )
 
 
@@ -77,16 +81,19 @@ def test_the_authors_attack_underflows_as_their_code_does(margin, moves):
     x = torch.full((1, 2), 0.5, requires_grad=True)
     loss = functional.cross_entropy(model.draw(x, 1, None)[0], torch.tensor([0]))
     assert (-torch.autograd.grad(loss, x)[0].sign()).tolist() == [moves]
-    attacked = attacker(model, eps=(0.1,)).authors(x.detach(), passes=1)
+    attacked = authors(attacker(model, eps=(0.1,)), x.detach(), passes=1)
     torch.testing.assert_close(attacked[0], x - 0.1 * torch.tensor([moves]))
 
 
 def test_the_n_sample_attack_is_the_mean_of_n_clipped_images():
-    model = scrambled("vmg")
-    one_by_one = attacker(model)
-    images = torch.stack([one_by_one.authors(X, passes=1) for _ in range(5)])
+    def model():
+        weights = iter(noise(3).normal(15, 3, 3))
+        return Scripted(lambda x, samples, noise: (x @ next(weights)).unsqueeze(0))
+
+    one_by_one = attacker(model())
+    images = torch.stack([authors(one_by_one, X, passes=1) for _ in range(5)])
     assert not torch.equal(images[0], images[1])
-    torch.testing.assert_close(attacker(model).authors(X, passes=5), images.mean(0))
+    torch.testing.assert_close(authors(attacker(model()), X, passes=5), images.mean(0))
 
 
 @pytest.mark.parametrize(("attack", "passes"), [("authors", 1), ("authors3", 3)])
@@ -95,9 +102,32 @@ def test_the_authors_protocol_makes_a_new_image_for_every_predictive_draw(attack
     model = scrambled("vmg")
     by_hand, probs = attacker(model), []
     for _ in range(by_hand.draws):
-        images = by_hand.authors(X, passes)
+        images = authors(by_hand, X, passes)
         probs.append(torch.cat([model.draw(x, 1, by_hand.noise).softmax(-1) for x in images]))
     torch.testing.assert_close(attacker(model).run(attack, X, Y).exp(), torch.stack(probs).mean(0))
+
+
+def test_draws_made_together_each_serve_once():
+    def model(at_once):
+        jacobians, others = iter(noise(3).normal(4, 3, 3)), iter(noise(4).normal(8, 3, 3))
+
+        def draw(x, samples, noise):
+            source = jacobians if x.requires_grad else others
+            return torch.stack([x @ next(source) for _ in range(min(samples, at_once))])
+
+        return Scripted(draw)
+
+    together, singly = (authors(attacker(model(at_once)), X, 4) for at_once in (8, 1))
+    torch.testing.assert_close(together, singly)
+
+
+def test_the_authors_attack_on_an_ensemble_is_made_once_from_its_mean(monkeypatch):
+    ensemble, made = attacker(linear(*WEIGHTS), draws=50), []
+    make = Attacker.authors
+    monkeypatch.setattr(Attacker, "authors", lambda *given: made.append(1) or make(*given))
+    own_labels = (X @ WEIGHTS).softmax(-1).mean(0).argmax(-1)
+    torch.testing.assert_close(ensemble.run("authors", X, Y), ensemble.run("fgsm", X, own_labels))
+    assert len(made) == 1
 
 
 def test_a_run_scores_every_eps_and_image_across_batches(monkeypatch):
@@ -112,8 +142,8 @@ def test_a_run_scores_every_eps_and_image_across_batches(monkeypatch):
     [
         pytest.param(lambda attacker, x: attacker.fgsm(x, Y), id="fgsm"),
         pytest.param(lambda attacker, x: attacker.pgd(x, Y), id="pgd"),
-        pytest.param(lambda attacker, x: attacker.authors(x, 1), id="authors"),
-        pytest.param(lambda attacker, x: attacker.authors(x, 3), id="authors3"),
+        pytest.param(lambda attacker, x: authors(attacker, x, 1), id="authors"),
+        pytest.param(lambda attacker, x: authors(attacker, x, 3), id="authors3"),
     ],
 )
 def test_images_reach_but_never_leave_eps_and_the_input_range(perturb):

@@ -1,6 +1,7 @@
 """L-infinity attacks on any classifier that meets the model contract."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -39,9 +40,7 @@ class Attacker:
         for images, labels in zip(x.split(BATCH), y.split(BATCH), strict=True):
             if attack.startswith("authors"):
                 passes = int(attack.removeprefix("authors") or 1)
-                repeats = track(range(self.draws), "draw")
-                draws = [self._one_draw_at(self.authors(images, passes)) for _ in repeats]
-                parts.append(log_mean_exp(torch.stack(draws)))
+                parts.append(self._under_authors(images, passes))
             else:
                 attacked = {"fgsm": self.fgsm, "pgd": self.pgd}[attack](images, labels)
                 parts.append(torch.stack([self.log_probs(one, self.draws) for one in attacked]))
@@ -57,27 +56,56 @@ class Attacker:
             return exact
         return log_mean_exp(self.model.draw(x, samples, self.noise).double().log_softmax(-1))
 
-    def authors(self, x: Tensor, passes: int) -> Tensor:
-        """One image for each eps, by the CDN authors' code, averaged over `passes` attacks.
+    def authors(self, x: Tensor, passes: int) -> Iterator[Tensor]:
+        """One image for each eps, by the CDN authors' code, averaged over `passes` attacks."""
+        low, high = self.bounds
+        signs = self._authors_signs(x, passes)
+        if passes == 1:
+            (sign,) = signs
+            return (x.add(sign, alpha=eps).clamp_(low, high) for eps in self.settings.eps)
+        # A clipped pixel is x, x + eps or x - eps, so two shares give the mean for every eps.
+        net, moved = torch.zeros_like(x), torch.zeros_like(x)
+        for sign in signs:
+            net.add_(sign)
+            moved.add_(sign.abs_())
+        up, down = (moved + net) / (2 * passes), (moved - net) / (2 * passes)
+        above, below = high - x, low - x
+        return (
+            x.addcmul(up, above.clamp_max(eps))
+            .addcmul_(down, below.clamp_min(-eps))
+            .clamp_(low, high)
+            for eps in self.settings.eps
+        )
 
-        The label, the softmax residual and the Jacobian each come from a draw of their own.
+    def _authors_signs(self, x: Tensor, passes: int) -> Iterator[Tensor]:
+        """The Jacobian, the label and the softmax residual each come from a draw of their own.
+
         The residual is in single precision, as theirs is. It underflows on a confident draw,
         which leaves the image as it was, and most of the paper's robustness rests on that.
         """
-        ups, downs = torch.zeros_like(x), torch.zeros_like(x)
-        for _ in range(passes):
-            labels, probs = self._logits(x).argmax(-1), self._logits(x).float().softmax(-1)
-            residual = probs - functional.one_hot(labels, probs.shape[-1])
+        spare: list[Tensor] = []
+        for remaining in range(passes, 0, -1):
             with torch.enable_grad():
                 images = x.detach().requires_grad_()
-                gradient = _pull_back(self._logits(images), images, residual)
-            ups += gradient > 0
-            downs += gradient < 0
-        # A clipped pixel is x, x + eps or x - eps, so two counts give the mean for every eps.
-        low, high = self.bounds
-        eps = self._eps(x)
-        rise, fall = torch.minimum(eps, high - x), torch.minimum(eps, x - low)
-        return (x + ups / passes * rise - downs / passes * fall).clamp_(low, high)
+                logits, is_whole_mean = self._logits(images)
+            # Draws that need no gradient are made together, so that they share what they can.
+            while len(spare) < 2:
+                spare += (
+                    [logits] if is_whole_mean else self.model.draw(x, 2 * remaining, self.noise)
+                )
+            labels, probs = spare.pop(0).argmax(-1), spare.pop(0).float().softmax(-1)
+            residual = probs - functional.one_hot(labels, probs.shape[-1])
+            yield _pull_back(logits, images, residual).sign_()
+
+    def _under_authors(self, x: Tensor, passes: int) -> Tensor:
+        """Every predictive draw gets an adversarial image of its own."""
+        draws, untouched = [], self.noise.generator.get_state()
+        for _ in track(range(self.draws), "draw"):
+            draws.append(torch.stack([self.log_probs(one, 1) for one in self.authors(x, passes)]))
+            # A model that takes no noise would only repeat itself.
+            if torch.equal(self.noise.generator.get_state(), untouched):
+                break
+        return log_mean_exp(torch.stack(draws))
 
     def fgsm(self, x: Tensor, y: Tensor) -> Tensor:
         """One image for each eps, from one pass with the true label."""
@@ -131,24 +159,23 @@ class Attacker:
         residual = log_probs.masked_fill(is_label.bool(), -torch.inf).softmax(-1) - is_label
         return _pull_back(log_probs, x, residual)
 
-    def _logits(self, x: Tensor) -> Tensor:
-        """One draw's, or the logs of the full predictive mean where that can be had."""
+    def _logits(self, x: Tensor) -> tuple[Tensor, bool]:
+        """One draw's, or the logs of the whole predictive mean where that can be had, and which."""
         exact = self.model.exact_log_probs(x)
         if exact is not None:
-            return exact
+            return exact, True
         logits = self.model.draw(x, 1, self.noise)
-        return logits[0] if len(logits) == 1 else log_mean_exp(logits.log_softmax(-1))
+        return (
+            (logits[0], False) if len(logits) == 1 else (log_mean_exp(logits.log_softmax(-1)), True)
+        )
 
     def _eps(self, x: Tensor) -> Tensor:
         return x.new_tensor(self.settings.eps).view(-1, 1, 1)
 
-    def _one_draw_at(self, attacked: Tensor) -> Tensor:
-        return torch.stack([self.log_probs(images, 1) for images in attacked])
-
 
 def _pull_back(outputs: Tensor, x: Tensor, residual: Tensor) -> Tensor:
     (gradient,) = torch.autograd.grad(outputs, x, residual.to(outputs.dtype))
-    if not gradient.isfinite().all():
+    if not all(extreme.isfinite() for extreme in gradient.aminmax()):
         raise UqflowError(
             "An attack's gradient is not finite, so its result would pass for robustness. "
             "Check the model for overflow, or lower attacks.eps."
