@@ -22,7 +22,6 @@ from uqflow.jobs import (
 )
 from uqflow.metrics.score_files import write_scores
 from uqflow.report.scores import read_scores
-from uqflow.selection import Selection
 from uqflow.workflow.plan import Plan
 from uqflow.workflow.summary_plan import SummaryPlan
 from uqflow.workflow.targets import TARGETS
@@ -86,9 +85,7 @@ class MadeUpRun:
 
     def write_inputs(self):
         rng = np.random.default_rng(0)
-        for name, experiment in Selection(
-            **self.summaries.metrics()["selection"]
-        ).experiments.items():
+        for name, experiment in self.summaries.whole(*self.plan.experiments).experiments.items():
             settings = self.plan.experiments[name].dataset
             for path in experiment.datasets.values():
                 _dataset(settings, experiment.ood, rng).save(Path(path))
@@ -128,7 +125,7 @@ class MadeUpRun:
 
     def write_report_inputs(self):
         self.write_inputs().judge()
-        for name in self.summaries.available:
+        for name in self.summaries.targets():
             self.make(name)
         record_provenance.run(self.summaries.provenance(), Path(self.layout.provenance))
         return self

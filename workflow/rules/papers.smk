@@ -1,7 +1,12 @@
+from functools import partial
+
 import yaml
 from snakemake.utils import update_config
 
 from uqflow.workflow.records import require_records
+from uqflow.workflow.reference_plan import ReferencePlan
+
+REFERENCE = ROOT / "results" / "reference"
 
 
 def shipped_config(name):
@@ -18,7 +23,9 @@ settings = shipped_config("config")
 update_config(settings, config)
 plan = or_exit(Plan, settings)
 layout = plan.layout
-summaries = SummaryPlan(plan, shipped_config("config"), lambda_choice)
+default_config = shipped_config("config")
+summaries = SummaryPlan(plan, default_config, lambda_choice)
 paper_claims = shipped_config("claims")
+reference_plan = ReferencePlan(summaries, paper_claims)
 if workflow.is_main_process:
     or_exit(require_records, layout)

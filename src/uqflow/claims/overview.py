@@ -1,6 +1,5 @@
 """claims.csv as the report shows it: by claim, with a count of the outcomes."""
 
-import csv
 import itertools
 from collections import Counter
 from collections.abc import Iterable
@@ -9,6 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from uqflow.claims.verdicts import Verdict
+from uqflow.report.csv_files import read_csv
 
 MIXED = "mixed"
 """The outcome of a claim whose readings get different verdicts."""
@@ -30,9 +30,8 @@ class JudgedClaim:
 
 
 def read_claims(path: Path) -> list[JudgedClaim]:
-    with path.open(newline="", encoding="utf-8") as file:
-        groups = itertools.groupby(csv.DictReader(file), itemgetter("id"))
-        return [JudgedClaim(list(rows)) for _, rows in groups]
+    groups = itertools.groupby(read_csv(path), itemgetter("id"))
+    return [JudgedClaim(list(rows)) for _, rows in groups]
 
 
 def tally(claims: Iterable[JudgedClaim]) -> dict[str, int]:

@@ -29,7 +29,7 @@ def reproduce(
     from uqflow.workflow import launch
     from uqflow.workflow.targets import TARGETS
 
-    names = ["all", "beyond", "hybrid", "cdn", "claims", *TARGETS]
+    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", *TARGETS]
     for target in targets:
         if target not in names and not target.startswith("results/"):
             raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")

@@ -1,6 +1,5 @@
 """One page that needs no other file, made from the verdicts, figures and tables as written."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from uqflow.files import read_json, write_text
 from uqflow.inventory import jobs_of
 from uqflow.layout import Layout
 from uqflow.report import caveats, compute
+from uqflow.report.csv_files import read_csv
 from uqflow.report.html import Picture, picture, render
 from uqflow.report.intervals import LEVEL
 from uqflow.report.markdown import from_markdown
@@ -56,8 +56,7 @@ def _section(layout: Layout, name: str, kind: str, caption: str) -> Section:
 
 
 def _caveats(numbers: Path) -> set[str]:
-    with numbers.open(newline="", encoding="utf-8") as file:
-        return {row.get("caveat", "") for row in csv.DictReader(file)}
+    return {row.get("caveat", "") for row in read_csv(numbers)}
 
 
 def _sampler_times(layout: Layout, variant: str, seed: int) -> list[str]:

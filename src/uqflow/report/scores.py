@@ -1,26 +1,25 @@
-"""Reading a whole file of one model's scores."""
+"""Reading a whole file of scores."""
 
-import csv
 import math
 from pathlib import Path
 
 from uqflow.errors import UqflowError
 from uqflow.metrics.scoring import COLUMNS
+from uqflow.report.csv_files import read_csv
 
 
-def read_scores(path: Path) -> list[dict[str, str]]:
+def read_scores(path: Path, columns: tuple[str, ...] = COLUMNS) -> list[dict[str, str]]:
     """Values stay text, so that they can be copied digit for digit."""
-    with path.open(newline="") as file:
-        rows = list(csv.DictReader(file))
-    if not rows or not all(map(_is_whole, rows)):
+    rows = read_csv(path)
+    if not rows or not all(_is_whole(row, columns) for row in rows):
         raise UqflowError(
             f"{path} is not a table of finite scores. Delete it, and it will be made again."
         )
     return rows
 
 
-def _is_whole(row: dict[str, str]) -> bool:
-    if tuple(row) != COLUMNS or None in row.values():
+def _is_whole(row: dict[str, str], columns: tuple[str, ...]) -> bool:
+    if tuple(row) != columns or None in row.values():
         return False
     try:
         return math.isfinite(float(row["value"]))

@@ -1,0 +1,84 @@
+"""Compare what a run has built with the snapshot, and say what was left out."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from uqflow.errors import UqflowError
+from uqflow.layout import Layout
+from uqflow.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
+from uqflow.reference.rebuild import rebuilt_rows
+from uqflow.reference.snapshot import RESTORE, Recording, Snapshot
+
+logger = logging.getLogger(__name__)
+
+NAMED_FOR_EACH_METHOD = 3
+NEVER_COMPARED = "figures, tables and verdicts, which follow from the results; times and memory"
+
+
+def run(spec: dict[str, Any], reference: Path) -> None:
+    recordings, layout = Snapshot.load(reference).recordings, Layout(spec["root"])
+    if not recordings:
+        raise UqflowError(f"{reference} holds no experiment to compare with. {RESTORE}.")
+    findings, skipped = {}, []
+    for name, current in spec["experiments"].items():
+        if name not in recordings:
+            skipped.append(f"{name}: {NOT_RECORDED}")
+        elif current["obstacle"]:
+            skipped.append(f"{name}: {current['obstacle']}")
+        elif rows := rebuilt_rows(layout, name, current["seeds"], recordings[name].beyond):
+            findings[name] = compare(recordings[name].rows, rows)
+            for reason, parts in findings[name].skipped.items():
+                skipped.append(f"{name} ({', '.join(dict.fromkeys(parts))}): {reason}")
+        else:
+            skipped.append(f"{name}: {NOT_REBUILT}")
+
+    _print("Compared", [_counts(name, each) for name, each in findings.items() if each.compared])
+    _print("Not compared", [*skipped, NEVER_COMPARED])
+    _print("Fingerprint out of date", list(_out_of_date(recordings, spec["experiments"])))
+    differences = {
+        f"{name}/{method}": texts
+        for name, each in findings.items()
+        for method, texts in each.differences.items()
+    }
+    _print("Different", list(_briefly(differences)))
+    if differences:
+        for model, texts in differences.items():
+            logger.info("%s: %s", model, "; ".join(texts))
+        raise UqflowError(
+            f"{layout.root} differs from the reference in {', '.join(differences)}. "
+            f"{layout.log('verify')} lists every difference."
+        )
+    if not any(each.compared for each in findings.values()):
+        raise UqflowError(
+            f"Nothing in {layout.root} could be compared. Build `all`, or one target such as "
+            "hybrid_fig1, with the default settings, and then run verify again."
+        )
+    print("All that was compared agrees with the reference.", flush=True)
+
+
+def _counts(name: str, findings: Findings) -> str:
+    return f"{name}: {findings.compared:,} quantities, {findings.identical:,} of them identical"
+
+
+def _out_of_date(recordings: dict[str, Recording], current: dict[str, Any]) -> Iterator[str]:
+    for name, recording in recordings.items():
+        if name not in current:
+            yield f"{name}: config/config.yaml no longer has it"
+            continue
+        then, now = recording.record["fingerprint"], current[name]["fingerprint"]
+        if changed := [part for part in now if now[part] != then[part]]:
+            yield f"{name}: its {' and '.join(changed)} changed after it was recorded"
+
+
+def _briefly(differences: dict[str, list[str]]) -> Iterator[str]:
+    for model, texts in differences.items():
+        yield from (f"{model}: {text}" for text in texts[:NAMED_FOR_EACH_METHOD])
+        if rest := texts[NAMED_FOR_EACH_METHOD:]:
+            yield f"{model}: and {len(rest)} more"
+
+
+def _print(heading: str, lines: list[str]) -> None:
+    if lines:
+        print(f"{heading}:", *lines, sep="\n  ", flush=True)

@@ -1,0 +1,61 @@
+# These rules have no outputs, so they run whenever they are asked for, and nothing can depend on
+# the snapshot, rebuild it or delete it.
+
+
+rule reference:
+    """Make the snapshot's verdicts and summaries anew from what it holds, with no training."""
+    log:
+        layout.log("reference"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5),
+    params:
+        **job(reference_plan.record),
+        reference=REFERENCE,
+    shell:
+        job_command("reference={params.reference:q}")
+
+
+for experiment_name in default_config["experiments"]:
+
+    rule:
+        name:
+            f"reference_{experiment_name}"
+        input:
+            results=lambda wildcards, name=experiment_name: or_exit(reference_plan.inputs, name),
+        log:
+            layout.log(f"reference/{experiment_name}"),
+        localrule: True
+        conda:
+            "../../envs/environment.yaml"
+        threads: 1
+        resources:
+            mem_mb=growing(1000),
+            runtime=growing(5),
+        params:
+            **job(partial(reference_plan.record, experiment_name)),
+            reference=REFERENCE,
+        shell:
+            job_command("reference={params.reference:q}")
+
+
+rule verify:
+    """Compare what this run has built so far with the snapshot."""
+    log:
+        layout.log("verify"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(1000),
+        runtime=growing(5),
+    params:
+        **job(reference_plan.verify),
+        reference=REFERENCE,
+    shell:
+        job_command("reference={params.reference:q}")
