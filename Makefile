@@ -24,7 +24,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py
 
-# Rewrites envs/environment.yaml and the config's JSON schema from their sources.
+# Rewrites envs/environment.yaml, the config's JSON schema and the docs' numbers from their sources.
 generated: $(INSTALLED)
 	$(BIN)/python tools/generate.py
 
