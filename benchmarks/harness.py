@@ -1,11 +1,15 @@
-"""What every benchmark shares: its result type and its clock."""
+"""What every benchmark shares: its result type and its clocks."""
 
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 Result = TypeVar("Result")
+Work = Callable[[], object]
+
+ROUNDS, SECONDS_A_ROUND = 9, 0.25
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Comparison:
     unit: str
     rate: float
     baseline_rate: float
-    required_ratio: float
+    required_ratio: float | None = None
 
     @property
     def ratio(self) -> float:
@@ -25,7 +29,7 @@ class Comparison:
 
     @property
     def passes(self) -> bool:
-        return self.ratio >= self.required_ratio
+        return self.required_ratio is None or self.ratio >= self.required_ratio
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
@@ -35,10 +39,21 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return result, time.process_time() - started
 
 
-def calls_a_second(work: Callable[[], object], seconds: float) -> float:
-    """Repeat `work` for at least this many CPU seconds."""
-    started, calls = time.process_time(), 0
-    while (spent := time.process_time() - started) < seconds:
-        work()
-        calls += 1
-    return calls / spent
+def race(
+    ours: Work,
+    theirs: Work,
+    clock: Callable[[], float] = time.process_time,
+    rounds: int = ROUNDS,
+) -> tuple[float, float]:
+    """Median calls a second. The two take turns, so a change in the machine's load falls on both."""
+
+    def rate(work: Work) -> float:
+        started, calls = clock(), 0
+        while (spent := clock() - started) < SECONDS_A_ROUND:
+            work()
+            calls += 1
+        return calls / spent
+
+    rates = [(rate(ours), rate(theirs)) for _ in range(rounds)]
+    our_rate, their_rate = map(statistics.median, zip(*rates, strict=True))
+    return our_rate, their_rate

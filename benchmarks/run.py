@@ -1,7 +1,7 @@
 """Measure the fast paths against their baselines, on one thread, and print a Markdown table.
 
 Exits with status 1 if a ratio falls short. To add a benchmark, put a file `bench_<name>.py`
-beside this one, with a function `measure() -> Comparison`.
+beside this one, with a function `measure()` that yields `Comparison`s.
 """
 
 import argparse
@@ -14,6 +14,9 @@ from pathlib import Path
 
 from harness import Comparison
 
+from uqflow.hardware import processor
+from uqflow.heap import tune_heap
+
 NAMES = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*.py"))
 HEADER = """\
 | Benchmark | Baseline | Unit | uqflow | Baseline's rate | Ratio | Required |
@@ -21,23 +24,15 @@ HEADER = """\
 
 
 def row(result: Comparison) -> str:
+    required = "" if result.required_ratio is None else f"{result.required_ratio:g}"
     cells = (
         result.subject,
         result.baseline,
         result.unit,
-        f"{result.rate:.4g}",
-        f"{result.baseline_rate:.3g}",
-        f"{result.ratio:.0f}",
-        f"{result.required_ratio:g}" + ("" if result.passes else " (missed)"),
+        *(f"{float(f'{n:.3g}'):g}" for n in (result.rate, result.baseline_rate, result.ratio)),
+        required + ("" if result.passes else " (missed)"),
     )
     return f"| {' | '.join(cells)} |"
-
-
-def processor() -> str:
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    models = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
-    return next(models, platform.processor() or platform.machine())
 
 
 def hardware() -> str:
@@ -58,14 +53,16 @@ def main() -> int:
     # The numerical libraries read these once, so nothing above may import them.
     for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
+    tune_heap()
     from uqflow.training.device import claim_process
 
     claim_process("cpu")
     print(HEADER, flush=True)
     results = []
     for name in names:
-        results.append(importlib.import_module(f"bench_{name}").measure())
-        print(row(results[-1]), flush=True)
+        for result in importlib.import_module(f"bench_{name}").measure():
+            results.append(result)
+            print(row(result), flush=True)
     print(f"\n{hardware()}")
     return 0 if all(result.passes for result in results) else 1
 

@@ -1,0 +1,52 @@
+"""The data and devices of the training benchmarks."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+
+from uqflow.data.settings import Synthetic
+from uqflow.data.stand_ins import digits
+from uqflow.data.synthetic import build_synthetic
+from uqflow.recipe import Shape
+from uqflow.training.session import Batch, TrainingData
+from uqflow.training.tensors import labelled
+
+IMAGES = Shape(task="classification", inputs=784, classes=10)
+TOY = Shape(task="regression", inputs=1)
+
+
+@dataclass(frozen=True)
+class Place:
+    device: torch.device
+    suffix: str
+    clock: Callable[[], float]
+
+    def required(self, ratio: float) -> float | None:
+        """The targets are for a CPU."""
+        return ratio if self.device.type == "cpu" else None
+
+
+def _finished_on_gpu() -> float:
+    torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+PLACES = [Place(torch.device("cpu"), "", time.process_time)]
+if torch.cuda.is_available():
+    PLACES.append(Place(torch.device("cuda"), ", on the GPU", _finished_on_gpu))
+
+
+@cache
+def images(place: Place) -> TrainingData:
+    """MNIST digits that need no download."""
+    arrays = {name: torch.from_numpy(array).to(place.device) for name, array in digits().items()}
+    return TrainingData(Batch(arrays["x/train"] / 255, arrays["y/train"].long()), bounds=(0, 1))
+
+
+def cubic(place: Place) -> TrainingData:
+    dataset = build_synthetic(Synthetic(source="cubic", train_size=20), np.random.default_rng(0))
+    return TrainingData(labelled(dataset, "train", place.device))
