@@ -1,10 +1,12 @@
 """The CPU's kernels against autograd through the same model, under the same noise."""
 
+import numpy as np
 import pytest
 import torch
 
 from tiny_models import examples, scrambled
 from uqflow.kernels.bridge import Kernel
+from uqflow.kernels.hyper_layer import exp
 from uqflow.methods import cdn, mnf
 from uqflow.training.noise import Noise
 
@@ -55,3 +57,18 @@ def test_mnf(samples, penalty_weight, max_std, monkeypatch):
     assert_twins_agree(
         mnf, model, lambda noise: model.loss(BATCH, penalty_weight, noise), monkeypatch
     )
+
+
+def test_the_vectorising_exp_is_numpys_and_keeps_a_nan():
+    x = np.linspace(-87, 20, 1001, dtype=np.float32)
+    np.testing.assert_allclose([exp(each) for each in x], np.exp(x.astype(float)), rtol=1e-6)
+    assert 0 < exp(np.float32(-np.inf)) < 1e-37
+    assert np.isnan(exp(np.float32(np.nan)))
+
+
+def test_a_second_backward_pass_is_refused():
+    model = small("cdn")
+    loss = model.loss(BATCH, Noise(0))
+    loss.backward(retain_graph=True)
+    with pytest.raises(RuntimeError, match="only once"):
+        loss.backward()

@@ -31,8 +31,13 @@ class Kernel(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        pull_back, ctx.pull_back = ctx.pull_back, None
+        if pull_back is None:
+            raise RuntimeError(
+                "A kernel's backward pass overwrites its state, so it runs only once."
+            )
         with np.errstate(all="ignore"):
-            pulled = ctx.pull_back(*map(_array, gradients))
+            pulled = pull_back(*map(_array, gradients))
         return None, *(None if array is None else torch.from_numpy(array) for array in pulled)
 
 
