@@ -13,7 +13,9 @@ LEARNING_RATE = 0.005
 PATIENCE = 10
 DRAWS = 100
 MIN_STEPS, MAX_STEPS, EPOCHS = 2000, 20_000, 20
-EM_ROUNDS = 100
+EM_ROUNDS, GP_EM_ROUNDS = 100, 5
+GP_STEP_SHARE = 8
+"""A Gaussian process fits before any step is taken, so it gets one in this many."""
 
 PRIOR_PRECISIONS = (10, 1, 100)
 # The ELBO's own weight, 1, often leaves the posterior at the prior when rows are few.
@@ -22,8 +24,8 @@ KL_WEIGHTS = (0.1, 0.01, 1)
 # A CDN's own draws vary with the input, and a VMG's large start saturates a variance output.
 ONE_NOISE_LEVEL = ("cdn", "vmg")
 
-MAX_ROWS_TIMES_OUTPUTS = {"hybrid": 50_000}
-"""Each NUTS step passes over all rows, so past this one method would take longer than the rest."""
+MAX_ROWS_TIMES_OUTPUTS = {"hybrid": 50_000, "hybrid_gp": 50_000}
+"""Each NUTS step passes over all rows, so past this a method would take longer than the rest."""
 
 
 def default_steps(rows: int) -> int:
@@ -49,6 +51,12 @@ def candidates(method: str, rows: int) -> list[dict[str, Any]]:
 def default_options(method: str, rows: int, steps: int) -> dict[str, Any]:
     fixed: dict[str, dict[str, Any]] = {
         "hybrid": {"m_steps": max(20, steps // EM_ROUNDS), "warmup": 300},
+        "hybrid_gp": {
+            "m_steps": max(20, steps // GP_STEP_SHARE // GP_EM_ROUNDS),
+            "max_rounds": GP_EM_ROUNDS,
+            "warmup": 50,
+            "draws": 200,
+        },
         # With one sample, the ML objective cannot learn a spread.
         "cdn": {"samples": 3, "hyper_hidden": 16},
         "mnf": {"flow_steps": 1},

@@ -2,10 +2,11 @@ import json
 
 import pytest
 import torch
+from pyro.ops import stats
 from scipy import signal
 
 from tiny_models import noise
-from uqflow.inference.chain import Chain, diagnose, effective_sizes, faults
+from uqflow.inference.chain import Chain, diagnose, effective_sizes, faults, split_r_hats
 
 
 def autoregressive(correlation, draws=1000, weights=2):
@@ -22,6 +23,15 @@ def test_the_effective_size_of_an_autoregressive_chain_matches_its_closed_form(c
     sizes = effective_sizes(autoregressive(correlation, 1000, weights=16))
     expected = 1000 * (1 - correlation) / (1 + correlation)
     assert sizes.mean().item() == pytest.approx(expected, rel=0.15)
+
+
+@pytest.mark.parametrize("length", [40, 101])
+@pytest.mark.parametrize("count", [1, 3])
+def test_effective_sizes_and_r_hats_are_pyros(count, length):
+    chains = autoregressive(0.6, count * length, weights=8).view(count, length, 8)
+    chains = chains + torch.arange(count).view(-1, 1, 1) / 3
+    torch.testing.assert_close(effective_sizes(*chains), stats.effective_sample_size(chains))
+    torch.testing.assert_close(split_r_hats(*chains), stats.split_gelman_rubin(chains))
 
 
 def test_an_antithetic_chains_effective_size_is_positive_and_capped():

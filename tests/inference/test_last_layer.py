@@ -35,6 +35,12 @@ def test_the_potential_is_the_negative_log_joint_up_to_a_constant(layer):
     )
 
 
+def test_condensing_a_gaussian_layer_leaves_few_rows_and_the_same_posterior(gaussian_layer):
+    condensed, weights = gaussian_layer.condensed(), noise().normal(*gaussian_layer.shape)
+    assert len(condensed.features) == gaussian_layer.shape[0] < len(gaussian_layer.features)
+    torch.testing.assert_close(condensed.gradient(weights), gaussian_layer.gradient(weights))
+
+
 def test_the_gradient_matches_autograd(layer):
     weights = noise().normal(*layer.shape)
     torch.testing.assert_close(layer.gradient(weights), autograd_gradient(layer, weights))

@@ -41,7 +41,7 @@ def test_the_vectorisable_exp_has_thirteen_digits_down_to_its_floor():
 @pytest.mark.parametrize("shape", [(128, 21, 10), (37, 4, 2), (1003, 7, 9)], ids=str)
 def test_both_kinds_of_product_match_autograd(shape, variance, blas_from, monkeypatch):
     # These shapes leave different remainders, and the last would overflow a single product.
-    monkeypatch.setattr(nuts, "MIN_BLAS_PRODUCTS", blas_from)
+    monkeypatch.setattr(nuts, "MIN_BLAS_OUTPUTS", blas_from)
     target = random_target(*shape, noise_precision=1 / variance if variance else 0.0)
     features, targets, mode, root = map(torch.from_numpy, target[:4])
     z = torch.linspace(-2, 2, mode.numel(), dtype=torch.float64, requires_grad=True)

@@ -25,10 +25,14 @@ from uqflow.training.session import Diverged, Session
 SHORT, LONG = 8, 200
 SHORT_OPTIONS = {
     "hybrid": {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "snapshot_rounds": [1]},
+    "hybrid_gp": {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "features": 16},
     "kfac": {"factor_interval": 2, "inverse_interval": 3},
 }
 """Where a method's defaults would leave part of it unused in so few steps."""
-LONG_OPTIONS = {"kfac": {"factor_interval": 1, "inverse_interval": 10, "factor_rate": 0.05}}
+LONG_OPTIONS = {
+    "hybrid_gp": {"features": 64, "m_steps": 50, "warmup": 50},
+    "kfac": {"factor_interval": 1, "inverse_interval": 10, "factor_rate": 0.05},
+}
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="torch sees no CUDA GPU")
 

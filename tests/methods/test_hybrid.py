@@ -5,13 +5,16 @@ import torch
 
 from laws import assert_moments
 from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, training_data
+from uqflow.errors import UqflowError
+from uqflow.inference import nuts
 from uqflow.inference.chain import Chain
 from uqflow.inference.engines import ENGINES
+from uqflow.methods import hybrid_em
 from uqflow.methods.hybrid import Options
-from uqflow.recipe import Network
+from uqflow.recipe import Network, Shape
 from uqflow.training.checkpoint import under
 from uqflow.training.fit import build, fit
-from uqflow.training.session import Diverged
+from uqflow.training.session import Batch, Diverged, TrainingData
 
 DATA = training_data("regression", dtype=torch.float64)
 
@@ -45,6 +48,96 @@ def test_the_final_draws_come_from_the_posterior_under_the_final_features():
     assert_posterior_is_exact(fitted.model, 0.2, 0.1)
 
 
+def test_chains_differ_and_together_draw_from_the_posterior():
+    model = run_em({"draws": 500, "chains": 4}, steps=5, variance=0.2).model
+    assert len(model.posterior.unique(dim=0)) == 2000
+    assert_posterior_is_exact(model, 0.2, 1.0)
+
+
+def test_r_hat_notices_chains_that_mix_well_but_disagree(monkeypatch, caplog):
+    exact = ENGINES["exact"]
+
+    def apart(layer, whitening, warmup, draws, seed, max_depth):
+        return Chain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9, 0)
+
+    monkeypatch.setitem(ENGINES, "exact", apart)
+    alone, together = (run_em({"chains": n}, steps=1).history[0]["max_r_hat"] for n in (1, 3))
+    assert alone < 1.1 < 1.5 < together
+    assert "split R-hat reaches" in caplog.text
+
+
+def test_short_rounds_still_end_with_the_full_number_of_draws():
+    fitted = run_em({"round_draws": 15, "snapshot_rounds": [0]}, steps=5)
+    assert len(fitted.snapshots["0/posterior"].unique(dim=0)) == 15
+    assert len(fitted.model.posterior.unique(dim=0)) == 100
+
+
+def test_a_prior_on_the_deterministic_weights_enters_the_objective_and_the_m_step():
+    plain, held = (run_em({"deterministic_prior_std": s}, steps=50) for s in (None, 0.02))
+    start = build(recipe("hybrid"), shape("regression")).double()
+
+    def squared_norm(model):
+        return sum(p.square().sum().item() for p in model.features.parameters())
+
+    size = len(DATA.train.y)
+    penalty = squared_norm(start) / (2 * 0.02**2 * size)
+    assert plain.history[0]["objective"] - held.history[0]["objective"] == pytest.approx(penalty)
+    assert squared_norm(held.model) < squared_norm(plain.model) / 10
+    # The noise level is a parameter too, but no weight.
+    held.model.likelihood.log_std.data.fill_(1.0)
+    log_likelihood = held.model.likelihood.log_prob(
+        held.model.draw(DATA.train.x, 100, noise()), DATA.train.y
+    )
+    expected = squared_norm(held.model) / (2 * 0.02**2 * size) - log_likelihood.mean().item()
+    loss = held.model.m_step_loss(DATA.train, held.model.posterior, size)
+    assert loss.item() == pytest.approx(expected)
+
+
+def test_the_depth_limit_reaches_the_sampler(monkeypatch):
+    transition, depths = nuts._transition, set()
+
+    def recorded(target, work, z, step, depth, rng):
+        depths.add(depth)
+        return transition(target, work, z, step, depth, rng)
+
+    monkeypatch.setattr(nuts, "_transition", recorded)
+    run_em({"engine": "compiled", "max_tree_depth": 2, "warmup": 10}, steps=1)
+    assert depths == {2}
+
+
+@pytest.mark.parametrize("stochastic", [None, ["hidden1"]], ids=["output-layer", "first-layer"])
+def test_a_feature_scaled_by_a_million_is_refused_with_advice(stochastic):
+    data = training_data("classification")
+    data.train.x[:, 0] *= 1e6
+    with pytest.raises(UqflowError, match=r"inputs that reach \S+e\+06.* Standardise the inputs"):
+        fit(recipe("hybrid", {"stochastic": stochastic}, activation="relu"), shape(), data, 0)
+
+
+def fit_a_thousand_classes(method, options, hidden):
+    data = TrainingData(Batch(noise().normal(1000, 3), torch.arange(1000)))
+    many = Shape(task="classification", inputs=3, classes=1000)
+    return fit(recipe(method, options, hidden, steps=1), many, data, seed=0).model
+
+
+@pytest.mark.parametrize("method", ["hybrid", "hybrid_gp"])
+def test_a_thousand_classes_are_refused_with_advice(method):
+    with pytest.raises(UqflowError, match=r",000 stochastic weights .* narrower.* max_weights"):
+        fit_a_thousand_classes(method, {}, (64,))
+
+
+def test_a_thousand_classes_on_a_narrow_layer_finish_without_holding_all_outputs(monkeypatch):
+    outputs, sizes = hybrid_em.MonteCarloEm.outputs, []
+
+    def recorded(model, x, weights):
+        sizes.append(len(x) * len(weights) * 1000)
+        return outputs(model, x, weights)
+
+    monkeypatch.setattr(hybrid_em.MonteCarloEm, "outputs", recorded)
+    options = {"draws": 10, "warmup": 2, "round_warmup": 2, "max_tree_depth": 1}
+    assert fit_a_thousand_classes("hybrid", options, (1,)).posterior.shape == (10, 2, 1000)
+    assert max(sizes) < 1.01 * hybrid_em.OUTPUTS_AT_ONCE
+
+
 def test_every_round_and_the_closing_e_step_are_recorded():
     history = run_em(steps=12).history
     assert [record["round"] for record in history] == [0, 1, 2, 3]
@@ -52,6 +145,10 @@ def test_every_round_and_the_closing_e_step_are_recorded():
         set(record) == {"round", "objective", "divergences", "min_ess", "max_r_hat"}
         for record in history
     )
+
+
+def test_a_limit_on_the_rounds_is_a_shorter_budget():
+    assert run_em({"max_rounds": 2}, steps=100).history == run_em(steps=10).history
 
 
 def test_the_objective_is_the_expected_log_joint_for_one_row():
@@ -80,9 +177,9 @@ def test_em_stops_once_its_objective_is_calm_and_still_closes_with_an_e_step():
 def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
     warmups, exact = [], ENGINES["exact"]
 
-    def spy(layer, whitening, warmup, draws, seed):
+    def spy(layer, whitening, warmup, *rest):
         warmups.append(warmup)
-        return exact(layer, whitening, warmup, draws, seed)
+        return exact(layer, whitening, warmup, *rest)
 
     monkeypatch.setitem(ENGINES, "exact", spy)
     run_em({"warmup": 700, "round_warmup": 30}, steps=10)
@@ -90,7 +187,7 @@ def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
 
 
 def test_poor_chains_are_warned_of(monkeypatch, caplog):
-    def stuck(layer, whitening, warmup, draws, seed):
+    def stuck(layer, whitening, warmup, draws, seed, max_depth):
         return Chain(whitening.mode.expand(draws, -1, -1), divergences=7)
 
     monkeypatch.setitem(ENGINES, "exact", stuck)

@@ -1,10 +1,13 @@
-"""What every sampling engine takes and returns."""
+"""What every sampling engine takes and returns, and how well a chain has mixed.
+
+The estimates are Stan's, as Pyro computes them. Pyro's own code takes time and memory that grow
+with the square of a chain's length.
+"""
 
 import math
 from typing import NamedTuple, Protocol
 
 import torch
-from pyro.ops import stats
 from torch import Tensor
 
 from uqflow.inference.last_layer import LastLayer, Whitening
@@ -13,37 +16,73 @@ TARGET_ACCEPTANCE = 0.8
 MAX_TREE_DEPTH = 10
 MAX_R_HAT = 1.1
 MIN_ESS_SHARE = 0.1
+COLUMNS_AT_ONCE = 1024
 
 
 class Chain(NamedTuple):
     draws: Tensor
-    """(draws, r, outputs)"""
+    """Along the first axis."""
     divergences: int
 
 
 class Engine(Protocol):
     def __call__(
-        self, layer: LastLayer, whitening: Whitening, warmup: int, draws: int, seed: int
+        self,
+        layer: LastLayer,
+        whitening: Whitening,
+        warmup: int,
+        draws: int,
+        seed: int,
+        max_depth: int = MAX_TREE_DEPTH,
     ) -> Chain: ...
 
 
-def effective_sizes(draws: Tensor) -> Tensor:
+def effective_sizes(*chains: Tensor) -> Tensor:
     """Each weight's effective sample size. A weight that never moved counts as one draw."""
-    count = len(draws)
-    # Pyro's estimate takes memory for (draws / 2)^2 numbers a weight.
-    parts = draws.flatten(1).unsqueeze(0).split(64, -1)
-    time = count / torch.cat([stats.effective_sample_size(part) for part in parts])
+    draws = _stacked(chains)
+    count = draws.shape[1:].numel()
+    time = torch.cat([_autocorrelation_times(part) for part in draws.split(COLUMNS_AT_ONCE)])
     # An antithetic chain can drive the estimated autocorrelation time to zero or below.
     return (count / time.clamp_min(1 / math.log10(count))).nan_to_num(1.0)
 
 
-def diagnose(chain: Chain) -> dict[str, float]:
-    r_hat = stats.split_gelman_rubin(chain.draws.flatten(1).unsqueeze(0))
+def split_r_hats(*chains: Tensor) -> Tensor:
+    """Each weight's R-hat, across the halves of all chains."""
+    draws = _stacked(chains)
+    half = draws.shape[-1] // 2
+    halves = torch.cat([draws[..., :half], draws[..., -half:]], 1)
+    within, between = halves.var(-1).mean(1), halves.mean(-1).var(1)
+    return ((half - 1) / half + between / within).sqrt()
+
+
+def _stacked(chains: tuple[Tensor, ...]) -> Tensor:
+    """(weights, chains, draws)"""
+    return torch.stack([chain.flatten(1).T for chain in chains], 1).cpu().double()
+
+
+def _autocorrelation_times(draws: Tensor) -> Tensor:
+    """Geyer's initial monotone sequence estimate."""
+    _, chains, length = draws.shape
+    means = draws.mean(-1, keepdim=True)
+    spectrum = torch.fft.rfft(draws - means, 2 * length)
+    products = torch.fft.irfft(spectrum * spectrum.conj())[..., :length].mean(1)
+    covariances = products / torch.arange(length, 0, -1)
+    variance = within = covariances[:, :1]
+    if chains > 1:
+        variance, within = variance + means.var(1), within * length / (length - 1)
+    correlations = 1 - (within - covariances) / variance
+    correlations[:, 0] = 1
+    pairs = correlations[:, : length - length % 2].unflatten(1, (-1, 2)).sum(-1)
+    return 2 * (pairs[:, 0] + pairs[:, 1:].clamp_min(0).cummin(1).values.sum(1)) - 1
+
+
+def diagnose(*chains: Chain) -> dict[str, float]:
+    draws = [chain.draws for chain in chains]
     return {
-        "divergences": chain.divergences,
-        "min_ess": effective_sizes(chain.draws).min().item(),
+        "divergences": sum(chain.divergences for chain in chains),
+        "min_ess": effective_sizes(*draws).min().item(),
         # A stuck chain has no R-hat. It must read as bad, and stay a number.
-        "max_r_hat": r_hat.nan_to_num(1e9, 1e9).max().item(),
+        "max_r_hat": split_r_hats(*draws).nan_to_num(1e9, 1e9).max().item(),
     }
 
 

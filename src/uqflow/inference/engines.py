@@ -6,11 +6,17 @@ import torch
 from uqflow.errors import UqflowError
 from uqflow.inference.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain, Engine
 from uqflow.inference.last_layer import LastLayer, Whitening
-from uqflow.training.noise import Noise, seeded
+from uqflow.seeds import derive_seed
+from uqflow.training.noise import Noise
 
 
 def sample_compiled(
-    layer: LastLayer, whitening: Whitening, warmup: int, draws: int, seed: int
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
 ) -> Chain:
     """Our own NUTS, with the analytic gradient, on the CPU."""
     from uqflow.inference import nuts
@@ -18,6 +24,7 @@ def sample_compiled(
     def array(tensor: torch.Tensor) -> np.ndarray:
         return np.ascontiguousarray(tensor.cpu().numpy())
 
+    layer = layer.condensed()
     target = nuts.Target(
         array(layer.features),
         array(layer.targets),
@@ -27,32 +34,37 @@ def sample_compiled(
         layer.prior_std**-2.0,
     )
     rng = np.random.default_rng(seed)
-    z, divergences = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, MAX_TREE_DEPTH, rng)
+    z, divergences = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
     return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), divergences)
 
 
 def sample_pyro(
-    layer: LastLayer, whitening: Whitening, warmup: int, draws: int, seed: int
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
 ) -> Chain:
     """Pyro's NUTS, with autograd's gradient, on the features' device."""
-    from pyro.infer import MCMC, NUTS
+    from uqflow.inference import pyro_nuts
 
-    kernel = NUTS(
-        potential_fn=lambda sites: layer.potential(whitening.weights(sites["z"])),
-        adapt_mass_matrix=False,
-        target_accept_prob=TARGET_ACCEPTANCE,
-        max_tree_depth=MAX_TREE_DEPTH,
-    )
-    with seeded(seed, layer.features.device), torch.enable_grad():
-        start = {"z": torch.randn_like(whitening.mode).flatten()}
-        run = MCMC(kernel, draws, warmup, initial_params=start, disable_progbar=True)
-        run.run()
-    divergences = len(run.diagnostics()["divergences"]["chain 0"])
-    return Chain(whitening.weights(run.get_samples()["z"]), divergences)
+    def potential(z: torch.Tensor) -> torch.Tensor:
+        return layer.potential(whitening.weights(z))
+
+    noise = Noise(derive_seed(seed, "start"), layer.features.device, torch.float64)
+    start = noise.normal(whitening.mode.numel())
+    z, divergences = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth)
+    return Chain(whitening.weights(z), divergences)
 
 
 def sample_exact(
-    layer: LastLayer, whitening: Whitening, warmup: int, draws: int, seed: int
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
 ) -> Chain:
     """Independent draws. Under Gaussian noise the whitened posterior is exactly N(0, I)."""
     if layer.noise_variance is None:

@@ -1,7 +1,8 @@
 """The posterior over an output layer's weights, and coordinates in which it is nearly N(0, I)."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -9,6 +10,8 @@ from torch import Tensor
 MAX_DENSE_WEIGHTS = 1000
 """Larger layers are whitened by one features x features matrix shared by all outputs."""
 NEWTON_STEPS = 100
+SHARED_CURVATURE_STEPS = 5
+"""A shared matrix is only a rough Hessian, so this many steps may as well use the same one."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,17 @@ class LastLayer:
     @property
     def shape(self) -> tuple[int, int]:
         return self.features.shape[1], self.targets.shape[1]
+
+    @property
+    def has_rough_curvature(self) -> bool:
+        return self.noise_variance is None and math.prod(self.shape) > MAX_DENSE_WEIGHTS
+
+    def condensed(self) -> Self:
+        """The same posterior from at most r rows, which is possible under Gaussian noise."""
+        if self.noise_variance is None or len(self.features) <= self.shape[0]:
+            return self
+        q, triangle = torch.linalg.qr(self.features)
+        return replace(self, features=triangle, targets=q.T @ self.targets)
 
     def potential(self, weights: Tensor) -> Tensor:
         """-log p(W, data), up to a constant."""
@@ -52,7 +66,7 @@ class LastLayer:
             hessian = phi.T @ phi / self.noise_variance
         else:
             p = (phi @ weights).softmax(-1)
-            if r * outputs > MAX_DENSE_WEIGHTS:
+            if self.has_rough_curvature:
                 hessian = phi.T @ (phi * (p * (1 - p)).mean(-1, keepdim=True))
             else:
                 weighted = (phi.unsqueeze(2) * p.unsqueeze(1)).flatten(1)
@@ -84,8 +98,9 @@ def whiten(layer: LastLayer) -> Whitening:
     """
     weights = layer.features.new_zeros(layer.shape)
     potential = layer.potential(weights)
-    for _ in range(NEWTON_STEPS):
-        cholesky = torch.linalg.cholesky(layer.curvature(weights))
+    for count in range(NEWTON_STEPS):
+        if not layer.has_rough_curvature or count % SHARED_CURVATURE_STEPS == 0:
+            cholesky = torch.linalg.cholesky(layer.curvature(weights))
         gradient = layer.gradient(weights)
         step = torch.cholesky_solve(gradient.reshape(len(cholesky), -1), cholesky)
         step = step.reshape(layer.shape)

@@ -15,8 +15,8 @@ DIVERGENCE = 1000.0
 SHALLOW_DEPTH = 3
 MIN_FULL_WARMUP = 100
 """Warm-up ends with this many full trees, or a tenth of its length. Earlier trees are shallow."""
-MIN_BLAS_PRODUCTS = 50_000
-"""Below this many rows x weights, BLAS spends more on packing its operands than it gains."""
+MIN_BLAS_OUTPUTS = 32
+"""With fewer outputs, BLAS spends more on packing the features than it gains."""
 MIN_LOOP_ROWS = 32
 """Our own products vectorise along the rows, so they need this many."""
 EXP_FLOOR = -100.0
@@ -60,7 +60,7 @@ class Workspace(NamedTuple):
 
 def workspace(target: Target) -> Workspace:
     rows, outputs = target.targets.shape
-    own = rows >= MIN_LOOP_ROWS and rows * target.mode.size < MIN_BLAS_PRODUCTS
+    own = rows >= MIN_LOOP_ROWS and outputs < MIN_BLAS_OUTPUTS
     return Workspace(
         columns=target.features.T.copy() if own else np.empty((0, 0)),
         class_sums=target.features.T @ target.targets,
@@ -134,6 +134,51 @@ def _vecmat(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, upper: bool) -> 
             out[j] += a * matrix[i, j]
 
 
+@_kernel
+def _forward(weights: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """out = weights.T @ columns. Two outputs at a time share each load of four columns."""
+    (r, rows), outputs = columns.shape, len(out)
+    for j in range(0, outputs - 1, 2):
+        for n in range(rows):
+            out[j, n] = out[j + 1, n] = 0.0
+        for i in range(0, r - 3, 4):
+            u, v = weights[:, j], weights[:, j + 1]
+            u0, u1, u2, u3 = u[i], u[i + 1], u[i + 2], u[i + 3]
+            v0, v1, v2, v3 = v[i], v[i + 1], v[i + 2], v[i + 3]
+            for n in range(rows):
+                a, b, c, d = columns[i, n], columns[i + 1, n], columns[i + 2, n], columns[i + 3, n]
+                out[j, n] += u0 * a + u1 * b + u2 * c + u3 * d
+                out[j + 1, n] += v0 * a + v1 * b + v2 * c + v3 * d
+        for i in range(r - r % 4, r):
+            u0, v0 = weights[i, j], weights[i, j + 1]
+            for n in range(rows):
+                out[j, n] += u0 * columns[i, n]
+                out[j + 1, n] += v0 * columns[i, n]
+    if outputs % 2:
+        _vecmat(weights[:, outputs - 1], columns, out[outputs - 1], upper=False)
+
+
+@_kernel
+def _backward(columns: np.ndarray, residuals: np.ndarray, out: np.ndarray) -> None:
+    """out = columns @ residuals.T, in the same blocks as `_forward`."""
+    (r, rows), outputs = columns.shape, len(residuals)
+    for j in range(0, outputs - 1, 2):
+        for i in range(0, r - 3, 4):
+            u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
+            for n in range(rows):
+                a, b, c, d = columns[i, n], columns[i + 1, n], columns[i + 2, n], columns[i + 3, n]
+                u, v = residuals[j, n], residuals[j + 1, n]
+                u0, u1, u2, u3 = u0 + u * a, u1 + u * b, u2 + u * c, u3 + u * d
+                v0, v1, v2, v3 = v0 + v * a, v1 + v * b, v2 + v * c, v3 + v * d
+            out[i, j], out[i + 1, j], out[i + 2, j], out[i + 3, j] = u0, u1, u2, u3
+            out[i, j + 1], out[i + 1, j + 1], out[i + 2, j + 1], out[i + 3, j + 1] = v0, v1, v2, v3
+        for i in range(r - r % 4, r):
+            out[i, j] = _dot(columns[i], residuals[j])
+            out[i, j + 1] = _dot(columns[i], residuals[j + 1])
+    if outputs % 2:
+        _matvec(columns, residuals[outputs - 1], out[:, outputs - 1], upper=False)
+
+
 @njit(fastmath={"contract"}, forceinline=True)
 def exp(x: float) -> float:
     """e^max(x, EXP_FLOOR) for x <= 0, to 13 digits. Unlike math.exp, it vectorises."""
@@ -195,8 +240,7 @@ def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarr
     value = 0.5 * target.prior_precision * _dot(weights, weights)
 
     if len(work.columns):
-        for j in range(len(outputs)):
-            _vecmat(work.weights[:, j], work.columns, outputs[j], upper=False)
+        _forward(work.weights, work.columns, outputs)
     else:
         np.dot(work.weights.T, target.features.T, outputs)
 
@@ -212,8 +256,7 @@ def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarr
                 outputs[j, i] = target.noise_precision * error
 
     if len(work.columns):
-        for j in range(len(outputs)):
-            _matvec(work.columns, outputs[j], work.to_weights[:, j], upper=False)
+        _backward(work.columns, outputs, work.to_weights)
     else:
         np.dot(target.features.T, outputs.T, work.to_weights)
     for i in range(len(z)):

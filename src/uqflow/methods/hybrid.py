@@ -1,153 +1,136 @@
-"""HybridBNN (Nejatbakhsh and Boussard), equations 2 and 3: Monte Carlo EM.
+"""HybridBNN (Nejatbakhsh and Boussard): some weights are sampled, and the rest are optimised.
 
-The output layer's weights theta_s are latent, with a Gaussian prior. All others, theta_d, are
-parameters.
-
-    E-step: draw theta_s^(1..M) from p(theta_s | data, theta_d) by NUTS
-    M-step: raise mean_m log p(y | x, theta_s^(m), theta_d) by Adam
+In the paper the stochastic weights are the output layer's. Its features are then computed once for
+an E-step, which has a compiled sampler. Any other choice of weights, in any network, is sampled by
+Pyro through the whole network, and each E-step carries on from the draws of the one before.
 """
 
-import logging
-import math
-from typing import ClassVar, Literal, Self
+from collections.abc import Sequence
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn import functional
 
-from uqflow.inference.chain import diagnose, faults
-from uqflow.inference.engines import ENGINES
-from uqflow.inference.last_layer import LastLayer, whiten
-from uqflow.methods.contract import Model
+from uqflow.errors import UqflowError
+from uqflow.inference.chain import Chain
+from uqflow.methods import hybrid_network
+from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm
+from uqflow.methods.hybrid_options import EmOptions
 from uqflow.methods.layers import mlp, with_bias
-from uqflow.methods.likelihoods import Gaussian
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, Index, Network, Positive
-from uqflow.seeds import derive_seed
-from uqflow.training.adam import Adam
-from uqflow.training.checkpoint import prefixed
-from uqflow.training.noise import Noise
+from uqflow.recipe import Network
 from uqflow.training.session import Batch, Diverged, Session
-from uqflow.training.stopping import Stopping
 
-logger = logging.getLogger(__name__)
+MAX_FIRST_FEATURE = 1000.0
+"""An untrained network makes features of about 1 from inputs of about 1."""
+ANY_WEIGHTS_EFFORT = Effort(warmup=20, draws=10, max_depth=7)
+"""A gradient through the whole network is dear, and the chains need no fresh start."""
+START_SPREAD = 0.1
+"""Chains start this many prior STDs from the weights that the network was built with."""
+MONITORED_ROWS = 128
 
 
-class Options(MethodOptions):
-    input_dependent_noise: ClassVar[bool] = False
-    gpu_weights: ClassVar[int] = 5000
-    """`auto` prefers Pyro on a GPU from this many stochastic weights on."""
-
-    engine: Literal["auto", "compiled", "pyro", "exact"] = Field(
-        "auto", description="The E-step's sampler; `exact` is the closed form for Gaussian noise"
+class Options(EmOptions):
+    stochastic: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="Names or glob patterns of parameters or layers; by default the output layer",
     )
-    prior_std: Positive = 1.0
-    draws: Count = Field(100, ge=10, description="M, the posterior draws of each E-step")
-    warmup: Count = Field(1000, description="Warm-up steps of the last E-step")
-    round_warmup: Count = Field(100, description="Warm-up steps of the E-steps before it")
-    m_steps: Count = Field(20, description="Adam steps of each M-step")
-    snapshot_rounds: tuple[Index, ...] = Field((), description="Rounds to evaluate as well")
 
-    def placed(self, network: Network, outputs: int, gpu_offered: bool) -> Self:
-        if self.engine != "auto":
-            return self
-        large = (network.hidden[-1] + 1) * outputs >= self.gpu_weights
-        return self.model_copy(update={"engine": "pyro" if gpu_offered and large else "compiled"})
-
-    def gains_from_gpu(self) -> bool:
-        return self.engine == "pyro"
+    def basis_size(self, network: Network) -> int | None:
+        return None if self.module or self.stochastic else network.hidden[-1] + 1
 
 
-class HybridBnn(Model):
+class HybridBnn(MonteCarloEm):
     Options = Options
-    posterior: Tensor
+    features: nn.Module
+    chosen: hybrid_network.ChosenWeights | None
+    """None where the output layer alone is stochastic."""
 
     def build(self) -> None:
+        options = self.options
         *body, outputs = self.widths
-        self.features = nn.Sequential(mlp(body, self.activation), self.activation)
-        self.register_buffer("posterior", torch.zeros(self.options.draws, body[-1] + 1, outputs))
-
-    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
-        weights = self.posterior
-        if samples < len(weights):
-            weights = weights[noise.permutation(len(weights))[:samples]]
-        return torch.einsum("br,sro->sbo", with_bias(self.features(x)), weights)
-
-    def expected_log_likelihood(self, batch: Batch, noise: Noise) -> Tensor:
-        outputs = self.draw(batch.x, len(self.posterior), noise)
-        return self.likelihood.log_prob(outputs, batch.y).mean()
-
-    @torch.no_grad()
-    def last_layer(self, data: Batch) -> LastLayer:
-        """The E-step's target, with the features computed once."""
-        features = with_bias(self.features(data.x)).double()
-        if isinstance(self.likelihood, Gaussian):
-            targets = self.likelihood.scaled(data.y).unsqueeze(1)
-            variance = (2 * self.likelihood.log_std).exp().item()
+        self.chosen, self.has_bias = None, True
+        if options.module:
+            self._choose(hybrid_network.build_network(options.module, body[0], outputs))
+        elif options.stochastic:
+            self._choose(hybrid_network.named_mlp(self.widths, self.activation))
         else:
-            targets, variance = functional.one_hot(data.y, self.shape.classes), None
-        return LastLayer(features, targets.double(), variance, self.options.prior_std)
+            self.features = nn.Sequential(mlp(body, self.activation), self.activation)
+            self.reserve_posterior(body[-1] + 1, outputs)
+
+    def _choose(self, network: nn.Module) -> None:
+        patterns = self.options.stochastic
+        names = hybrid_network.matching_parameters(network, patterns) if patterns else None
+        if (last := hybrid_network.final_linear(network, self.shape.inputs)) is not None:
+            layer = network.get_submodule(last)
+            assert isinstance(layer, nn.Linear)
+            if names in (None, [name for name, _ in layer.named_parameters(last)]):
+                self.features = hybrid_network.without_layer(network, last)
+                self.has_bias = layer.bias is not None
+                self.reserve_posterior(layer.in_features + self.has_bias, layer.out_features)
+                return
+        if names is None:
+            raise UqflowError(
+                f"{self.options.module} does not end in a plain Linear layer. "
+                "Name the weights to sample in the option `stochastic`."
+            )
+        if self.options.engine not in ("auto", "pyro"):
+            raise UqflowError(
+                f"engine: {self.options.engine} samples only a final Linear layer. "
+                "Use auto or pyro for this choice of `stochastic`."
+            )
+        self.chosen = hybrid_network.ChosenWeights(network, names)
+        initial = self.chosen.initial()
+        self.check_size(len(initial))
+        self.reserve_posterior(len(initial))
+        self.posterior.normal_(std=START_SPREAD * self.options.prior_std).add_(initial)
+
+    def basis(self, x: Tensor) -> Tensor:
+        return with_bias(self.features(x)) if self.has_bias else self.features(x)
+
+    def outputs(self, x: Tensor, weights: Tensor) -> Tensor:
+        if self.chosen is None:
+            return super().outputs(x, weights)
+        return torch.stack([self.chosen(x, draw) for draw in weights])
+
+    def usual_effort(self) -> Effort:
+        return super().usual_effort() if self.chosen is None else ANY_WEIGHTS_EFFORT
 
     def fit(self, session: Session) -> None:
-        options, steps = self.options, session.budget.steps
-        rounds = math.ceil(steps / options.m_steps)
-        optimizer = Adam(self.parameters(), session.budget.learning_rate)
-        stopping = Stopping(self, session)
-        state = prefixed("model", self.state_dict()) | optimizer.state() | stopping.state()
-
-        for round_ in session.iterate(rounds, state, "EM round"):
-            objective = self._e_step(session, round_, options.round_warmup)
-            if stopping.has_converged(objective) or stopping.has_overfitted():
-                break
-            for step in range(round_ * options.m_steps, min((round_ + 1) * options.m_steps, steps)):
-                loss = -self.expected_log_likelihood(session.batch(step), session.noise)
-                if not loss.isfinite():
-                    raise Diverged(step + 1)
-                optimizer.step(loss)
-        else:
-            round_ = rounds
-        stopping.restore_best()
-        self._e_step(session, round_, options.warmup)
-        self._warn_of_faults(session.history)
+        self._check_scale(session.data.train.x)
+        super().fit(session)
 
     @torch.no_grad()
-    def _e_step(self, session: Session, round_: int, warmup: int) -> float:
-        """Redraw the posterior. Returns the objective Q for one row, up to a constant."""
-        layer = self.last_layer(session.data.train)
-        step = min(round_ * self.options.m_steps, session.budget.steps)
-        if not layer.features.isfinite().all():
-            raise Diverged(step, "a feature")
-        try:
-            whitening = whiten(layer)
-        except torch.linalg.LinAlgError:
-            raise Diverged(step, "the posterior's covariance") from None
-        on_gpu = layer.features.is_cuda
-        engine = ENGINES[self.options.placed(self.network, layer.shape[1], on_gpu).engine]
-        seed = derive_seed(session.seed, "e-step", len(session.history))
-        chain = engine(layer, whitening, warmup, self.options.draws, seed)
-        self.posterior.copy_(chain.draws)
+    def _check_scale(self, inputs: Tensor) -> None:
+        """Huge features leave a posterior of sharp walls, where each tree grows to its limit."""
+        for x in inputs.split(ROWS_AT_ONCE):
+            start = self.basis(x) if self.chosen is None else self.chosen(x, self.chosen.initial())
+            if (largest := start.abs().max().item()) > MAX_FIRST_FEATURE:
+                raise UqflowError(
+                    f"The untrained network's activations reach {largest:.3g}, from inputs that "
+                    f"reach {x.abs().max().item():.3g}. NUTS cannot sample at that scale. "
+                    "Standardise the inputs, or use the method `hybrid_gp`."
+                )
 
-        penalty = self.posterior.square().sum((1, 2)).mean() / (2 * self.options.prior_std**2)
-        fit = self.expected_log_likelihood(session.data.train, session.noise)
-        objective = (fit - penalty / session.size).item()
-        if not math.isfinite(objective):
-            raise Diverged(step, "the EM objective")
-        record = {"round": round_, "objective": objective, **diagnose(chain)}
-        logger.info(", ".join(f"{name} {value:.4g}" for name, value in record.items()))
-        session.history.append(record)
-        if round_ in self.options.snapshot_rounds:
-            session.snapshot(round_, self)
-        return objective
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+        if (network := self.chosen) is None:
+            return super().sample(data, effort, seeds, step)
+        from uqflow.inference import pyro_nuts
 
-    def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
-        *earlier, last = (faults(record, self.options.draws) for record in history)
-        if last:
-            logger.warning("The last E-step may be unreliable: %s", "; ".join(last))
-        if bad := [found for found in earlier if found]:
-            logger.warning(
-                "%d of %d earlier E-steps sampled poorly; in the latest, %s",
-                len(bad),
-                len(earlier),
-                "; ".join(bad[-1]),
-            )
+        def potential(weights: Tensor) -> Tensor:
+            fit = self.likelihood.log_prob(network(data.x, weights), data.y).sum()
+            return weights.square().sum() / (2 * self.options.prior_std**2) - fit
+
+        starts = self.posterior[-len(seeds) :]
+        if not all(potential(start).isfinite() for start in starts):
+            raise Diverged(step, "the posterior's density")
+        return [
+            pyro_nuts.sample(potential, start, effort.warmup, effort.draws, seed, effort.max_depth)
+            for start, seed in zip(starts, seeds, strict=True)
+        ]
+
+    def monitored(self, data: Batch, chain: Chain) -> Chain:
+        """Hidden units can trade places, so chains that agree may do so in their outputs alone."""
+        if self.chosen is None:
+            return chain
+        return chain._replace(draws=self.outputs(data.x[:MONITORED_ROWS], chain.draws))

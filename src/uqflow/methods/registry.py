@@ -28,6 +28,7 @@ BUILT_IN = {
     "laplace": "uqflow.methods.laplace:LastLayerLaplace",
     "swag": "uqflow.methods.swag:Swag",
     "sngp": "uqflow.methods.sngp:SpectralNormalizedGp",
+    "hybrid_gp": "uqflow.methods.hybrid_gp:HybridGp",
 }
 
 

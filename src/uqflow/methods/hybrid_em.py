@@ -1,0 +1,219 @@
+"""HybridBNN's Monte Carlo EM (Nejatbakhsh and Boussard, equations 2 and 3).
+
+The weights theta_s are latent, with a Gaussian prior. All others, theta_d, are parameters.
+
+    E-step: draw theta_s^(1..M) from p(theta_s | data, theta_d) by NUTS
+    M-step: raise mean_m log p(y | x, theta_s^(m), theta_d), and any log p(theta_d), by Adam
+"""
+
+import logging
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from uqflow.errors import UqflowError
+from uqflow.inference.chain import MAX_TREE_DEPTH, Chain, diagnose, faults
+from uqflow.inference.engines import ENGINES
+from uqflow.inference.last_layer import LastLayer, whiten
+from uqflow.methods.contract import Model
+from uqflow.methods.likelihoods import Gaussian
+from uqflow.seeds import derive_seed
+from uqflow.training.adam import Adam
+from uqflow.training.checkpoint import prefixed
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Diverged, Session
+from uqflow.training.stopping import Stopping
+
+logger = logging.getLogger(__name__)
+
+ROWS_AT_ONCE = 1024
+OUTPUTS_AT_ONCE = 2**22
+
+
+class Effort(NamedTuple):
+    """What an E-step spends on each chain."""
+
+    warmup: int
+    draws: int
+    max_depth: int
+
+
+class MonteCarloEm(Model):
+    """The outputs are basis(x) @ theta_s, unless a subclass replaces `outputs` and `sample`."""
+
+    posterior: Tensor
+    """Draws of theta_s, in which the chains take turns. Each chain's latest comes last."""
+
+    @abstractmethod
+    def basis(self, x: Tensor) -> Tensor:
+        """(batch, r): what a stochastic output layer reads, with any column for its bias."""
+
+    def outputs(self, x: Tensor, weights: Tensor) -> Tensor:
+        return torch.einsum("br,sro->sbo", self.basis(x), weights)
+
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        weights = self.posterior
+        if samples < len(weights):
+            weights = weights[noise.permutation(len(weights))[:samples]]
+        return self.outputs(x, weights)
+
+    def reserve_posterior(self, *shape: int) -> None:
+        count = self.options.chains * self.options.draws
+        self.register_buffer("posterior", torch.zeros(count, *shape))
+
+    def check_size(self, weights: int) -> None:
+        if weights > self.options.max_weights:
+            raise UqflowError(
+                f"NUTS on {weights:,} stochastic weights can take days, and the limit is "
+                f"{self.options.max_weights:,}. Make the stochastic layers narrower, merge rare "
+                "classes, or use the method `laplace`. To run it anyway, raise the option "
+                "max_weights, and lower max_tree_depth to bound the time."
+            )
+
+    def usual_effort(self) -> Effort:
+        """That of a round's E-step, where the options leave it open."""
+        return Effort(100, self.options.draws, MAX_TREE_DEPTH)
+
+    def round_effort(self) -> Effort:
+        options, usual = self.options, self.usual_effort()
+        return Effort(
+            options.round_warmup or usual.warmup,
+            min(options.round_draws or usual.draws, options.draws),
+            options.max_tree_depth or usual.max_depth,
+        )
+
+    def fit(self, session: Session) -> None:
+        self.check_size(self.posterior[0].numel())
+        parameters: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
+        # Where every weight is stochastic, there is nothing for an M-step to do.
+        rounds = self._alternate(session, parameters) if parameters else 0
+        full = self.round_effort()._replace(warmup=self.options.warmup, draws=self.options.draws)
+        self._e_step(session, rounds, full)
+        self._warn_of_faults(session.history)
+
+    def _alternate(self, session: Session, parameters: list[Tensor]) -> int:
+        """Run rounds of an E-step and an M-step. Returns how many were completed."""
+        options, steps, effort = self.options, session.budget.steps, self.round_effort()
+        rounds = min(math.ceil(steps / options.m_steps), options.max_rounds or steps)
+        optimizer = Adam(parameters, session.budget.learning_rate)
+        stopping = Stopping(self, session)
+        state = prefixed("model", self.state_dict()) | optimizer.state() | stopping.state()
+
+        for round_ in session.iterate(rounds, state, "EM round"):
+            objective = self._e_step(session, round_, effort)
+            if stopping.has_converged(objective) or stopping.has_overfitted():
+                break
+            weights = self.posterior[-options.chains * effort.draws :]
+            for step in range(round_ * options.m_steps, min((round_ + 1) * options.m_steps, steps)):
+                loss = self.m_step_loss(session.batch(step), weights, session.size)
+                if not loss.isfinite():
+                    raise Diverged(step + 1)
+                optimizer.step(loss)
+        else:
+            round_ = rounds
+        stopping.restore_best()
+        return round_
+
+    def m_step_loss(self, batch: Batch, weights: Tensor, size: int) -> Tensor:
+        """A batch's estimate of -Q / size, less the terms that theta_d leaves alone."""
+        loss = -self.likelihood.log_prob(self.outputs(batch.x, weights), batch.y).mean()
+        if self.options.deterministic_prior_std is None:
+            return loss
+        return loss + self._deterministic_penalty() / size
+
+    def _deterministic_penalty(self) -> Tensor | float:
+        """-log p(theta_d), up to a constant. The noise level is no weight, and has no prior."""
+        if (std := self.options.deterministic_prior_std) is None:
+            return 0.0
+        weights = (
+            p
+            for name, p in self.named_parameters()
+            if p.requires_grad and not name.startswith("likelihood.")
+        )
+        return sum(p.square().sum() for p in weights) / (2 * std**2)
+
+    @torch.no_grad()
+    def last_layer(self, data: Batch) -> LastLayer:
+        """The E-step's target, with the features computed once."""
+        features = torch.cat([self.basis(x) for x in data.x.split(ROWS_AT_ONCE)]).double()
+        if isinstance(self.likelihood, Gaussian):
+            targets = self.likelihood.scaled(data.y).unsqueeze(1)
+            variance = (2 * self.likelihood.log_std).exp().item()
+        else:
+            targets, variance = functional.one_hot(data.y, self.shape.classes), None
+        return LastLayer(features, targets.double(), variance, self.options.prior_std)
+
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+        """A chain for each seed. `step` is for messages."""
+        layer = self.last_layer(data)
+        if not layer.features.isfinite().all():
+            raise Diverged(step, "a feature")
+        try:
+            return self.sample_layer(layer, effort, seeds)
+        except torch.linalg.LinAlgError:
+            raise Diverged(step, "the posterior's covariance") from None
+
+    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Chain]:
+        whitening = whiten(layer)
+        engine = ENGINES[self.options.engine_for(math.prod(layer.shape), layer.features.is_cuda)]
+        return [
+            engine(layer, whitening, effort.warmup, effort.draws, seed, effort.max_depth)
+            for seed in seeds
+        ]
+
+    def monitored(self, data: Batch, chain: Chain) -> Chain:
+        """The quantities whose mixing the diagnostics describe."""
+        return chain
+
+    @torch.no_grad()
+    def _e_step(self, session: Session, round_: int, effort: Effort) -> float:
+        """Redraw the posterior. Returns the objective Q for one row, up to a constant."""
+        data, step = session.data.train, min(round_ * self.options.m_steps, session.budget.steps)
+        first = derive_seed(session.seed, "e-step", len(session.history))
+        seeds = [first, *(derive_seed(first, chain) for chain in range(1, self.options.chains))]
+        chains = self.sample(data, effort, seeds, step)
+        weights = torch.stack([chain.draws for chain in chains], 1).flatten(0, 1).to(self.posterior)
+        # A short E-step's draws are repeated to fill the posterior.
+        places = torch.arange(-len(self.posterior), 0, device=weights.device)
+        self.posterior.copy_(weights[places % len(weights)])
+
+        objective = self._log_joint(data, weights) / session.size
+        if not math.isfinite(objective):
+            raise Diverged(step, "the EM objective")
+        diagnostics = diagnose(*(self.monitored(data, chain) for chain in chains))
+        record = {"round": round_, "objective": objective, **diagnostics}
+        logger.info(", ".join(f"{name} {value:.4g}" for name, value in record.items()))
+        session.history.append(record)
+        if round_ in self.options.snapshot_rounds:
+            session.snapshot(round_, self)
+        return objective
+
+    def _log_joint(self, data: Batch, weights: Tensor) -> float:
+        """Its mean over `weights`, in memory that does not grow with the data."""
+        rows = min(ROWS_AT_ONCE, math.ceil(OUTPUTS_AT_ONCE / (len(weights) * self.widths[-1])))
+        fit = sum(
+            self.likelihood.log_prob(self.outputs(x, weights), y).sum()
+            for x, y in zip(data.x.split(rows), data.y.split(rows), strict=True)
+        )
+        penalty = weights.square().sum() / (2 * self.options.prior_std**2)
+        return float((fit - penalty) / len(weights) - self._deterministic_penalty())
+
+    def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
+        draws = len(self.posterior)
+        *earlier, last = (faults(record, draws) for record in history)
+        if last:
+            logger.warning("The last E-step may be unreliable: %s", "; ".join(last))
+        # E-steps that are cut short on purpose are too short to judge.
+        are_full = self.round_effort().draws == self.options.draws
+        if are_full and (bad := [found for found in earlier if found]):
+            logger.warning(
+                "%d of %d earlier E-steps sampled poorly; in the latest, %s",
+                len(bad),
+                len(earlier),
+                "; ".join(bad[-1]),
+            )

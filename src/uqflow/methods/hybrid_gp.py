@@ -1,0 +1,172 @@
+"""HybridBNN's EM over a Gaussian process, so that predictions are uncertain away from the data.
+
+    z = (x - centre) / spread                       one spread for all columns
+    h = z + c f(z),  f's layers have |W|_2 <= 1     distances change by a factor within 1 +- c
+    phi = amplitude sqrt(2 / D) [cos, sin](Omega h / length_scale),  Omega ~ N(0, 1)
+    outputs = phi theta_s                           an RBF kernel, by D random features
+
+The E-step samples theta_s, and the M-step trains f. With a `module`, h is what its final Linear
+layer would read; nothing then bounds how it changes distances.
+"""
+
+import logging
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from uqflow.errors import UqflowError
+from uqflow.inference.chain import Chain
+from uqflow.inference.kernel_choice import choose_amplitude, choose_length_scale
+from uqflow.inference.last_layer import LastLayer
+from uqflow.inference.subspace import Subspace
+from uqflow.methods import hybrid_network
+from uqflow.methods.hybrid_em import Effort, MonteCarloEm
+from uqflow.methods.hybrid_options import EmOptions
+from uqflow.methods.sngp import BoundedLinear
+from uqflow.recipe import Count, Network, NonNegative, Positive
+from uqflow.seeds import derive_seed
+from uqflow.training.noise import Noise
+from uqflow.training.session import Batch, Diverged, Session
+
+logger = logging.getLogger(__name__)
+
+KERNEL_ROWS = 500
+"""At most this many training rows choose the kernel."""
+USUAL_EFFORT = Effort(warmup=20, draws=20, max_depth=6)
+
+
+class Options(EmOptions):
+    regression_defaults: ClassVar[dict[str, Any]] = {"engine": "exact"}
+
+    features: Count = Field(512, le=8192, multiple_of=2, description="D")
+    residual_bound: NonNegative = Field(0.9, lt=1, description="c")
+    length_scale: Positive | None = Field(
+        None, description="In RMS distances of h from its mean; unset, the training data choose it"
+    )
+    amplitude: Positive | None = Field(
+        None, description="The prior STD of an output; unset, the training data choose it"
+    )
+
+    def basis_size(self, network: Network) -> int:
+        return self.features
+
+
+class Residual(nn.Module):
+    """z + c f(z), where z is the input in units of the training data's spread."""
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(self, widths: Sequence[int], activation: nn.Module, bound: float) -> None:
+        super().__init__()
+        self.bound = bound
+        self.register_buffer("centre", torch.zeros(widths[0]))
+        self.register_buffer("spread", torch.ones(()))
+        layers: list[nn.Module] = []
+        for sizes in pairwise((*widths, widths[0])):
+            layers += [BoundedLinear(*sizes, 1.0), activation]
+        self.f = nn.Sequential(*layers[:-1])
+
+    def adapt(self, x: Tensor) -> None:
+        self.centre.copy_(x.mean(0))
+        self.spread.copy_(_radius(x) / math.sqrt(x.shape[1]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        z = (x - self.centre) / self.spread
+        return z + self.bound * self.f(z)
+
+
+class HybridGp(MonteCarloEm):
+    Options = Options
+    features: nn.Module
+    frequencies: Tensor
+    length_scale: Tensor
+    """In the units of h."""
+    amplitude: Tensor
+
+    def build(self) -> None:
+        options = self.options
+        *body, outputs = self.widths
+        if options.module:
+            network = hybrid_network.build_network(options.module, body[0], outputs)
+            if (last := hybrid_network.final_linear(network, body[0])) is None:
+                raise UqflowError(
+                    f"{options.module} does not end in a plain Linear layer, which hybrid_gp "
+                    "replaces by a Gaussian process. End it in one."
+                )
+            self.features = hybrid_network.without_layer(network, last)
+            width = self.features(torch.zeros(1, body[0])).shape[1]
+        else:
+            self.features, width = Residual(body, self.activation, options.residual_bound), body[0]
+        self.bounded = [layer for layer in self.modules() if isinstance(layer, BoundedLinear)]
+        self.register_buffer("frequencies", torch.randn(width, options.features // 2))
+        self.register_buffer("length_scale", torch.ones(()))
+        self.register_buffer("amplitude", torch.ones(()))
+        self.reserve_posterior(options.features, outputs)
+
+    def basis(self, x: Tensor) -> Tensor:
+        return self.amplitude * _waves(self.features(x) @ self.frequencies / self.length_scale)
+
+    def fit(self, session: Session) -> None:
+        self.check_size(self.posterior[0].numel())
+        self._choose_kernel(session)
+        super().fit(session)
+
+    @torch.no_grad()
+    def _choose_kernel(self, session: Session) -> None:
+        options, (x, y) = self.options, session.data.train
+        if isinstance(self.features, Residual):
+            self.features.adapt(x)
+        rows = Noise(derive_seed(session.seed, "kernel"), x.device).permutation(len(x))
+        data = Batch(x[rows[:KERNEL_ROWS]], y[rows[:KERNEL_ROWS]])
+        h = self.features(data.x)
+        if not h.isfinite().all():
+            raise Diverged(0, "a feature")
+
+        radius = _radius(h)
+        angles = (h @ self.frequencies / radius).double()
+        length_scale = options.length_scale or choose_length_scale(
+            lambda scale: _waves(angles / scale), self.last_layer(data).targets
+        )
+        self.length_scale.copy_(length_scale * radius)
+        amplitude = options.amplitude or choose_amplitude(self.last_layer(data))
+        self.amplitude.fill_(amplitude)
+        logger.info("length_scale %.3g, amplitude %.3g", length_scale, amplitude)
+
+    def m_step_loss(self, batch: Batch, weights: Tensor, size: int) -> Tensor:
+        for layer in self.bounded:
+            layer.track()
+        return super().m_step_loss(batch, weights, size)
+
+    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Chain]:
+        subspace = Subspace.of(layer)
+        chains = super().sample_layer(subspace.layer, effort, seeds)
+        noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
+        return [chain._replace(draws=subspace.weights(chain.draws, noise)) for chain in chains]
+
+    def usual_effort(self) -> Effort:
+        return USUAL_EFFORT
+
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+        try:
+            for layer in self.bounded:
+                layer.settle()
+        except torch.linalg.LinAlgError:
+            raise Diverged(step, "a weight") from None
+        return super().sample(data, effort, seeds, step)
+
+
+def _waves(angles: Tensor) -> Tensor:
+    """Rows of length 1, so that the prior's variance is the same everywhere."""
+    return torch.cat([angles.cos(), angles.sin()], -1) / math.sqrt(angles.shape[-1])
+
+
+def _radius(rows: Tensor) -> Tensor:
+    """Their RMS distance from their mean, or 1 if they are all alike."""
+    radius = rows.double().var(0, correction=0).sum().sqrt()
+    return torch.where(radius > 0, radius, 1.0)

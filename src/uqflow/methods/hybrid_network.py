@@ -1,0 +1,169 @@
+"""Any `torch.nn.Module` as a HybridBNN's network: building it, and choosing among its weights."""
+
+import copy
+import inspect
+import logging
+import threading
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from uqflow.errors import UqflowError, suggest
+from uqflow.lazy import resolve
+
+logger = logging.getLogger(__name__)
+
+PROBE_ROWS = 5
+TRAINING_ONLY = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
+
+_swapping = threading.Lock()
+"""`functional_call` swaps a module's weights in place, which other threads must not see."""
+
+
+def named_mlp(widths: Sequence[int], activation: nn.Module) -> nn.Sequential:
+    """Linear layers called hidden1, hidden2, ... and output."""
+    network = nn.Sequential()
+    for number, (inputs, width) in enumerate(pairwise(widths[:-1]), 1):
+        network.add_module(f"hidden{number}", nn.Linear(inputs, width))
+        network.add_module(f"activation{number}", activation)
+    network.add_module("output", nn.Linear(widths[-2], widths[-1]))
+    return network
+
+
+def build_network(reference: str, inputs: int, outputs: int) -> nn.Module:
+    """The class that `reference` names, built and checked to be a fixed function of each row."""
+    network_type = resolve(reference)
+    # A stored model supplies the name, so nothing else may be called.
+    if not (isinstance(network_type, type) and issubclass(network_type, nn.Module)):
+        raise UqflowError(f"{reference} is not a subclass of torch.nn.Module. Name one that is.")
+    accepted = inspect.signature(network_type).parameters
+    sizes = {k: v for k, v in {"inputs": inputs, "outputs": outputs}.items() if k in accepted}
+    try:
+        # The class may wrap layers that its author still uses, which training must leave alone.
+        network = copy.deepcopy(network_type(**sizes)).eval()
+    except Exception as error:
+        raise UqflowError(
+            f"Cannot build {reference}: {error}. Its constructor may ask for `inputs` and "
+            "`outputs`, and must have defaults for all else."
+        ) from error
+    _check_outputs(network, reference, inputs, outputs)
+    if any(isinstance(layer, TRAINING_ONLY) for layer in network.modules()):
+        logger.warning(
+            "%s runs in evaluation mode: dropout is off, and batch norm keeps its statistics",
+            reference,
+        )
+    return network
+
+
+@torch.no_grad()
+def _check_outputs(network: nn.Module, reference: str, inputs: int, outputs: int) -> None:
+    x = torch.rand(PROBE_ROWS, inputs)
+    wanted = f"It must map (rows, {inputs}) inputs to a (rows, {outputs}) tensor."
+    try:
+        together, alone = network(x.clone()), [network(row.clone()) for row in x.split(1)]
+    except Exception as error:
+        raise UqflowError(f"{reference} fails on its inputs: {error}. {wanted}") from error
+    for rows, result in ((PROBE_ROWS, together), (1, alone[0])):
+        found = tuple(result.shape) if isinstance(result, Tensor) else type(result).__name__
+        if found != (rows, outputs):
+            raise UqflowError(f"{reference} maps {(rows, inputs)} to {found}. {wanted}")
+    if not torch.allclose(together, torch.cat(alone), rtol=1e-3, atol=1e-4, equal_nan=True):
+        raise UqflowError(
+            f"{reference} is random in evaluation mode, or mixes the rows of a batch. NUTS needs "
+            "a fixed function of each row: remove dropout that stays on, and batch statistics."
+        )
+
+
+def matching_parameters(network: nn.Module, patterns: Sequence[str]) -> list[str]:
+    """Those that a glob pattern matches, or that lie in a layer that one matches."""
+    names = [name for name, _ in network.named_parameters()]
+    chosen: set[str] = set()
+    for pattern in patterns:
+        found = {n for n in names if fnmatchcase(n, pattern) or fnmatchcase(n, f"{pattern}.*")}
+        if not found:
+            raise UqflowError(
+                f"The pattern {pattern!r} in `stochastic` matches no parameter of the network. "
+                f"{suggest(pattern, names)}"
+            )
+        chosen |= found
+    return [name for name in names if name in chosen]
+
+
+def final_linear(network: nn.Module, inputs: int) -> str | None:
+    """The Linear layer whose result the network returns untouched, if it has no other use."""
+    calls: list[tuple[nn.Module, Tensor, Tensor, int]] = []
+
+    def record(layer: nn.Module, arguments: tuple[Tensor, ...], result: Tensor) -> None:
+        if arguments:
+            calls.append((layer, arguments[0], result, result._version))
+
+    # A frozen weight would hide its other uses from autograd.
+    twin = copy.deepcopy(network).requires_grad_()
+    # A subclass, a parametrisation or a hook may compute something else.
+    names: dict[nn.Module, str] = {
+        layer: name
+        for name, layer in twin.named_modules()
+        if type(layer) is nn.Linear and not (layer._forward_hooks or layer._forward_pre_hooks)
+    }
+    for layer in names:
+        layer.register_forward_hook(record)
+    with torch.enable_grad():
+        outputs = twin(torch.rand(PROBE_ROWS, inputs))
+    for layer, features, result, version in calls:
+        if result is outputs and result._version == version:
+            return None if _depends(features, list(layer.parameters())) else names[layer]
+    return None
+
+
+@torch.enable_grad()
+def _depends(result: Tensor, parameters: Sequence[Tensor]) -> bool:
+    if not result.requires_grad:
+        return False
+    gradients = torch.autograd.grad(result.sum(), parameters, allow_unused=True)
+    return any(gradient is not None for gradient in gradients)
+
+
+class Bypassed(nn.Linear):
+    """Passes its input on. It keeps a Linear layer's attributes, which a network may read."""
+
+    def forward(self, h: Tensor) -> Tensor:
+        return h
+
+
+def without_layer(network: nn.Module, name: str) -> nn.Module:
+    """The network, changed to return what its final Linear layer would have read."""
+    layer = network.get_submodule(name)
+    assert isinstance(layer, nn.Linear)
+    bypassed = Bypassed(layer.in_features, layer.out_features).requires_grad_(False)
+    if not name:
+        return bypassed
+    parent, _, child = name.rpartition(".")
+    network.get_submodule(parent).register_module(child, bypassed)
+    return network
+
+
+class ChosenWeights(nn.Module):
+    """A network that takes some of its parameters as an argument, flattened into one vector."""
+
+    def __init__(self, network: nn.Module, names: Sequence[str]) -> None:
+        super().__init__()
+        self.network = network
+        self.shapes = {name: network.get_parameter(name).shape for name in names}
+        for name in names:
+            network.get_parameter(name).requires_grad_(False)
+
+    def initial(self) -> Tensor:
+        """The values that the network was built with."""
+        return torch.cat([self.network.get_parameter(name).flatten() for name in self.shapes])
+
+    def forward(self, x: Tensor, weights: Tensor) -> Tensor:
+        parts = weights.split([shape.numel() for shape in self.shapes.values()])
+        values = {
+            name: part.view(shape)
+            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+        }
+        with _swapping:
+            return torch.func.functional_call(self.network, values, (x,))
