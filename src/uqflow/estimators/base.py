@@ -10,6 +10,7 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from threadpoolctl import threadpool_limits
 
 from uqflow import table_defaults
 from uqflow.data.preprocessing import Preprocessing
@@ -97,7 +98,8 @@ class UQEstimator(BaseEstimator):
             auxiliary = AUXILIARY_STD * torch.from_numpy(noise)
         stops_on = Batch(x[validation], y[validation]) if len(validation) else None
         data = TrainingData(Batch(x[train], y[train]), stops_on, auxiliary)
-        with torch.enable_grad():
+        # NumPy's threads and torch's would spin against each other, many times slower than one.
+        with torch.enable_grad(), threadpool_limits(1, "blas"):
             shape = Shape(task=self._task, inputs=x.shape[1], classes=len(labels))
             fitted = fit(recipe, shape, data, seed)
 
