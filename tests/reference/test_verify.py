@@ -12,7 +12,8 @@ def test_a_partial_rebuild_passes_and_is_told_what_was_left_out(run, capsys):
     shutil.rmtree("results/paper/scores/extra")
     run_verify(made_up_run(seeds=1))
     said = capsys.readouterr().out
-    assert "cdn_mnist (dpn, cdn.lambda1e-05): not rebuilt" in said
+    assert "over 1 seed (seed 0)" in said
+    assert "cdn_mnist (dpn): not rebuilt" in said
     assert "extra: not rebuilt" in said
     assert "cdn_fashion: not in the reference" in said
     assert "out of date" not in said

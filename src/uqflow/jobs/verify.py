@@ -10,6 +10,7 @@ from uqflow.layout import Layout
 from uqflow.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
 from uqflow.reference.rebuild import rebuilt_rows
 from uqflow.reference.snapshot import RESTORE, Recording, Snapshot
+from uqflow.report.names import seeds_name
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +60,10 @@ def run(spec: dict[str, Any], reference: Path) -> None:
 
 
 def _counts(name: str, findings: Findings) -> str:
-    return f"{name}: {findings.compared:,} quantities, {findings.identical:,} of them identical"
+    return (
+        f"{name}: {findings.compared:,} quantities over {seeds_name(sorted(findings.seeds))}, "
+        f"{findings.identical:,} of them identical"
+    )
 
 
 def _out_of_date(recordings: dict[str, Recording], current: dict[str, Any]) -> Iterator[str]:

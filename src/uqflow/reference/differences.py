@@ -22,6 +22,7 @@ PerSeed = dict[int, float]
 class Findings:
     compared: int = 0
     identical: int = 0
+    seeds: set[int] = field(default_factory=set)
     differences: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """By method."""
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -39,15 +40,16 @@ def compare(reference_rows: Iterable[Row], rebuilt_rows: Iterable[Row]) -> Findi
     for quantity in sorted(reference, key=_is_headline, reverse=True):
         old, new = reference[quantity], rebuilt.get(quantity, {})
         method, seeds = quantity.method, rebuilt_seeds[_part(quantity)]
-        if not seeds:
+        if len(old) == 1:
+            findings.skipped[ONE_SEED].append(method)
+        elif not seeds:
             absent = _name_of_part(quantity) if method in rebuilt_methods else method
             findings.skipped[NOT_REBUILT].append(absent)
         elif lacking := sorted(seeds - new.keys()):
             findings.differences[method].append(f"{_name(quantity)} is absent in seed {lacking[0]}")
-        elif len(old) == 1:
-            findings.skipped[ONE_SEED].append(method)
         else:
             findings.compared += 1
+            findings.seeds |= new.keys()
             findings.identical += new.items() <= old.items()
             if text := next(_misses(quantity, old, new, typical[_across_methods(quantity)]), None):
                 findings.differences[method].append(f"{_name(quantity)} {text}")
