@@ -16,7 +16,7 @@ LENGTH_SCALES = tuple(2.0**power for power in range(-3, 4))
 """In units of the rows' RMS distance from their mean."""
 REFINEMENTS = (2 ** (2 / 3), 2 ** (1 / 3))
 RIDGES = tuple(10.0**power for power in range(-4, 3))
-TOLERANCE = 0.01
+TOLERANCE = 0.003
 """The share of the targets' variance that a longer length scale may leave unexplained."""
 AMPLITUDES = (8.0, 4.0, 2.0, 1.0, 0.5)
 """Separable classes would ask for more without end, and each doubling slows NUTS."""
