@@ -26,6 +26,11 @@ experiments:
         draws: 500
       vi: {training: {learning_rate: 0.0001}}
       mcd: {training: {learning_rate: 0.001}}
+      hybrid_gp:
+        training: {steps: 200, learning_rate: 0.001}
+        options: {draws: 500, warmup: 100}
+        draws: 500
+        groups: [distance]
 
   hybrid_mnist:
     seeds: 5
@@ -171,3 +176,116 @@ experiments:
         training: {learning_rate: 0.01}
         options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]
+
+  # The target `beyond`. Its first and last studies train for the CDN paper's 73 epochs, on a subset.
+  # The first seed tries each entry's alternatives, and validation NLL decides.
+  beyond_mnist:
+    beyond: true
+    seeds: 3
+    dataset:
+      source: mnist
+      ood: [notmnist]
+      auxiliary: fashion
+      train_size: 2000
+      validation_size: 1000
+      rotations: &angles [0, 15, 30, 45, 60, 75, 90, 105, 120, 135, 150, 165, 180]
+      rotated_size: 500
+    network: {hidden: [100]}
+    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    draws: 50
+    methods:
+      map: {alternatives: &faster [{training: {learning_rate: 0.003}}]}
+      laplace: {alternatives: *faster}
+      swag: {alternatives: *faster}
+      sngp: {alternatives: [{options: {length_scale: 1}}, {options: {length_scale: 4}}]}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4}, alternatives: *faster}
+      ensemble: {alternatives: *faster}
+      dpn: {alternatives: *faster}
+      cdn:
+        options: {kl_weight: 1.0e-5}
+        alternatives: [{training: {learning_rate: 0.003}}, {training: {learning_rate: 0.01}}]
+      vi: {alternatives: &tempered [{options: {kl_weight: 0.1}}]}
+      vmg: {alternatives: *tempered}
+      mnf: {alternatives: *tempered}
+      kfac: {training: {learning_rate: 0.01}, alternatives: *tempered}
+      hybrid:
+        options:
+          {m_steps: 146, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50, max_tree_depth: 6}
+      hybrid_gp:
+        options: {m_steps: 365, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50}
+
+  beyond_stochastic:
+    beyond: true
+    seeds: 3
+    dataset: {source: mnist, ood: [notmnist], train_size: 128, validation_size: 1000}
+    network: {hidden: [20, 20]}
+    training: {steps: 600, batch_size: 32, learning_rate: 0.001}
+    draws: 50
+    # Each entry has 270 NUTS transitions. `all` has no M-step, and spends its rounds' on warm-up.
+    methods:
+      first:
+        method: hybrid
+        label: First layer
+        options:
+          stochastic: [hidden1]
+          max_weights: 20000
+          m_steps: 150
+          round_warmup: 10
+          round_draws: 10
+          chains: 2
+          warmup: 30
+          draws: 25
+          max_tree_depth: 5
+        alternatives: &narrower [{options: {prior_std: 0.2}}]
+      last:
+        method: hybrid
+        label: Last layer
+        options:
+          m_steps: 150
+          round_warmup: 10
+          round_draws: 10
+          chains: 2
+          warmup: 30
+          draws: 25
+          max_tree_depth: 5
+        alternatives: *narrower
+      all:
+        method: hybrid
+        label: All layers
+        options:
+          {stochastic: ["*"], max_weights: 20000, chains: 2, warmup: 110, draws: 25, max_tree_depth: 5}
+        alternatives: *narrower
+
+  beyond_lenet:
+    beyond: true
+    seeds: 3
+    dataset:
+      source: mnist
+      ood: [notmnist]
+      train_size: 2000
+      validation_size: 1000
+      rotations: *angles
+      rotated_size: 500
+    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    draws: 50
+    methods:
+      hybrid:
+        label: HybridBNN, LeNet-5
+        options:
+          module: uqflow.networks:LeNet5
+          m_steps: 146
+          round_warmup: 10
+          round_draws: 10
+          warmup: 30
+          draws: 50
+          max_tree_depth: 6
+      hybrid_gp:
+        label: Hybrid GP, LeNet-5
+        options:
+          module: uqflow.networks:LeNet5
+          features: 128
+          m_steps: 146
+          round_warmup: 10
+          round_draws: 10
+          warmup: 30
+          draws: 50

@@ -16,6 +16,7 @@ experiments:
         training: {steps: 200}
         options: {draws: 100, warmup: 100, snapshot_rounds: [0, 1, 2, 5, 10]}
         draws: 100
+      hybrid_gp: {training: {steps: 40}, options: {features: 128, draws: 100, warmup: 30}, draws: 100}
 
   hybrid_mnist:
     dataset: {source: demo_digits, validation_size: 500}
@@ -71,3 +72,38 @@ experiments:
       mcd: {enabled: false}
       kfac: {enabled: false}
       kfac_1: {enabled: false}
+
+  # `all` leaves these three out. They show what the target `beyond` makes.
+  beyond_mnist:
+    dataset:
+      source: demo_digits
+      ood: [demo_letters]
+      auxiliary: demo_patches
+      train_size: 200
+      validation_size: 200
+      rotated_size: 100
+    training: {steps: 160}
+    draws: 10
+    methods:
+      hybrid: {options: {m_steps: 80, warmup: 10, draws: 10}}
+      hybrid_gp: {options: {features: 64, m_steps: 80, warmup: 10, draws: 10}}
+
+  beyond_stochastic:
+    dataset: {source: demo_digits, ood: [demo_letters], validation_size: 200}
+    training: {steps: 20}
+    methods:
+      first: {options: {warmup: 10, draws: 10, max_tree_depth: 2}}
+      last: {options: {warmup: 10, draws: 10, max_tree_depth: 2}}
+      all: {options: {warmup: 30, draws: 10, max_tree_depth: 2}}
+
+  beyond_lenet:
+    dataset:
+      source: demo_digits
+      ood: [demo_letters]
+      train_size: 200
+      validation_size: 200
+      rotated_size: 100
+    training: {steps: 20}
+    methods:
+      hybrid: {options: {warmup: 10, draws: 10}}
+      hybrid_gp: {options: {warmup: 10, draws: 10}}

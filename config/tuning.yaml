@@ -8,6 +8,9 @@ seeds: 1
 experiments:
   cdn_mnist: {enabled: false}
   cdn_fashion: {enabled: false}
+  beyond_mnist: {enabled: false}
+  beyond_stochastic: {enabled: false}
+  beyond_lenet: {enabled: false}
 
   hybrid_circles:
     methods: &rates
@@ -16,6 +19,7 @@ experiments:
       hybrid_2: {method: hybrid, training: {steps: 600, learning_rate: 0.01}}
       hybrid_3: {method: hybrid, training: {steps: 600, learning_rate: 0.001}}
       hybrid_4: {method: hybrid, training: {steps: 600, learning_rate: 0.0001}}
+      hybrid_gp: {enabled: false}
       vi: {enabled: false}
       vi_1: {method: vi, training: {learning_rate: 0.1}}
       vi_2: {method: vi, training: {learning_rate: 0.01}}

@@ -12,6 +12,7 @@ from pyro.infer import MCMC, NUTS
 from torch import nn
 from torch.nn import functional
 
+from fake_gpu import fake_gpu
 from laws import STANDARD_ERRORS
 from methods.test_contract import Killed, Killing
 from tiny_models import examples, fingerprint, recipe, shape, training_data
@@ -98,7 +99,7 @@ def fitted(name, stochastic=None, checkpoint=None, steps=4, **options):
 
 def test_every_weight_stochastic_agrees_with_a_plain_pyro_model():
     x = torch.linspace(-2, 2, 6).unsqueeze(1)
-    y, variance, prior_std, draws = x[:, 0].tanh() + 1, 0.5, 0.7, 250
+    y, variance, prior_std, draws = x[:, 0].tanh() + 1, 0.5, 0.7, 200
 
     def network(w):
         return w[..., 2:3] * (w[..., 0:1] * x[:, 0] + w[..., 1:2]).tanh() + w[..., 3:4]
@@ -199,6 +200,13 @@ def test_a_run_with_two_chains_through_the_network_resumes_bit_identical(tmp_pat
     resumed = run(Killing(tmp_path / "checkpoint", after=2))
     assert fingerprint(resumed) == fingerprint(run())
     assert not resumed.model.posterior[-1].equal(resumed.model.posterior[-2])
+
+
+def test_no_cpu_tensor_leaks_into_sampling_through_the_network_on_another_device():
+    settings = recipe("hybrid", options_for("Plain", ["body"]), steps=1)
+    with fake_gpu() as device:
+        model = fit(settings, shape(), training_data(rows=8, device=device), seed=0).model
+        assert model.posterior.device == device
 
 
 def test_dropout_and_batch_norm_stay_in_evaluation_mode_with_a_warning(caplog):

@@ -40,6 +40,11 @@ TOY = {
         "ensemble": {"observation": {"variance": "input"}},
     },
 }
+STUDY = {
+    "beyond": True,
+    "dataset": {"source": "mnist", "ood": ["notmnist"], "rotations": [90, 0, 180]},
+    "methods": {"hybrid": {}, "map": {}},
+}
 EXPERIMENTS = {
     "hybrid_regression": {
         "dataset": {"source": "sine", "train_size": ROWS},
@@ -70,6 +75,7 @@ EXPERIMENTS = {
     },
     "cdn_cubic": TOY | {"dataset": {"source": "cubic", "train_size": ROWS}},
     "cdn_hetero": TOY | {"dataset": {"source": "heteroscedastic", "train_size": ROWS}},
+    **dict.fromkeys(("beyond_mnist", "beyond_stochastic", "beyond_lenet"), STUDY),
 }
 
 
@@ -133,7 +139,8 @@ class MadeUpRun:
     def _write_model(self, shown, seed, dataset, rng):
         layout, variant = self.layout, shown.variant
         recipe = self.plan.variants[variant].recipe.model_dump(mode="json")
-        write_json(Path(layout.model(variant, seed)), {"recipe": recipe, "history": E_STEPS})
+        history = E_STEPS if shown.method == "hybrid" else [{"step": 1, "loss": 1.0}]
+        write_json(Path(layout.model(variant, seed)), {"recipe": recipe, "history": history})
         data, predictions = Dataset.load(dataset), Path(layout.predictions(variant, seed))
         splits = [split for split in data.splits if split not in UNSCORED]
         steps = (FINAL, *map(str, recipe["options"].get("snapshot_rounds", ())))
@@ -159,8 +166,10 @@ class MadeUpRun:
 def _dataset(settings, ood, rng):
     if settings.task == "regression":
         return build_synthetic(settings, rng)
-    arrays = {f"x/{split}": np.zeros((ROWS, 1)) for split in ("train", "validation", "test", *ood)}
-    for split in ("train", "validation", "test"):
+    rotated = (f"rotated_{angle}" for angle in getattr(settings, "rotations", ()))
+    labelled = ("train", "validation", "test", *rotated)
+    arrays = {f"x/{split}": np.zeros((ROWS, 1)) for split in (*labelled, *ood)}
+    for split in labelled:
         arrays[f"y/{split}"] = np.arange(ROWS) % settings.outputs
     if settings.source == "circles":
         axis = np.linspace(-3, 3, 5)

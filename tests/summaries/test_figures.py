@@ -5,8 +5,10 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from summaries.made_up import EXPERIMENTS, MadeUpRun
+from uqflow.data.dataset import Dataset
 from uqflow.data.predictions import FINAL, load_predictions, save_predictions
 from uqflow.errors import UqflowError
 from uqflow.figures.style import METHOD_LOOKS, line_of, method_look, paper_style
@@ -103,6 +105,34 @@ def test_dpn_is_flagged_on_its_auxiliary_set_alone(rows_of):
     assert {(row["method"], row["series"]) for row in flagged} == {("dpn", "mnist")}
     assert "MNIST†" in words_of(sheet)
     assert "† DPN was trained" in words_of(sheet)
+
+
+def test_the_distance_audit_plots_each_std_against_the_nearest_training_point(rows_of):
+    run = MadeUpRun(1, hybrid_circles={}).write_inputs()
+    arrays = Dataset.load(Path(run.plan.dataset_path("hybrid_circles", 0))).arrays
+    distances = cdist(arrays["plot/grid"], arrays["plot/train"]).min(1)
+    set_predictions(run, "hybrid_circles/vi", 0, "grid", logit_std=distances, prob_std=-distances)
+    numbers = draw(run, "audit_distance").numbers.csv()
+    for series, sign in [("logit_std", 1), ("prob_std", -1)]:
+        rows = rows_of(numbers, method="vi", series=series)
+        assert len(rows) > 5
+        assert all(abs(float(row["x"]) - sign * float(row["y"])) <= 0.1 for row in rows)
+
+
+def test_rotation_curves_run_through_the_angles_in_order_and_state_their_scale(rows_of):
+    run = MadeUpRun(1, beyond_mnist={}).write_inputs()
+    for angle in (0, 90, 180):
+        run.set_scores("beyond_mnist/map", f"rotated_{angle}", "accuracy", [1 - angle / 200])
+    sheet = draw(run, "beyond_rotation")
+    rows = rows_of(sheet.numbers.csv(), method="map", series="accuracy")
+    assert [(float(r["x"]), float(r["y"])) for r in rows] == [(0, 1), (90, 0.55), (180, 0.1)]
+    assert "20 training images of MNIST; hidden units 100; 2,000 steps" in words_of(sheet)
+
+
+def test_the_rotation_figure_asks_for_rotations():
+    plain = {"dataset": {"source": "mnist", "ood": ["notmnist"]}}
+    with pytest.raises(UqflowError, match=r"Set experiments\.beyond_mnist\.dataset\.rotations"):
+        draw(MadeUpRun(1, beyond_mnist=plain).write_inputs(), "beyond_rotation")
 
 
 def test_predictions_that_are_not_finite_are_refused():

@@ -117,3 +117,14 @@ def test_text_stays_text(text, markdown, latex):
     assert f"\n| {markdown} |  |\n" in to_markdown(table)
     assert f"\n{latex} &  \\\\\n" in to_latex(table)
     assert from_markdown(to_markdown(table)) == table
+
+
+def test_a_study_reports_mixing_and_epistemic_auroc_only_where_they_exist(rows_of):
+    run = MadeUpRun(2, beyond_mnist={}).write_inputs()
+    run.set_scores("beyond_mnist/map", "notmnist", "epistemic", [1e-17, 0.0])
+    run.set_scores("beyond_mnist/hybrid", "notmnist", "auroc_epistemic", [0.7, 0.9])
+    table = texts(run.make("beyond_methods"))
+    hybrid, plain = rows_of(table["csv"])
+    assert (hybrid["auroc_epistemic"], hybrid["max_r_hat"]) == ("0.8", "1.01")
+    assert plain["auroc_epistemic"] == plain["max_r_hat"] == ""
+    assert "20 training images of MNIST" in table["md"]

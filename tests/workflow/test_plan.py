@@ -125,11 +125,15 @@ class TestData:
         assert path("hybrid_mnist", 0) != path("hybrid_mnist", 1)
 
 
+def of_papers(plan):
+    return {n: v for n, v in plan.variants.items() if not plan.experiments[v.experiment].beyond}
+
+
 class TestGpus:
     @staticmethod
     def requesting(plan):
-        """The methods whose training requests a GPU."""
-        return {v.recipe.method for v in plan.variants.values() if plan.requests_gpu(v.device)}
+        """The methods whose training for the papers requests a GPU."""
+        return {v.recipe.method for v in of_papers(plan).values() if plan.requests_gpu(v.device)}
 
     @pytest.mark.parametrize(
         ("config", "methods"),
@@ -147,7 +151,7 @@ class TestGpus:
     def test_a_job_requests_a_gpu_exactly_when_it_is_told_to_use_one(self, config, methods):
         plan = plan_with(config)
         assert self.requesting(plan) == set(methods)
-        for name, variant in plan.variants.items():
+        for name, variant in of_papers(plan).items():
             wanted = plan.config.device if variant.recipe.method in methods else "cpu"
             assert plan.train(name, "0")["device"] == wanted
 
@@ -182,9 +186,15 @@ class TestGpus:
         assert variant.recipe.options["engine"] == engine
         assert plan.requests_gpu(variant.device) == requests
 
+    def test_hybrid_requests_a_gpu_for_a_module_or_for_weights_that_pyro_samples(self):
+        plan = plan_with(gpus=1)
+        entries = ("beyond_lenet/hybrid", "beyond_stochastic/first", "beyond_stochastic/last")
+        requests = [plan.requests_gpu(plan.variants[name].device) for name in entries]
+        assert requests == [True, True, False]
+
     def test_offering_a_gpu_retrains_only_the_models_that_use_it(self):
         without, offered = plan_with(), plan_with(gpus=1)
-        for name, variant in without.variants.items():
+        for name, variant in of_papers(without).items():
             changed = without.train(name, "0") != offered.train(name, "0")
             assert changed == (variant.recipe.method == "cdn"), name
 

@@ -33,11 +33,11 @@ def make(results: Results) -> Table:
 
 def _row(entry: Entry, seed: int) -> Row:
     e_steps = entry.history(seed)
-    last = e_steps[-1]
+    last, options = e_steps[-1], entry.recipe["options"]
     return {
         **entry.origin(seed),
         "rounds": int(last["round"]),
-        "draws": entry.recipe["options"]["draws"],
+        "draws": options["chains"] * options["draws"],
         "objective": last["objective"],
         "divergences": int(last["divergences"]),
         "min_ess": last["min_ess"],

@@ -65,6 +65,12 @@ TARGETS = {
         only_method="hybrid",
         study="samplers",
     ),
+    "audit_distance": Target(
+        "figure",
+        "Two circles: the STD of logits and of probabilities against the distance from the data.",
+        ("hybrid_circles",),
+        ("comparison", "distance"),
+    ),
     "cdn_table1": Target(
         "table",
         "CDN, Table 1. Mean maximal confidence in and out of distribution, and AUROC, beside the "
@@ -131,5 +137,21 @@ TARGETS = {
         IMAGES,
         (),
         {"attacks": PROTOCOLS, "audit": PROTOCOLS},
+    ),
+    "beyond_methods": Target(
+        "table", "Every method on MNIST against notMNIST, with one budget.", ("beyond_mnist",)
+    ),
+    "beyond_rotation": Target(
+        "figure",
+        "Accuracy, calibration and entropy as MNIST's test images are rotated.",
+        ("beyond_mnist", "beyond_lenet"),
+    ),
+    "beyond_layers": Target(
+        "table",
+        "HybridBNN with its first, its last or all of its layers stochastic.",
+        ("beyond_stochastic",),
+    ),
+    "beyond_convolutions": Target(
+        "table", "HybridBNN and its Gaussian-process form on LeNet-5.", ("beyond_lenet",)
     ),
 }
