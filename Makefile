@@ -22,6 +22,7 @@ lint: $(INSTALLED)
 	$(BIN)/snakemake --lint
 
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[peers]'
 	$(BIN)/python benchmarks/run.py
 
 # Rewrites envs/environment.yaml, the config's JSON schema and the docs' numbers from their sources.

@@ -45,7 +45,7 @@ def race(
     clock: Callable[[], float] = time.process_time,
     rounds: int = ROUNDS,
 ) -> tuple[float, float]:
-    """Median calls a second. The two take turns, so a change in the machine's load falls on both."""
+    """Median calls a second. The two take turns, so a change in load falls on both."""
 
     def rate(work: Work) -> float:
         started, calls = clock(), 0

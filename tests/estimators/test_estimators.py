@@ -1,3 +1,8 @@
+import os
+from contextlib import suppress
+from types import SimpleNamespace
+from unittest import SkipTest
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,10 +10,12 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator, parametrize_with_checks
 
+from checkout import ROOT
 from uqflow import UQClassifier, UQRegressor, load
-from uqflow.methods.registry import BUILT_IN, options_of
+from uqflow.comparison.request import named_methods
+from uqflow.methods.registry import BUILT_IN, known_methods, options_of
 
 SMALL_OPTIONS = {"hybrid": {"draws": 20, "warmup": 20, "round_warmup": 10, "m_steps": 20}}
 
@@ -24,23 +31,56 @@ def line(rows, seed=0):
     return x, 500 + 30 * x[:, 0] + rng.normal(size=rows) * np.where(x[:, 0] > 0, 6, 1)
 
 
+PAIRS = [
+    (kind, method)
+    for method, implementation in BUILT_IN.items()
+    for kind in (UQClassifier, UQRegressor)
+    if kind._task in options_of(implementation).tasks
+]
+NEED_SKILL = ("check_classifiers_train", "check_classifiers_classes", "check_regressors_train")
+
+
+def trained_enough(kind, method):
+    return small(kind, method, steps=300 if method in ("kfac", "cdn") else 80)
+
+
 @parametrize_with_checks([small(UQClassifier), small(UQRegressor)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize(
-    ("kind", "method"),
-    [
-        (kind, method)
-        for method, implementation in BUILT_IN.items()
-        for kind in (UQClassifier, UQRegressor)
-        if kind._task in options_of(implementation).tasks
-    ],
+@pytest.mark.skipif(
+    not os.environ.get("UQFLOW_TEST_EVERY_ESTIMATOR"),
+    reason="It takes minutes. Set UQFLOW_TEST_EVERY_ESTIMATOR=1",
 )
+@pytest.mark.parametrize(("kind", "method"), PAIRS)
+def test_scikit_learns_checks_on_every_method(kind, method):
+    for estimator, check in estimator_checks_generator(small(kind, method, steps=3)):
+        with suppress(SkipTest):
+            check(trained_enough(kind, method) if check.func.__name__ in NEED_SKILL else estimator)
+
+
+def test_a_method_from_an_entry_point_has_an_id_and_joins_a_comparison(tmp_path, monkeypatch):
+    installed = tmp_path / "noisy-1.0.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Metadata-Version: 2.1\nName: noisy\nVersion: 1.0\n")
+    declared = "[uqflow.methods]\nnoisy = noisy_inputs:NoisyInputs\n"
+    (installed / "entry_points.txt").write_text(declared)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    known_methods.cache_clear()
+    try:
+        x, y = load_iris(return_X_y=True)
+        assert small(UQClassifier, "noisy").fit(x, y).score(x, y) > 0.7
+        assert "noisy" in named_methods(SimpleNamespace(methods=()))
+    finally:
+        known_methods.cache_clear()
+
+
+@pytest.mark.parametrize(("kind", "method"), PAIRS)
 def test_every_method_learns_and_loads_as_it_was_saved(kind, method, tmp_path):
     x, y = load_iris(return_X_y=True) if kind is UQClassifier else line(150)
-    estimator = small(kind, method, steps=300 if method in ("kfac", "cdn") else 80).fit(x, y)
+    estimator = trained_enough(kind, method).fit(x, y)
     assert estimator.score(x, y) > 0.7
     estimator.save(tmp_path / "model")
     loaded = load(tmp_path / "model")

@@ -5,7 +5,7 @@ from torch.autograd.functional import hessian
 from laws import assert_moments
 from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape, training_data
 from uqflow.methods import sngp
-from uqflow.methods.sngp import BoundedLinear
+from uqflow.methods.spectral import BoundedLinear
 from uqflow.recipe import Shape
 from uqflow.training.fit import build, fit
 from uqflow.training.noise import seeded

@@ -87,7 +87,7 @@ def _empty(*shape: int) -> Array:
 
 
 @njit(fastmath={"contract"}, forceinline=True)
-def exp(x: np.float32) -> np.float32:
+def exp(x: float | np.float32) -> np.float32:
     """e^max(x, EXP_FLOOR) for x < 88, to six digits. Unlike math.exp, it vectorises.
 
     It is in this file because numba's cache notices changes to a function's own file alone.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from numba import njit
-from numba.types import Array, float32, void
+from numba.core.types import Array, float32, void
 
 
 def compiled(*dimensions: int) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -27,7 +27,7 @@ from uqflow.inference.subspace import Subspace
 from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid_em import Effort, MonteCarloEm
 from uqflow.methods.hybrid_options import EmOptions
-from uqflow.methods.sngp import BoundedLinear
+from uqflow.methods.spectral import BoundedLinear
 from uqflow.recipe import Count, Network, NonNegative, Positive
 from uqflow.seeds import derive_seed
 from uqflow.training.noise import Noise
