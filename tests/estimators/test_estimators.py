@@ -41,7 +41,7 @@ NEED_SKILL = ("check_classifiers_train", "check_classifiers_classes", "check_reg
 
 
 def trained_enough(kind, method):
-    return small(kind, method, steps=300 if method in ("kfac", "cdn") else 80)
+    return small(kind, method, steps=300 if method in ("kfac", "cdn", "vmg") else 80)
 
 
 @parametrize_with_checks([small(UQClassifier), small(UQRegressor)])
