@@ -232,3 +232,9 @@ def test_a_gpu_is_asked_for_only_where_pyro_will_use_it(engine, width, gpu_offer
     placed = Options(engine=engine).placed(Network(hidden=(width,)), 10, gpu_offered)
     assert placed.engine == expected
     assert placed.gains_from_gpu() == (expected == "pyro")
+
+
+def test_early_stopping_keeps_the_last_m_step_where_it_helped():
+    settings = {"steps": 60, "activation": "relu", "hidden": (8,)}
+    stopped, plain = (run_em({"m_steps": 60}, patience=p, **settings).model for p in (5, None))
+    torch.testing.assert_close(stopped.features.state_dict(), plain.features.state_dict())

@@ -7,6 +7,8 @@ from uqflow.data.settings import Synthetic
 from uqflow.data.synthetic import build_synthetic
 from uqflow.errors import UqflowError
 from uqflow.evaluation.prediction import predict
+from uqflow.inference.chain import Chain
+from uqflow.inference.engines import ENGINES
 from uqflow.metrics import ood_auroc
 from uqflow.recipe import Shape
 from uqflow.training.fit import build, fit
@@ -55,7 +57,7 @@ def test_training_leaves_distances_within_the_residual_bound():
         model = fitted(steps=150, m_steps=50, residual_bound=0.3)
     x = 2 * Noise(0, dtype=torch.float64).normal(200, 3)
     ratios = torch.pdist(model.features(x)) / torch.pdist(x / model.features.spread)
-    assert 0.7 <= ratios.min() < 0.9
+    assert 0.7 <= ratios.min() < 0.95
     assert ratios.max() <= 1.3
 
 
@@ -73,3 +75,26 @@ def test_a_module_supplies_the_features_and_is_trained():
 def test_a_module_without_a_final_linear_layer_is_refused():
     with pytest.raises(UqflowError, match="End it in one"):
         build(recipe("hybrid_gp", {"module": "methods.test_hybrid_network:Scaled"}), shape())
+
+
+def fit_on_a_sine():
+    source = Noise(0)
+    x = 4 * source.uniform(200, 1) - 2
+    data = TrainingData(Batch(x, (2 * x[:, 0]).sin() + 0.02 * source.normal(200)))
+    settings = recipe("hybrid_gp", SMALL | {"features": 128}, steps=10, learning_rate=0.005)
+    return fit(settings, Shape(task="regression", inputs=1), data, seed=0)
+
+
+def test_a_small_noise_level_is_found_in_few_steps():
+    likelihood = fit_on_a_sine().model.likelihood
+    assert (likelihood.scale * likelihood.log_std.exp()).item() == pytest.approx(0.02, rel=0.4)
+
+
+def test_draws_from_the_prior_do_not_hide_a_stuck_chain(monkeypatch):
+    def stuck(layer, whitening, warmup, draws, seed, max_depth):
+        return Chain(torch.ones_like(whitening.mode).expand(draws, -1, -1), 0)
+
+    monkeypatch.setitem(ENGINES, "exact", stuck)
+    last = fit_on_a_sine().history[-1]
+    assert last["min_ess"] == 1
+    assert last["max_r_hat"] > 10

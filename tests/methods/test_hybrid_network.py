@@ -19,6 +19,7 @@ from tiny_models import examples, fingerprint, recipe, shape, training_data
 from uqflow import UQClassifier, load
 from uqflow.errors import UqflowError
 from uqflow.inference.chain import effective_sizes
+from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid import Options
 from uqflow.recipe import Observation, Shape
 from uqflow.training.fit import build, fit
@@ -274,3 +275,17 @@ def test_an_estimator_on_a_module_is_saved_and_loaded(stochastic, tmp_path):
     model = UQClassifier("hybrid", steps=2, options=options_for("Regularized", stochastic))
     model.fit(x, y).save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(x), model.predict_proba(x))
+
+
+def test_a_final_layer_with_two_names_is_bypassed_under_both():
+    class Aliased(Plain):
+        def __init__(self):
+            super().__init__(3, 1)
+            self.whole = nn.Sequential(self.body, self.head)
+
+        def forward(self, x):
+            return self.whole(x)
+
+    network, x = Aliased(), examples(rows=2).x
+    features = hybrid_network.without_layer(network, hybrid_network.final_linear(network, 3))
+    torch.testing.assert_close(features(x), network.body(x))

@@ -51,6 +51,12 @@ def test_a_gradient_laid_out_unlike_its_parameter_moves_the_right_elements():
     torch.testing.assert_close(weight.detach(), -0.1 * slopes.T.sign())
 
 
+def test_a_transposed_parameter_moves_the_right_elements():
+    weight, slopes = torch.nn.Parameter(torch.zeros(3, 4).T), noise().normal(4, 3).float()
+    Adam([weight], 0.1).step((weight * slopes).sum())
+    torch.testing.assert_close(weight.detach(), -0.1 * slopes.sign())
+
+
 def test_a_parameter_that_the_loss_does_not_use_stays_put():
     used, unused = parameters = start()
     Adam(parameters, 0.1).step(used.sum())

@@ -59,12 +59,16 @@ def log_evidence(layer: LastLayer) -> float:
     return (log_volume - layer.potential(mode)).item() - mode.numel() * math.log(layer.prior_std)
 
 
+def noise_variance(layer: LastLayer) -> float:
+    """An estimate from above: the best error on rows left out."""
+    return max(leave_one_out_errors(layer.features, layer.targets).min().item(), MIN_NOISE_VARIANCE)
+
+
 def choose_amplitude(layer: LastLayer) -> float:
     """The factor on the features at which the evidence peaks."""
     if layer.noise_variance is not None:
         # The model's own noise level may be yet to be learned.
-        error = leave_one_out_errors(layer.features, layer.targets).min().item()
-        layer = replace(layer, noise_variance=max(error, MIN_NOISE_VARIANCE))
+        layer = replace(layer, noise_variance=noise_variance(layer))
     widest = Subspace.of(replace(layer, prior_std=layer.prior_std * AMPLITUDES[0])).layer
 
     @cache

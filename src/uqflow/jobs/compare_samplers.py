@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from uqflow.data.dataset import Dataset, save_arrays
+from uqflow.errors import UqflowError
 from uqflow.files import write_json
 from uqflow.inference.chain import diagnose, effective_sizes
 from uqflow.inference.engines import ENGINES
@@ -22,6 +23,11 @@ from uqflow.training.tensors import labelled
 def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds: Path) -> None:
     hybrid = load_model(model.parent).model
     assert isinstance(hybrid, HybridBnn)
+    if hybrid.chosen is not None:
+        raise UqflowError(
+            "audit_sampler compares the samplers of an output layer, and this entry samples other "
+            "weights. Take it out of the group `comparison`, or move it to another experiment."
+        )
     layer = hybrid.last_layer(labelled(Dataset.load(dataset), "train", claim_process("cpu")))
     whitening = whiten(layer)
     arrays: dict[str, np.ndarray] = {}

@@ -12,9 +12,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from uqflow.errors import UqflowError
-from uqflow.inference.chain import Chain
 from uqflow.methods import hybrid_network
-from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm
+from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm, Sampled
 from uqflow.methods.hybrid_options import EmOptions
 from uqflow.methods.layers import mlp, with_bias
 from uqflow.recipe import Network
@@ -112,7 +111,7 @@ class HybridBnn(MonteCarloEm):
                     "Standardise the inputs, or use the method `hybrid_gp`."
                 )
 
-    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Sampled]:
         if (network := self.chosen) is None:
             return super().sample(data, effort, seeds, step)
         from uqflow.inference import pyro_nuts
@@ -124,13 +123,10 @@ class HybridBnn(MonteCarloEm):
         starts = self.posterior[-len(seeds) :]
         if not all(potential(start).isfinite() for start in starts):
             raise Diverged(step, "the posterior's density")
-        return [
+        chains = (
             pyro_nuts.sample(potential, start, effort.warmup, effort.draws, seed, effort.max_depth)
             for start, seed in zip(starts, seeds, strict=True)
-        ]
-
-    def monitored(self, data: Batch, chain: Chain) -> Chain:
-        """Hidden units can trade places, so chains that agree may do so in their outputs alone."""
-        if self.chosen is None:
-            return chain
-        return chain._replace(draws=self.outputs(data.x[:MONITORED_ROWS], chain.draws))
+        )
+        # Hidden units can trade places, so chains that agree may do so in their outputs alone.
+        x = data.x[:MONITORED_ROWS]
+        return [Sampled(c.draws, c._replace(draws=self.outputs(x, c.draws))) for c in chains]

@@ -43,6 +43,12 @@ class Effort(NamedTuple):
     max_depth: int
 
 
+class Sampled(NamedTuple):
+    weights: Tensor
+    monitored: Chain
+    """The quantities whose mixing the diagnostics describe."""
+
+
 class MonteCarloEm(Model):
     """The outputs are basis(x) @ theta_s, unless a subclass replaces `outputs` and `sample`."""
 
@@ -70,9 +76,10 @@ class MonteCarloEm(Model):
         if weights > self.options.max_weights:
             raise UqflowError(
                 f"NUTS on {weights:,} stochastic weights can take days, and the limit is "
-                f"{self.options.max_weights:,}. Make the stochastic layers narrower, merge rare "
-                "classes, or use the method `laplace`. To run it anyway, raise the option "
-                "max_weights, and lower max_tree_depth to bound the time."
+                f"{self.options.max_weights:,}. Make the stochastic layers narrower (for "
+                "hybrid_gp, lower the option features), merge rare classes, or use the method "
+                "`laplace`. To run it anyway, raise the option max_weights, and lower "
+                "max_tree_depth to bound the time."
             )
 
     def usual_effort(self) -> Effort:
@@ -116,6 +123,10 @@ class MonteCarloEm(Model):
                 optimizer.step(loss)
         else:
             round_ = rounds
+            if stopping.best:
+                # Early stopping would otherwise undo the last M-step without having seen it.
+                self._e_step(session, round_, effort)
+                stopping.has_overfitted()
         stopping.restore_best()
         return round_
 
@@ -148,7 +159,7 @@ class MonteCarloEm(Model):
             targets, variance = functional.one_hot(data.y, self.shape.classes), None
         return LastLayer(features, targets.double(), variance, self.options.prior_std)
 
-    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Sampled]:
         """A chain for each seed. `step` is for messages."""
         layer = self.last_layer(data)
         if not layer.features.isfinite().all():
@@ -158,17 +169,14 @@ class MonteCarloEm(Model):
         except torch.linalg.LinAlgError:
             raise Diverged(step, "the posterior's covariance") from None
 
-    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Chain]:
+    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Sampled]:
         whitening = whiten(layer)
         engine = ENGINES[self.options.engine_for(math.prod(layer.shape), layer.features.is_cuda)]
-        return [
+        chains = (
             engine(layer, whitening, effort.warmup, effort.draws, seed, effort.max_depth)
             for seed in seeds
-        ]
-
-    def monitored(self, data: Batch, chain: Chain) -> Chain:
-        """The quantities whose mixing the diagnostics describe."""
-        return chain
+        )
+        return [Sampled(chain.draws, chain) for chain in chains]
 
     @torch.no_grad()
     def _e_step(self, session: Session, round_: int, effort: Effort) -> float:
@@ -177,7 +185,7 @@ class MonteCarloEm(Model):
         first = derive_seed(session.seed, "e-step", len(session.history))
         seeds = [first, *(derive_seed(first, chain) for chain in range(1, self.options.chains))]
         chains = self.sample(data, effort, seeds, step)
-        weights = torch.stack([chain.draws for chain in chains], 1).flatten(0, 1).to(self.posterior)
+        weights = torch.stack([each.weights for each in chains], 1).flatten(0, 1).to(self.posterior)
         # A short E-step's draws are repeated to fill the posterior.
         places = torch.arange(-len(self.posterior), 0, device=weights.device)
         self.posterior.copy_(weights[places % len(weights)])
@@ -185,7 +193,7 @@ class MonteCarloEm(Model):
         objective = self._log_joint(data, weights) / session.size
         if not math.isfinite(objective):
             raise Diverged(step, "the EM objective")
-        diagnostics = diagnose(*(self.monitored(data, chain) for chain in chains))
+        diagnostics = diagnose(*(each.monitored for each in chains))
         record = {"round": round_, "objective": objective, **diagnostics}
         logger.info(", ".join(f"{name} {value:.4g}" for name, value in record.items()))
         session.history.append(record)

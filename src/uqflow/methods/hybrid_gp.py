@@ -20,13 +20,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from uqflow.errors import UqflowError
-from uqflow.inference.chain import Chain
-from uqflow.inference.kernel_choice import choose_amplitude, choose_length_scale
+from uqflow.inference.kernel_choice import choose_amplitude, choose_length_scale, noise_variance
 from uqflow.inference.last_layer import LastLayer
 from uqflow.inference.subspace import Subspace
 from uqflow.methods import hybrid_network
-from uqflow.methods.hybrid_em import Effort, MonteCarloEm
+from uqflow.methods.hybrid_em import Effort, MonteCarloEm, Sampled
 from uqflow.methods.hybrid_options import EmOptions
+from uqflow.methods.likelihoods import Gaussian
 from uqflow.methods.spectral import BoundedLinear
 from uqflow.recipe import Count, Network, NonNegative, Positive
 from uqflow.seeds import derive_seed
@@ -49,7 +49,7 @@ class Options(EmOptions):
         None, description="In RMS distances of h from its mean; unset, the training data choose it"
     )
     amplitude: Positive | None = Field(
-        None, description="The prior STD of an output; unset, the training data choose it"
+        None, description="An output's prior STD over prior_std; unset, the training data choose it"
     )
 
     def basis_size(self, network: Network) -> int:
@@ -134,7 +134,11 @@ class HybridGp(MonteCarloEm):
             lambda scale: _waves(angles / scale), self.last_layer(data).targets
         )
         self.length_scale.copy_(length_scale * radius)
-        amplitude = options.amplitude or choose_amplitude(self.last_layer(data))
+        layer = self.last_layer(data)
+        if isinstance(self.likelihood, Gaussian) and self.likelihood.log_std.requires_grad:
+            # A few M-steps could not bring the noise down from the targets' own STD.
+            self.likelihood.log_std.fill_(math.log(noise_variance(layer)) / 2)
+        amplitude = options.amplitude or choose_amplitude(layer)
         self.amplitude.fill_(amplitude)
         logger.info("length_scale %.3g, amplitude %.3g", length_scale, amplitude)
 
@@ -143,16 +147,17 @@ class HybridGp(MonteCarloEm):
             layer.track()
         return super().m_step_loss(batch, weights, size)
 
-    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Chain]:
+    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Sampled]:
         subspace = Subspace.of(layer)
         chains = super().sample_layer(subspace.layer, effort, seeds)
         noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
-        return [chain._replace(draws=subspace.weights(chain.draws, noise)) for chain in chains]
+        # The chain alone is monitored: fresh draws from the prior would hide one that is stuck.
+        return [each._replace(weights=subspace.weights(each.weights, noise)) for each in chains]
 
     def usual_effort(self) -> Effort:
         return USUAL_EFFORT
 
-    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Chain]:
+    def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Sampled]:
         try:
             for layer in self.bounded:
                 layer.settle()

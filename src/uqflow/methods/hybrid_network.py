@@ -140,8 +140,11 @@ def without_layer(network: nn.Module, name: str) -> nn.Module:
     bypassed = Bypassed(layer.in_features, layer.out_features).requires_grad_(False)
     if not name:
         return bypassed
-    parent, _, child = name.rpartition(".")
-    network.get_submodule(parent).register_module(child, bypassed)
+    # A network may know one layer by several names.
+    for alias, module in list(network.named_modules(remove_duplicate=False)):
+        if module is layer:
+            parent, _, child = alias.rpartition(".")
+            network.get_submodule(parent).register_module(child, bypassed)
     return network
 
 

@@ -19,6 +19,9 @@ class Adam:
     ) -> None:
         """`weight_decay` spares those of the parameters that are `undecayed`."""
         self.parameters = list(parameters)
+        # The fused kernel walks memory, so parameters and gradients must all be laid out alike.
+        for parameter in self.parameters:
+            parameter.data = parameter.data.contiguous()
         self.learning_rate = learning_rate
         self.clip = clip
         self.first = [torch.zeros_like(p) for p in self.parameters]
@@ -34,7 +37,6 @@ class Adam:
 
     def step(self, loss: Tensor) -> None:
         gradients = [
-            # The fused kernel walks memory, so each gradient must be laid out like its parameter.
             gradient.contiguous()
             for gradient in torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         ]
