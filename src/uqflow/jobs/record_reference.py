@@ -35,11 +35,13 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         files = snapshot.save(staged)
         summaries = Summaries(snapshot, staged)
         files += summaries.make(spec["claims"])
-        _copy(files, Path(scratch), reference)
+        _copy((file for file in files if file != staged.provenance), Path(scratch), reference)
         if new:
             _copy(new["copied"], Path(new["selection"]["root"]), reference)
         write_text(reference / "README.md", front_page(snapshot))
         _remove_all_but(summaries.targets, reference)
+        # It vouches for the metrics, so a job that is killed before this leaves them refused.
+        _copy([staged.provenance], Path(scratch), reference)
 
 
 def _record(new: dict[str, Any]) -> Recording:

@@ -46,6 +46,11 @@ class Snapshot:
             for beyond in (False, True):
                 for row in read_csv(Path(layout.part(beyond).metrics)):
                     rows[row["experiment"]].append(row)
+            if strays := sorted(rows.keys() - provenance["experiments"].keys() - {replacing}):
+                raise UqflowError(
+                    f"The snapshot has metrics of {strays[0]}, but no record of their origin. "
+                    f"{RESTORE}, or run `snakemake reference_{strays[0]}`."
+                )
             recordings = {
                 name: _checked(name, Recording(record, rows[name]))
                 for name, record in provenance["experiments"].items()
