@@ -84,6 +84,14 @@ def test_edited_metrics_are_refused_until_they_are_recorded_again(run):
     assert metrics.read_text() == recorded
 
 
+def test_metrics_without_a_record_are_refused_and_not_dropped(run):
+    provenance = read_json(REFERENCE / "provenance.json")
+    del provenance["experiments"]["cdn_mnist"]
+    write_json(REFERENCE / "provenance.json", provenance)
+    with pytest.raises(UqflowError, match="metrics of cdn_mnist, but no record"):
+        record(run, "extra")
+
+
 @pytest.mark.parametrize(("provenance", "message"), [({"format": 2}, "format 2"), ([], "damaged")])
 def test_a_snapshot_that_cannot_be_read_is_not_overwritten(run, provenance, message):
     write_json(REFERENCE / "provenance.json", provenance)

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 NAMED_FOR_EACH_METHOD = 3
 NEVER_COMPARED = "figures, tables and verdicts, which follow from the results; times and memory"
+NOT_CHECKED = "changes to code or config since the run was built, so build it first"
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:
@@ -36,7 +37,7 @@ def run(spec: dict[str, Any], reference: Path) -> None:
             skipped.append(f"{name}: {NOT_REBUILT}")
 
     _print("Compared", [_counts(name, each) for name, each in findings.items() if each.compared])
-    _print("Not compared", [*skipped, NEVER_COMPARED])
+    _print("Not compared", [*skipped, NEVER_COMPARED, NOT_CHECKED])
     _print("Fingerprint out of date", list(_out_of_date(recordings, spec["experiments"])))
     differences = {
         f"{name}/{method}": texts
