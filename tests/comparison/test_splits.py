@@ -4,9 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from uqflow.data.prepared import build_table, save_prepared
+from uqflow.data.settings import Tabular
 from uqflow.data.shifts import MOVED, SHUFFLED, possible_shifts, shifted
 from uqflow.data.splits import FOLDS, split_rows
 from uqflow.errors import UqflowError
+from uqflow.tables import read_table, understand
+from uqflow.training.stopping import VALIDATION_ROWS
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -46,6 +50,20 @@ def test_classes_keep_their_shares():
     for rows in split_rows(targets, None, None, 0, 0).values():
         expected = len(rows) * np.array([0.8, 0.15, 0.05])
         np.testing.assert_allclose(np.bincount(targets[rows]), expected, atol=2)
+
+
+@pytest.mark.parametrize("rows", [16_000, 40_000])
+def test_early_stopping_sees_a_fair_sample_of_a_file_sorted_by_class(tmp_path, rows):
+    classes = np.repeat([0, 1], rows // 2)
+    x = classes + np.random.default_rng(0).normal(size=rows)
+    pd.DataFrame({"x": x, "y": classes}).to_csv(tmp_path / "sorted.csv", index=False)
+    sums = save_prepared(understand(read_table(tmp_path / "sorted.csv"), "y"), None, tmp_path)
+    about = {"task": "classification", "classes": 2, "ood": (), "split_seed": 0}
+    dataset = build_table(Tabular(source="table", folder=str(tmp_path), sums=sums, **about), 0)
+    y = dataset.y("validation")
+    assert len(y) > VALIDATION_ROWS
+    assert y[:VALIDATION_ROWS].mean() == pytest.approx(0.5, abs=0.02)
+    np.testing.assert_array_equal(y, classes[dataset.arrays["units/validation"]])
 
 
 @pytest.mark.parametrize("fold", [0, 3])

@@ -17,6 +17,8 @@ from uqflow.tables.understand import Understood
 
 FEATURES, OOD, ROWS, SCHEMA = "features.parquet", "ood.parquet", "rows.npz", "schema.json"
 GIVEN_OOD = "ood"
+ROWS_SCORED_IN_TRAINING = 2000
+"""Early stopping and tuning read only this many of the first validation rows."""
 
 
 def save_prepared(understood: Understood, ood: pd.DataFrame | None, folder: Path) -> dict[str, str]:
@@ -37,6 +39,9 @@ def build_table(settings: Tabular, fold: int) -> Dataset:
     with np.load(folder / ROWS) as file:
         targets, groups, times = file["targets"], file.get("groups"), file.get("times")
     splits = split_rows(targets, groups, times, settings.split_seed, fold)
+    if len(splits["validation"]) > ROWS_SCORED_IN_TRAINING:
+        # In a sorted file the first rows may all be of one class.
+        np.random.default_rng([settings.split_seed, fold]).shuffle(splits["validation"])
     train, test = features.iloc[splits["train"]], features.iloc[splits["test"]]
     schema = Schema(**json.loads((folder / SCHEMA).read_bytes()))
     preprocessing = Preprocessing.fit(schema, train, targets[splits["train"]])
@@ -45,7 +50,6 @@ def build_table(settings: Tabular, fold: int) -> Dataset:
     for split, rows in splits.items():
         arrays[f"x/{split}"] = preprocessing.encoder.transform(features.iloc[rows])
         arrays[f"y/{split}"] = preprocessing.targets(targets[rows])
-        arrays[f"rows/{split}"] = rows
         arrays[f"units/{split}"] = rows if groups is None else groups[rows]
     rng = np.random.default_rng(settings.split_seed)
     for name in settings.ood:

@@ -1,7 +1,7 @@
 """Dividing a user's rows among training, validation, calibration and test.
 
 Test and calibration rows are the same for every seed, so nothing that is fitted or chosen has seen
-them. Each seed validates on another fold of the remaining rows.
+them. Each seed validates on another fold of the remaining rows, unless they are split by time.
 """
 
 import numpy as np
