@@ -52,6 +52,11 @@ def shown(plan):
 
 
 class TestVariants:
+    def test_a_module_that_only_an_alternative_names_counts_as_the_jobs_code(self):
+        entry = {"alternatives": [{"options": {"module": "uqflow.networks:LeNet5"}}]}
+        plan = plan_with({"experiments": {"hybrid_mnist": {"methods": {"hybrid": entry}}}})
+        assert plan.train(HYBRID, "0")["code"] != plan_with().train(HYBRID, "0")["code"]
+
     def test_an_entry_changes_only_the_settings_that_it_names(self):
         entry = {"method": "mcd", "training": {"steps": 7}, "draws": 3}
         variants = plan_with(
@@ -288,6 +293,7 @@ class TestDemo:
         [
             {"training": {"steps": 100}},
             {"methods": {"mnf": {"training": {"steps": 100}}}},
+            {"methods": {"mnf": {"alternatives": [{"training": {"steps": 100}}]}}},
             {"dataset": {"test_size": 100}},
             {"attacks": {"images": 10}},
             {"draws": 5},

@@ -296,4 +296,5 @@ class SummaryPlan:
 
 def _scale(variant: Variant) -> tuple[object, ...]:
     """A variant's settings, less the choice of sampling engine, which follows the hardware."""
-    return variant.recipe.model_dump(exclude={"options": {"engine"}}), variant.draws
+    recipes = (variant.recipe, *variant.alternatives)
+    return [recipe.model_dump(exclude={"options": {"engine"}}) for recipe in recipes], variant.draws

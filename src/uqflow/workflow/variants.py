@@ -74,12 +74,15 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
 
 
 def _with_alternatives(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
-    def recipe_with(changes: Changes) -> Recipe:
+    def changed(changes: Changes) -> Variant:
         parts = {part: getattr(entry, part) | values for part, values in changes}
-        return _resolve(config, experiment, name, entry.model_copy(update=parts)).recipe
+        return _resolve(config, experiment, name, entry.model_copy(update=parts))
 
     variant = _resolve(config, experiment, name, entry)
-    return replace(variant, alternatives=tuple(map(recipe_with, entry.alternatives)))
+    others = list(map(changed, entry.alternatives))
+    modules = dict.fromkeys(module for each in (variant, *others) for module in each.modules)
+    recipes = tuple(other.recipe for other in others)
+    return replace(variant, alternatives=recipes, modules=tuple(modules))
 
 
 def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry) -> Variant:
