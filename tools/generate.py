@@ -46,6 +46,7 @@ from uqflow.workflow.config import Config
 ROOT = Path(__file__).parents[1]
 NOTICE = "Written by `make generated` from {}."
 NOT_USED_BY_JOBS = {"snakemake"}
+BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 EXCERPTS = Excerpts(ROOT / "results/reference")
 
 
@@ -82,7 +83,7 @@ def config_schema() -> str:
     }
     text = json.dumps(header | Config.model_json_schema(), indent=2) + "\n"
     # pydantic leaves a bound that follows a validator under its own name, which is no keyword.
-    for bound, keyword in {"gt": "exclusiveMinimum", "ge": "minimum", "le": "maximum"}.items():
+    for bound, keyword in BOUNDS.items():
         text = text.replace(f'"{bound}":', f'"{keyword}":')
     return text
 

@@ -31,6 +31,7 @@ def test_the_default_config_meets_the_schema():
         {"training": {"step": 1}},
         {"draws": "many"},
         {"draws": -1},
+        {"dataset": {"source": "mnist", "ood": ["noise"], "rotations": [360]}},
     ],
     ids=str,
 )
