@@ -34,8 +34,10 @@ def test_a_wheel_carries_the_workflow(tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    (tmp_path / "my settings.yaml").write_text("run: mine\n")
+    arguments = ["reproduce", "--demo", "--configfile", "my settings.yaml", "cdn_fig2"]
     run = subprocess.run(
-        [sys.executable, "-m", "uqflow.cli", "reproduce", "--demo", "cdn_fig2"],
+        [sys.executable, "-m", "uqflow.cli", *arguments],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
         capture_output=True,
@@ -43,7 +45,7 @@ def test_a_wheel_carries_the_workflow(tmp_path):
     )
     assert run.returncode == 0, run.stderr
     assert str(tmp_path / "site/uqflow/project") in run.stderr
-    assert (tmp_path / "results/demo/figures/cdn_fig2.pdf").is_file()
+    assert (tmp_path / "results/mine/figures/cdn_fig2.pdf").is_file()
 
 
 def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):

@@ -1,5 +1,7 @@
 """`uqflow reproduce`: the papers' workflow, from an installed package."""
 
+from pathlib import Path
+
 import click
 
 from uqflow.cli import options
@@ -14,6 +16,11 @@ from uqflow.errors import UqflowError, suggest
 @click.option(
     "--config", "settings", multiple=True, metavar="KEY=VALUE", help="Such as seeds=1. Repeatable."
 )
+@click.option(
+    "--configfile",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A YAML file of settings, merged over the default or the demo's.",
+)
 @click.option("-n", "--dry-run", is_flag=True, help="List the jobs, and run none.")
 @click.option("--unlock", is_flag=True, help="Only remove the lock that a killed run left.")
 def reproduce(
@@ -22,6 +29,7 @@ def reproduce(
     cores: int | None,
     profile: str | None,
     settings: tuple[str, ...],
+    configfile: Path | None,
     dry_run: bool,
     unlock: bool,
 ) -> None:
@@ -35,8 +43,10 @@ def reproduce(
             raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")
     arguments = [*(targets or ["all"]), *launch.scheduling(cores, profile)]
     arguments += ["--dry-run"] * dry_run + ["--unlock"] * unlock
-    if demo:
-        arguments += ["--configfile", str(launch.PROJECT / "config/demo.yaml")]
+    files = [launch.PROJECT / "config/demo.yaml"] if demo else []
+    files += [configfile.resolve()] if configfile else []
+    if files:
+        arguments += ["--configfile", *map(str, files)]
     if settings:
         arguments += ["--config", *settings]
     with launch.snakemake("Snakefile", arguments) as process:
