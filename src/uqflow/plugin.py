@@ -1,4 +1,4 @@
-"""What a user's own method is written with. These names are public; see docs/extending.md."""
+"""What a user's own method is written with. These names are public; see docs/python.md."""
 
 from uqflow.methods.contract import Model
 from uqflow.methods.options import MethodOptions

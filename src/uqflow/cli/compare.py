@@ -38,7 +38,7 @@ def compare(
 ) -> None:
     """Train every method on DATA, rank them, and save each as a usable model.
 
-    Run it again to resume, or to add methods or seeds: finished work is kept.
+    Run it again to resume, or with more methods or seeds: finished work is kept.
     """
     from uqflow.comparison import folder, runner
     from uqflow.comparison.request import Request

@@ -28,7 +28,10 @@ class Facts:
 class Dataset:
     facts: Facts
     arrays: Mapping[str, np.ndarray]
-    """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures."""
+    """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures.
+
+    A user's table adds its `preprocessing`, and in `units/<split>` each row's number or group.
+    """
 
     @property
     def splits(self) -> list[str]:

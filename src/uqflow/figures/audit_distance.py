@@ -5,7 +5,7 @@ import numpy as np
 from uqflow.data.dataset import GRID, Dataset
 from uqflow.figures.curves import draw_over_seeds, method_keys
 from uqflow.figures.sheet import Heading, Panel, Sheet
-from uqflow.figures.stds import STD_NAMES, tick_powers_of_ten
+from uqflow.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
 from uqflow.report.results import Entry, Results
 
 BIN_WIDTH = 0.2
@@ -21,7 +21,7 @@ def make(results: Results) -> Sheet:
     for panel, std in zip(panels, STDS.values(), strict=True):
         for entry in experiment.entries:
             _draw_medians(panel, entry, std, bins)
-            panel.record(entry.origin(), series=f"auroc_{std}", y=_auroc(entry, std))
+            panel.record(entry.origin(), series=f"auroc_{std}", y=mean_auroc(entry, std))
         panel.label_axes("Distance to the nearest training point", "Median STD")
     logits.axes.set_yscale("log")
     tick_powers_of_ten(logits.axes.yaxis)
@@ -54,9 +54,5 @@ def _draw_medians(panel: Panel, entry: Entry, std: str, bins: list[np.ndarray]) 
     draw_over_seeds(panel, entry, (filled + 0.5) * BIN_WIDTH, np.array(per_seed), series=std)
 
 
-def _auroc(entry: Entry, std: str) -> float:
-    return float(entry.score(f"auroc_{std}", entry.experiment.first_ood).mean())
-
-
 def _with_aurocs(entry: Entry) -> str:
-    return f"{entry.label} ({', '.join(f'{_auroc(entry, std):.3f}' for std in STDS.values())})"
+    return f"{entry.label} ({', '.join(f'{mean_auroc(entry, std):.3f}' for std in STDS.values())})"

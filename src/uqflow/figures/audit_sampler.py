@@ -7,7 +7,7 @@ import numpy as np
 
 from uqflow.figures.sheet import Heading, Sheet
 from uqflow.figures.style import LIGHT_GREY, colour_of
-from uqflow.report.names import counted
+from uqflow.plurals import counted
 from uqflow.report.results import Entry, Results
 
 MOMENTS = {"mean": "Posterior mean", "std": "Posterior STD", "ess": "Effective draws"}

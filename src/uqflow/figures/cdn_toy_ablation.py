@@ -2,7 +2,7 @@
 
 from uqflow.figures.sheet import Sheet
 from uqflow.figures.toys import toy_regressions
-from uqflow.report.names import counted
+from uqflow.plurals import counted
 from uqflow.report.results import Entry, Results
 
 COLUMNS = 4

@@ -1,9 +1,9 @@
 """A comparison's figure: the gaps to the winner, calibration, and risk against coverage."""
 
 import numpy as np
-from matplotlib.lines import Line2D
 
 from uqflow.comparison.ranking import Standing, standings
+from uqflow.figures.curves import method_keys
 from uqflow.figures.reliability import draw_reliability
 from uqflow.figures.sheet import Heading, Panel, Sheet
 from uqflow.figures.style import GREY, LIGHT_GREY, line_of
@@ -27,7 +27,7 @@ def make(results: Results) -> Sheet:
     calibration, risk = sheet.panels(headings, 2)
     (draw_reliability if classifies else _draw_coverage)(calibration, best)
     _draw_risk(risk, best, classifies)
-    sheet.legend([(Line2D([], [], **line_of(entry)), entry.name) for entry in best])
+    sheet.legend(method_keys(best, lambda entry: entry.name))
     return sheet
 
 

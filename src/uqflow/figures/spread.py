@@ -7,7 +7,7 @@ from matplotlib.artist import Artist
 from matplotlib.patches import Patch
 
 from uqflow.figures.sheet import Heading, Panel
-from uqflow.figures.stds import STD_NAMES, log_range, tick_powers_of_ten
+from uqflow.figures.stds import STD_NAMES, log_range, mean_auroc, tick_powers_of_ten
 from uqflow.figures.style import LIGHT_GREY, colour_of
 from uqflow.report.results import AUXILIARY_MARK, Entry
 
@@ -20,7 +20,7 @@ def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[H
         Heading(
             label.format(number),
             entry.label + AUXILIARY_MARK * entry.trained_on(entry.experiment.first_ood),
-            f"AUROC {_auroc(entry, std):.3f}",
+            f"AUROC {mean_auroc(entry, std):.3f}",
         )
         for number, entry in enumerate(entries, 1)
     ]
@@ -43,7 +43,7 @@ def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str)
             bins = {"bin_low": edges[:-1], "bin_high": edges[1:], "share": shares}
             flagged = entry.trained_on(split)
             panel.record(entry.origin(), series=std, split=split, **bins, trained_on_ood=flagged)
-        panel.record(entry.origin(), series=f"auroc_{std}", split=ood, y=_auroc(entry, std))
+        panel.record(entry.origin(), series=f"auroc_{std}", split=ood, y=mean_auroc(entry, std))
         _label(panel, std)
         if entry.trained_on(ood):
             panel.sheet.note(entry.auxiliary_note)
@@ -54,10 +54,6 @@ def histogram_keys() -> list[tuple[Artist, str]]:
         (Patch(color=LIGHT_GREY, linewidth=0), "In distribution"),
         (Patch(fill=False, linewidth=1.1), "OOD, in colour"),
     ]
-
-
-def _auroc(entry: Entry, std: str) -> float:
-    return float(entry.score(f"auroc_{std}", entry.experiment.first_ood).mean())
 
 
 def _label(panel: Panel, std: str) -> None:

@@ -7,6 +7,8 @@ import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, NullLocator
 
+from uqflow.report.results import Entry
+
 STD_NAMES = {
     "std": "STD of the mean",
     "prob_std": "STD of probabilities",
@@ -19,6 +21,10 @@ BOTH_READINGS = (
 )
 MOST_DECADES = 6
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def mean_auroc(entry: Entry, std: str) -> float:
+    return float(entry.score(f"auroc_{std}", entry.experiment.first_ood).mean())
 
 
 def log_range(stds: Sequence[np.ndarray]) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""A random-feature Gaussian process's length scale and amplitude, from its training data."""
+"""A random-feature Gaussian process's length scale, amplitude and first noise level."""
 
 import math
 from collections.abc import Callable

@@ -19,7 +19,7 @@ class LastLayer:
     """p(W | data) for outputs = features @ W and W ~ N(0, prior_std^2). All in double precision."""
 
     features: Tensor
-    """(rows, r), with a column of ones for the bias."""
+    """(rows, r), with a column of ones if there is a bias."""
     targets: Tensor
     """(rows, outputs): one-hot labels, or real values."""
     noise_variance: float | None

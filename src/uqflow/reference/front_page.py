@@ -5,7 +5,7 @@ from uqflow.report.markdown import to_markdown
 from uqflow.report.printed import Printed
 
 INTRODUCTION = (
-    "Written by `snakemake reference_<experiment>`. Do not edit these files; "
+    "Written by `snakemake --cores 8 reference_<experiment>`. Do not edit these files; "
     "[docs/reference.md](../../docs/reference.md) explains them."
 )
 HEADINGS = ["Experiment", "Target", "Seeds", "Commit", "Processor"]

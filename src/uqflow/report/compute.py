@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,16 +76,14 @@ def total(costs: Collection[Cost]) -> Cost:
     )
 
 
-def table(
-    costs: Mapping[str, Cost], heading: str = "Kind of job", notes: Sequence[str] = ()
-) -> Printed:
+def table(costs: Mapping[str, Cost], heading: str = "Kind of job") -> Printed:
     rows = {**costs, "Total": total(costs.values())}
     return Printed(
         warning="",
         headings=[heading, *(unit.heading for unit in IN_TABLES)],
         numeric=[False, *(True for _ in IN_TABLES)],
         rows=[[name, *(unit.of(cost) for unit in IN_TABLES)] for name, cost in rows.items()],
-        notes=[*notes, NOTE],
+        notes=[NOTE],
     )
 
 

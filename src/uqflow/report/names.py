@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from uqflow.plurals import counted
+
 METHODS = {
     "hybrid": "HybridBNN",
     "vi": "VI",
@@ -41,10 +43,6 @@ def method_name(method: str) -> str:
 
 def data_name(data_set: str) -> str:
     return DATA_SETS.get(data_set, data_set)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def seeds_name(seeds: Iterable[int]) -> str:

@@ -98,7 +98,3 @@ def listed(items: Iterable[str], most: int = 8) -> str:
     quoted = [repr(item[:60]) for item in items]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError
+from uqflow.plurals import counted
 from uqflow.tables import limits
-from uqflow.tables.cells import counted, listed
+from uqflow.tables.cells import listed
 from uqflow.tables.table import Table
 
 SIDE = 28

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError
-from uqflow.tables.cells import MISSING_NUMBER, counted, fold, is_among, listed, matches
+from uqflow.plurals import counted
+from uqflow.tables.cells import MISSING_NUMBER, fold, is_among, listed, matches
 from uqflow.tables.grid import Grid
 from uqflow.tables.header import SAMPLE_ROWS, Top, doubts_about_header, find_header
 from uqflow.tables.numbers import QUANTITY

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from uqflow.tables.schema import Task
+from uqflow.recipe import Task
 
 _SAMPLE_ROWS = 5_000
 # With fewer rows, or fewer rows a category, a perfect match happens by chance.

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError, suggest
+from uqflow.plurals import counted
 from uqflow.tables import dates, images
-from uqflow.tables.cells import as_text, counted, listed, locate
+from uqflow.tables.cells import as_text, listed, locate
 from uqflow.tables.columns import labels_in, numbers_in
 from uqflow.tables.names import match_name
 from uqflow.tables.numbers import require_numbers

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from uqflow.recipe import Task
 from uqflow.tables.table import DecimalMark
 
-Task = Literal["classification", "regression"]
 Role = Literal["feature", "target", "group", "time"]
 
 

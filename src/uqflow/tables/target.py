@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError
-from uqflow.tables.cells import as_text, counted, has_signs, listed
+from uqflow.plurals import counted
+from uqflow.recipe import Task
+from uqflow.tables.cells import as_text, has_signs, listed
 from uqflow.tables.columns import (
     FEW_VALUES,
     labels_in,
@@ -16,7 +18,7 @@ from uqflow.tables.columns import (
 )
 from uqflow.tables.dates import looks_like_dates
 from uqflow.tables.numbers import Numbers, require_numbers
-from uqflow.tables.schema import Column, Task
+from uqflow.tables.schema import Column
 from uqflow.tables.table import Remarks, Table
 
 MAX_CLASSES = 1_000

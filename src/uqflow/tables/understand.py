@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from uqflow.errors import UqflowError, suggest
+from uqflow.plurals import counted
+from uqflow.recipe import Task
 from uqflow.tables import images
-from uqflow.tables.cells import as_text, counted, gaps_in, has_signs, locate
+from uqflow.tables.cells import as_text, gaps_in, has_signs, locate
 from uqflow.tables.columns import infer_column
 from uqflow.tables.leaks import leak_warnings
 from uqflow.tables.names import find_column
-from uqflow.tables.schema import Column, Role, Schema, Task
+from uqflow.tables.schema import Column, Role, Schema
 from uqflow.tables.table import Remarks, Table
 from uqflow.tables.target import Target, check_target, folder_classes, read_target
 

@@ -1,0 +1,5 @@
+"""Counts in messages and captions."""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
