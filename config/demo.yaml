@@ -1,5 +1,5 @@
-# Every method and every target in a few minutes, with no network. The image sets are stand-ins and
-# training is cut short, so no number from this run says anything about either paper.
+# `all`, or `beyond`, in a few minutes and with no network. The image sets are stand-ins and training
+# is cut short, so no number from this run says anything about either paper.
 run: demo
 seeds: 1
 
