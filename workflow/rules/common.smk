@@ -65,6 +65,21 @@ def experiments_on(kind):
     return one_of(name for name, each in plan.experiments.items() if isinstance(each.dataset, kind))
 
 
+def lift_default_rate_limit():
+    """Under a limit, each finished job starts one more loop that polls the scheduler every second.
+
+    A few hundred of those take a whole core. No profile can switch the limit off, and its default,
+    100 jobs a second, protects nothing. One that the user sets is kept.
+    """
+    limiter = getattr(workflow.scheduler, "job_rate_limiter", None)
+    if limiter and (limiter.max_jobs, limiter.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
+
+
+onstart:
+    lift_default_rate_limit()
+
+
 wildcard_constraints:
     variant=one_of(plan.variants),
     seed=r"0|[1-9]\d*",
