@@ -112,6 +112,15 @@ def test_test_size_shortens_the_test_set_and_every_ood_set(build):
     assert_array_equal(dataset.y("test"), TEST_LABELS[:5])
 
 
+def test_a_shortened_notmnist_comes_from_the_whole_archive_whatever_the_seed(build):
+    place_of = {image.tobytes(): place for place, image in enumerate(LETTERS)}
+    first, second = (build(seed, test_size=6).arrays["x/notmnist"] for seed in (0, 1))
+    places = {place_of[image.tobytes()] for image in first}
+    assert len(places) == 6
+    assert min(places) < 6 <= max(places)
+    assert_array_equal(first, second)
+
+
 @pytest.mark.parametrize("size", [7, 30, 43])
 def test_a_subset_is_balanced_and_apart_from_the_validation_images(build, size):
     dataset = build(train_size=size)

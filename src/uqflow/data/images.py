@@ -45,6 +45,10 @@ def build_images(settings: Images, locate: Locate, rng: np.random.Generator) -> 
         elif name in FLIPPED_AXES:
             square = test.reshape(-1, stand_ins.SIDE, stand_ins.SIDE)
             images = np.flip(square, FLIPPED_AXES[name]).reshape(test.shape)
+        elif name == "notmnist" and settings.test_size:
+            # The archive is ordered by letter, so its own first images are all A.
+            letters = np.random.default_rng(0).permutation(load(name)["x/test"])
+            images = letters[: settings.test_size]
         else:
             images = load(name)["x/test"][: settings.test_size]
         arrays[f"x/{name}"] = images
