@@ -30,6 +30,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds
         )
     layer = hybrid.last_layer(labelled(Dataset.load(dataset), "train", claim_process("cpu")))
     whitening = whiten(layer)
+    options, max_depth = hybrid.options, hybrid.round_effort().max_depth
     arrays: dict[str, np.ndarray] = {}
     times = {}
     for name in track(("compiled", "pyro"), "engine"):
@@ -38,7 +39,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds
             engine(layer, whitening, 1, 1, 0)  # Compiling is not sampling.
         started = time.process_time()
         seed = derive_seed(spec["seed"], name)
-        chain = engine(layer, whitening, hybrid.options.warmup, hybrid.options.draws, seed)
+        chain = engine(layer, whitening, options.warmup, options.draws, seed, max_depth)
         times[name] = time.process_time() - started
         draws = chain.draws.flatten(1)
         arrays |= {
