@@ -77,7 +77,8 @@ class Demanding(Plain):
         super().__init__(3, 3)
 
 
-PRETRAINED = Plain(3, 3)
+with seeded(0):
+    PRETRAINED = Plain(3, 3)
 
 
 class Wrapper(nn.Sequential):
@@ -265,7 +266,10 @@ def test_the_named_module_counts_as_the_jobs_code():
 def test_a_wrapped_instance_is_the_start_and_is_left_alone():
     before = copy.deepcopy(PRETRAINED.state_dict())
     assert built("Wrapper").features[0].body.weight.equal(before["body.weight"])
-    assert not fitted("Wrapper").model.features[0].body.weight.equal(before["body.weight"])
+    # Without patience, which may restore the start.
+    settings = recipe("hybrid", options_for("Wrapper"), steps=4)
+    trained = fit(settings, shape(), training_data(rows=32), 0).model
+    assert not trained.features[0].body.weight.equal(before["body.weight"])
     torch.testing.assert_close(PRETRAINED.state_dict(), before, rtol=0, atol=0)
 
 
