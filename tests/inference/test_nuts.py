@@ -55,6 +55,30 @@ def test_both_kinds_of_product_match_autograd(shape, variance, blas_from, monkey
     np.testing.assert_allclose(gradient, torch.autograd.grad(expected, z)[0], atol=1e-10)
 
 
+@pytest.mark.parametrize("step", [0.05, -0.3])
+@pytest.mark.parametrize("shared_root", [False, True], ids=["dense", "shared"])
+@pytest.mark.parametrize("shape", [(128, 21, 10), (37, 4, 2), (40, 7, 9), (40, 1, 3)], ids=str)
+def test_leapfrog_steps_that_look_ahead_match_plain_ones(shape, shared_root, step):
+    target = random_target(*shape)
+    if shared_root:
+        target = target._replace(root=target.root[: shape[1], : shape[1]].copy())
+    features, targets, mode, root = map(torch.from_numpy, target[:4])
+    layer, whitening = LastLayer(features, targets, None, prior_std=1.0), Whitening(mode, root)
+    slope = torch.func.grad_and_value(lambda z: layer.potential(whitening.weights(z)))
+    z, p = torch.from_numpy(np.random.default_rng(1).standard_normal((2, mode.numel())))
+
+    work, state = nuts.workspace(target), np.stack([z, p, slope(z)[0], np.full(len(z), np.nan)])
+    nuts.look_ahead(target, work, state, step)
+    for _ in range(10):
+        p = p - step / 2 * slope(z)[0]
+        z = z + step * p
+        gradient, value = slope(z)
+        p = p - step / 2 * gradient
+        energy = nuts.leapfrog(target, work, state, step)
+        assert energy == pytest.approx((value + p @ p / 2).item(), rel=1e-11)
+        np.testing.assert_allclose(state[:3], np.stack([z, p, gradient]), atol=1e-9)
+
+
 @pytest.mark.parametrize("noise_precision", [0.0, 1.0], ids=["softmax", "gaussian"])
 @pytest.mark.parametrize("field", ["features", "mode", "root"])
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])

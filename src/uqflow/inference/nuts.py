@@ -25,6 +25,9 @@ EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 LOG_2 = math.log(2)
 FIRST, LAST, SUM = range(3)
 """What the stopping rule needs of the momenta along a stretch of trajectory."""
+POSITION, MOMENTUM, GRADIENT, NEXT_WEIGHTS = range(4)
+"""The rows of a state, which is one end of a trajectory."""
+Four = tuple[float, float, float, float]
 
 # Sums vectorise only if they may be reordered. The other fastmath flags would hide the NaNs and
 # infinities that mark a divergence. Inlining leaves one copy of the machine code, so that a fresh
@@ -44,13 +47,15 @@ class Target(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What `potential` would otherwise work out or allocate at every call."""
+    """What each leapfrog step would otherwise work out or allocate."""
 
+    lower: np.ndarray
+    """A contiguous root.T, or nothing if all outputs share the root, which is left to BLAS."""
     columns: np.ndarray
     """A contiguous features.T, or nothing if the products are left to BLAS."""
     class_sums: np.ndarray
     """features.T @ targets, which is all that a softmax likelihood needs of the labels."""
-    weights: np.ndarray
+    scratch: np.ndarray
     to_weights: np.ndarray
     outputs: np.ndarray
     """(outputs, rows), so that loops run along the rows and vectorise."""
@@ -61,10 +66,12 @@ class Workspace(NamedTuple):
 def workspace(target: Target) -> Workspace:
     rows, outputs = target.targets.shape
     own = rows >= MIN_LOOP_ROWS and outputs < MIN_BLAS_OUTPUTS
+    dense = len(target.root) == target.mode.size
     return Workspace(
+        lower=target.root.T.copy() if dense else np.empty((0, 0)),
         columns=target.features.T.copy() if own else np.empty((0, 0)),
         class_sums=target.features.T @ target.targets,
-        weights=np.empty(target.mode.shape),
+        scratch=np.empty(target.mode.size),
         to_weights=np.empty(target.mode.shape),
         outputs=np.empty((outputs, rows)),
         largest=np.empty(rows),
@@ -88,50 +95,78 @@ def _copy(source: np.ndarray, destination: np.ndarray) -> None:
 
 
 @_kernel
-def _span(row: int, width: int, upper: bool) -> tuple[np.uint64, np.uint64]:
-    """The columns to visit. In a triangle, a few zeros round them up to whole vectors of 8.
+def _reach(row: int, width: int, lower: bool) -> np.uint64:
+    """The columns that four rows fill. In a triangle, a few zeros round them up to vectors of 8.
 
-    They are unsigned because numba's check for negative indices would stop vectorisation.
+    It is unsigned because numba's check for negative indices would stop vectorisation.
     """
-    start = max(0, row - (row - width) % 8) if upper else 0
-    return np.uint64(start), np.uint64(width)
+    return np.uint64(min(width, (row + 11) // 8 * 8) if lower else width)
 
 
 @_kernel
-def _matvec(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, upper: bool) -> None:
-    """out = matrix @ x. Four rows at a time share each load of x."""
-    height, width = matrix.shape
+def _dot_rows(matrix: np.ndarray, i: int, x: np.ndarray, lower: bool) -> Four:
+    """matrix[i : i + 4] @ x. The rows share each load of x."""
+    a = b = c = d = 0.0
+    for j in range(_reach(i, len(x), lower)):
+        a += matrix[i, j] * x[j]
+        b += matrix[i + 1, j] * x[j]
+        c += matrix[i + 2, j] * x[j]
+        d += matrix[i + 3, j] * x[j]
+    return a, b, c, d
+
+
+@_kernel
+def _add_rows(factors: Four, matrix: np.ndarray, i: int, out: np.ndarray, lower: bool) -> None:
+    """out += factors @ matrix[i : i + 4]. The rows share each store to out."""
+    a, b, c, d = factors
+    for j in range(_reach(i, len(out), lower)):
+        out[j] += (
+            a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
+        )
+
+
+@_kernel
+def _add_scaled(factor: float, x: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(x)):
+        out[i] += factor * x[i]
+
+
+@_kernel
+def _matvec(matrix: np.ndarray, x: np.ndarray, out: np.ndarray, lower: bool) -> None:
+    """out = matrix @ x"""
+    height = len(matrix)
     for i in range(0, height - 3, 4):
-        a = b = c = d = 0.0
-        for j in range(*_span(i, width, upper)):
-            a += matrix[i, j] * x[j]
-            b += matrix[i + 1, j] * x[j]
-            c += matrix[i + 2, j] * x[j]
-            d += matrix[i + 3, j] * x[j]
-        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
+        out[i], out[i + 1], out[i + 2], out[i + 3] = _dot_rows(matrix, i, x, lower)
     for i in range(height - height % 4, height):
         out[i] = _dot(matrix[i], x)
 
 
 @_kernel
-def _vecmat(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, upper: bool) -> None:
-    """out = x @ matrix. Four rows at a time share each store to out."""
-    height, width = matrix.shape
-    for j in range(width):
+def _vecmat(x: np.ndarray, matrix: np.ndarray, out: np.ndarray, lower: bool) -> None:
+    """out = x @ matrix"""
+    height = len(matrix)
+    for j in range(len(out)):
         out[j] = 0.0
     for i in range(0, height - 3, 4):
-        a, b, c, d = x[i], x[i + 1], x[i + 2], x[i + 3]
-        for j in range(*_span(i, width, upper)):
-            out[j] += (
-                a * matrix[i, j]
-                + b * matrix[i + 1, j]
-                + c * matrix[i + 2, j]
-                + d * matrix[i + 3, j]
-            )
+        _add_rows((x[i], x[i + 1], x[i + 2], x[i + 3]), matrix, i, out, lower)
     for i in range(height - height % 4, height):
-        a = x[i]
-        for j in range(width):
-            out[j] += a * matrix[i, j]
+        _add_scaled(x[i], matrix[i], out)
+
+
+@_kernel
+def _there_and_back(
+    lower: np.ndarray, x: np.ndarray, y: np.ndarray, base: np.ndarray, pull: float, out: np.ndarray
+) -> None:
+    """y = lower @ x, and out += (base - pull * y) @ lower, in one pass over the triangle."""
+    height = len(lower)
+    for i in range(0, height - 3, 4):
+        y[i], y[i + 1], y[i + 2], y[i + 3] = a, b, c, d = _dot_rows(lower, i, x, lower=True)
+        a, b = base[i] - pull * a, base[i + 1] - pull * b
+        c, d = base[i + 2] - pull * c, base[i + 3] - pull * d
+        _add_rows((a, b, c, d), lower, i, out, lower=True)
+    for i in range(height - height % 4, height):
+        y[i] = _dot(lower[i], x)
+        _add_scaled(base[i] - pull * y[i], lower[i], out)
 
 
 @_kernel
@@ -139,28 +174,30 @@ def _forward(weights: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
     """out = weights.T @ columns. Two outputs at a time share each load of four columns."""
     (r, rows), outputs = columns.shape, len(out)
     for j in range(0, outputs - 1, 2):
+        u0, v0 = weights[0, j], weights[0, j + 1]
         for n in range(rows):
-            out[j, n] = out[j + 1, n] = 0.0
-        for i in range(0, r - 3, 4):
-            u, v = weights[:, j], weights[:, j + 1]
-            u0, u1, u2, u3 = u[i], u[i + 1], u[i + 2], u[i + 3]
-            v0, v1, v2, v3 = v[i], v[i + 1], v[i + 2], v[i + 3]
+            out[j, n], out[j + 1, n] = u0 * columns[0, n], v0 * columns[0, n]
+        for i in range(1, r - 3, 4):
+            u0, v0 = weights[i, j], weights[i, j + 1]
+            u1, v1 = weights[i + 1, j], weights[i + 1, j + 1]
+            u2, v2 = weights[i + 2, j], weights[i + 2, j + 1]
+            u3, v3 = weights[i + 3, j], weights[i + 3, j + 1]
             for n in range(rows):
                 a, b, c, d = columns[i, n], columns[i + 1, n], columns[i + 2, n], columns[i + 3, n]
                 out[j, n] += u0 * a + u1 * b + u2 * c + u3 * d
                 out[j + 1, n] += v0 * a + v1 * b + v2 * c + v3 * d
-        for i in range(r - r % 4, r):
+        for i in range(r - (r - 1) % 4, r):
             u0, v0 = weights[i, j], weights[i, j + 1]
             for n in range(rows):
                 out[j, n] += u0 * columns[i, n]
                 out[j + 1, n] += v0 * columns[i, n]
     if outputs % 2:
-        _vecmat(weights[:, outputs - 1], columns, out[outputs - 1], upper=False)
+        _vecmat(weights[:, outputs - 1], columns, out[outputs - 1], lower=False)
 
 
 @_kernel
 def _backward(columns: np.ndarray, residuals: np.ndarray, out: np.ndarray) -> None:
-    """out = columns @ residuals.T, in the same blocks as `_forward`."""
+    """out = columns @ residuals.T, in blocks of two outputs and four columns."""
     (r, rows), outputs = columns.shape, len(residuals)
     for j in range(0, outputs - 1, 2):
         for i in range(0, r - 3, 4):
@@ -176,7 +213,7 @@ def _backward(columns: np.ndarray, residuals: np.ndarray, out: np.ndarray) -> No
             out[i, j] = _dot(columns[i], residuals[j])
             out[i, j + 1] = _dot(columns[i], residuals[j + 1])
     if outputs % 2:
-        _matvec(columns, residuals[outputs - 1], out[:, outputs - 1], upper=False)
+        _matvec(columns, residuals[outputs - 1], out[:, outputs - 1], lower=False)
 
 
 @njit(fastmath={"contract"}, forceinline=True)
@@ -225,24 +262,16 @@ def _softmax(logits: np.ndarray, largest: np.ndarray, totals: np.ndarray) -> flo
 
 
 @_kernel
-def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarray) -> float:
-    """-log p(W(z), data) up to a constant. Its gradient in z is written to `gradient`."""
-    root, shape, outputs = target.root, target.mode.shape, work.outputs
-    mode, class_sums = target.mode.ravel(), work.class_sums.ravel()
-    weights, to_weights = work.weights.ravel(), work.to_weights.ravel()
-
-    if len(root) == len(z):
-        _matvec(root, z, weights, upper=True)
-    else:
-        np.dot(root, z.reshape(shape), work.weights)
-    for i in range(len(z)):
-        weights[i] += mode[i]
+def _potential_at(target: Target, work: Workspace, weights: np.ndarray) -> float:
+    """-log p(W, data) up to a constant, for flat W. Its gradient goes to `work.to_weights`."""
+    matrix, outputs = weights.reshape(target.mode.shape), work.outputs
+    class_sums, to_weights = work.class_sums.ravel(), work.to_weights.ravel()
     value = 0.5 * target.prior_precision * _dot(weights, weights)
 
     if len(work.columns):
-        _forward(work.weights, work.columns, outputs)
+        _forward(matrix, work.columns, outputs)
     else:
-        np.dot(work.weights.T, target.features.T, outputs)
+        np.dot(matrix.T, target.features.T, outputs)
 
     # Outputs are overwritten by the gradient in them, less the labels' constant part.
     softmax = target.noise_precision == 0
@@ -259,14 +288,73 @@ def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarr
         _backward(work.columns, outputs, work.to_weights)
     else:
         np.dot(target.features.T, outputs.T, work.to_weights)
-    for i in range(len(z)):
+    for i in range(len(weights)):
         to_weights[i] += target.prior_precision * weights[i] - (class_sums[i] if softmax else 0.0)
-
-    if len(root) == len(z):
-        _vecmat(to_weights, root, gradient, upper=True)
-    else:
-        np.dot(root.T, work.to_weights, gradient.reshape(shape))
     return value
+
+
+@_kernel
+def _unwhiten(target: Target, work: Workspace, z: np.ndarray, weights: np.ndarray) -> None:
+    """weights = mode + root @ z"""
+    if len(work.lower):
+        _vecmat(z, work.lower, weights, lower=True)
+    else:
+        np.dot(target.root, z.reshape(target.mode.shape), weights.reshape(target.mode.shape))
+    _add_scaled(1.0, target.mode.ravel(), weights)
+
+
+@_kernel
+def _whiten_gradient(target: Target, work: Workspace, gradient: np.ndarray) -> None:
+    """gradient = root.T @ work.to_weights"""
+    if len(work.lower):
+        _matvec(work.lower, work.to_weights.ravel(), gradient, lower=True)
+    else:
+        np.dot(target.root.T, work.to_weights, gradient.reshape(target.mode.shape))
+
+
+@_kernel
+def potential(target: Target, work: Workspace, z: np.ndarray, gradient: np.ndarray) -> float:
+    """-log p(W(z), data) up to a constant. Its gradient in z is written to `gradient`."""
+    _unwhiten(target, work, z, work.scratch)
+    value = _potential_at(target, work, work.scratch)
+    _whiten_gradient(target, work, gradient)
+    return value
+
+
+@_kernel
+def look_ahead(target: Target, work: Workspace, state: np.ndarray, step: float) -> None:
+    """Set the weights at which the next leapfrog step from `state` will land."""
+    z, p, gradient = state[POSITION], state[MOMENTUM], state[GRADIENT]
+    for i in range(len(z)):
+        work.scratch[i] = z[i] + step * (p[i] - 0.5 * step * gradient[i])
+    _unwhiten(target, work, work.scratch, state[NEXT_WEIGHTS])
+
+
+@_kernel
+def leapfrog(target: Target, work: Workspace, state: np.ndarray, step: float) -> float:
+    """Move a `state` that has looked ahead by this step, and look ahead again. Returns its energy.
+
+    A dense root outgrows the fastest cache. Looking ahead lets each of its columns serve this
+    step's gradient and the next step's weights while it is there.
+    """
+    z, p, gradient, weights = state[POSITION], state[MOMENTUM], state[GRADIENT], state[NEXT_WEIGHTS]
+    _add_scaled(-0.5 * step, gradient, p)
+    _add_scaled(step, p, z)
+    value = _potential_at(target, work, weights)
+
+    if len(work.lower):
+        # The next position is where the state would coast to, less step^2 times the gradient.
+        coasting, to_weights = work.scratch, work.to_weights.ravel()
+        for i in range(len(z)):
+            coasting[i] = z[i] + step * p[i]
+        _copy(target.mode.ravel(), weights)
+        _there_and_back(work.lower, to_weights, gradient, coasting, step**2, weights)
+        _add_scaled(-0.5 * step, gradient, p)
+    else:
+        _whiten_gradient(target, work, gradient)
+        _add_scaled(-0.5 * step, gradient, p)
+        look_ahead(target, work, state, step)
+    return value + 0.5 * _dot(p, p)
 
 
 @_kernel
@@ -303,33 +391,28 @@ def _transition(
 ) -> tuple[float, bool]:
     """Move `z` in place. Returns the mean acceptance probability and whether it diverged."""
     size = len(z)
-    # Row 0 is the trajectory's backward end and row 1 its forward end.
-    positions, momenta, gradients = np.empty((2, size)), np.empty((2, size)), np.empty((2, size))
+    ends = np.empty((2, 4, size))
+    backward, forward = ends[0], ends[1]
     # A stack: the trajectory so far, then finished subtrees that await their siblings.
     stretches, candidate = np.empty((max_depth + 1, 3, size)), np.empty(size)
     for i in range(size):
-        positions[0, i] = positions[1, i] = z[i]
-        momenta[0, i] = momenta[1, i] = stretches[0, SUM, i] = rng.standard_normal()
-    start_energy = potential(target, work, z, gradients[0]) + 0.5 * _dot(momenta[0], momenta[0])
-    _copy(gradients[0], gradients[1])
+        backward[POSITION, i] = forward[POSITION, i] = z[i]
+        backward[MOMENTUM, i] = forward[MOMENTUM, i] = stretches[0, SUM, i] = rng.standard_normal()
+    start_energy = potential(target, work, z, forward[GRADIENT])
+    start_energy += 0.5 * _dot(forward[MOMENTUM], forward[MOMENTUM])
+    _copy(forward[GRADIENT], backward[GRADIENT])
+    for side in range(2):
+        look_ahead(target, work, ends[side], step if side else -step)
     log_weight, acceptance, leaves = 0.0, 0.0, 0
 
     for depth in range(max_depth):
         side = 1 if rng.random() < 0.5 else 0
-        position, p, gradient = positions[side], momenta[side], gradients[side]
-        signed_step = step if side else -step
-        _copy(momenta[1 - side], stretches[0, FIRST])
+        state, position, p = ends[side], ends[side, POSITION], ends[side, MOMENTUM]
+        _copy(ends[1 - side, MOMENTUM], stretches[0, FIRST])
         _copy(p, stretches[0, LAST])
         subtree_log_weight, top = -np.inf, 0
         for leaf in range(1 << depth):
-            for i in range(size):
-                p[i] -= 0.5 * signed_step * gradient[i]
-                position[i] += signed_step * p[i]
-            value = potential(target, work, position, gradient)
-            for i in range(size):
-                p[i] -= 0.5 * signed_step * gradient[i]
-
-            error = value + 0.5 * _dot(p, p) - start_energy
+            error = leapfrog(target, work, state, step if side else -step) - start_energy
             leaves += 1
             if not -np.inf < error < DIVERGENCE:
                 return acceptance / leaves, True
