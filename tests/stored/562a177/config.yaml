@@ -1,0 +1,291 @@
+# Both papers at their own scale. config/README.md explains every key, and docs/choices.md says
+# which values come from a paper, which from its authors' code, and which are ours.
+run: paper
+
+experiments:
+  hybrid_regression:
+    seeds: 5
+    dataset: {source: sine, train_size: 128}
+    network: {hidden: [10, 10, 10], activation: tanh}
+    training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
+    observation: {variance: 0.2, standardize: false}
+    methods:
+      hybrid: {training: {steps: 2000, learning_rate: 0.001}, options: {draws: 100}}
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.01}}
+
+  hybrid_circles:
+    seeds: 5
+    dataset: {source: circles, train_size: 128}
+    network: {hidden: [200, 200, 10]}
+    training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
+    methods:
+      hybrid:
+        training: {steps: 600, learning_rate: 0.001}
+        options: {draws: 500, snapshot_rounds: [0, 1, 2, 5, 10, 20, 30]}
+        draws: 500
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.001}}
+      hybrid_gp:
+        training: {steps: 200, learning_rate: 0.001}
+        options: {draws: 500, warmup: 100}
+        draws: 500
+        groups: [distance]
+
+  hybrid_mnist:
+    seeds: 5
+    dataset: {source: mnist, train_size: 128, ood: [noise]}
+    network: {hidden: [200, 200, 20]}
+    training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
+    methods:
+      hybrid: {training: {steps: 600, learning_rate: 0.001}, options: {draws: 500}, draws: 500}
+      vi: {training: {learning_rate: 0.0001}}
+      mcd: {training: {learning_rate: 0.0001}}
+
+  cdn_mnist:
+    seeds: 3
+    dataset: {source: mnist, ood: [notmnist], auxiliary: fashion}
+    network: {hidden: [100]}
+    training: {steps: 20000, batch_size: 200, learning_rate: 0.001}
+    attacks: {images: 1000}
+    lambda_sweep: {values: [1.0e-4, 1.0e-5, 1.0e-6, 1.0e-7, 1.0e-8], followers: [cdn_ml10]}
+    methods:
+      cdn:
+        options: {kl_weight: 1.0e-5}
+        groups: [comparison, attacks, objectives, stronger_attacks]
+      vmg: {groups: [comparison, attacks, objectives]}
+      mnf: {}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4}}
+      ensemble: {groups: [comparison, audit]}
+      kfac: {training: {learning_rate: 0.01}}
+      dpn: {}
+      ensemble_plain:
+        method: ensemble
+        label: Ensemble, plain
+        options: {adversarial: 0}
+        groups: [table, attacks]
+      vi: {groups: [table, audit]}
+      cdn_ml10:
+        method: cdn
+        label: CDN, ML-10
+        options: {kl_weight: 1.0e-5, samples: 10}
+        groups: [table, objectives, audit]
+      cdn_vib10:
+        method: cdn
+        label: CDN, VIB-10
+        options: {kl_weight: 1.0e-5, samples: 10, objective: vib}
+        groups: [table, objectives]
+      cdn_elbo10:
+        method: cdn
+        label: CDN, VIB-10, λ = 1
+        options: {kl_weight: 1, samples: 10, objective: vib}
+        groups: [table]
+      vmg10: {method: vmg, label: VMG-10, options: {samples: 10}, groups: [table, objectives]}
+
+  cdn_fashion:
+    seeds: 3
+    dataset:
+      source: fashion
+      ood: [notmnist, mnist, flipped_horizontally, flipped_vertically]
+      auxiliary: mnist
+    network: {hidden: [100]}
+    training: {steps: 20000, batch_size: 200, learning_rate: 0.001}
+    attacks: {images: 1000}
+    lambda_sweep: {values: [1.0e-4, 1.0e-5, 1.0e-6, 1.0e-7, 1.0e-8]}
+    methods:
+      cdn: {options: {kl_weight: 1.0e-7}}
+      vmg: {}
+      mnf: {}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4}}
+      ensemble: {groups: [comparison, audit]}
+      kfac: {training: {learning_rate: 0.01}}
+      dpn: {}
+      ensemble_plain:
+        method: ensemble
+        label: Ensemble, plain
+        options: {adversarial: 0}
+        groups: [attacks]
+
+  cdn_cubic:
+    seeds: 5
+    dataset: {source: cubic, train_size: 20}
+    network: {hidden: [100]}
+    training: {steps: 10000, batch_size: 100, learning_rate: 0.001}
+    methods:
+      cdn:
+        training: {steps: 1700}
+        options: {kl_weight: 0.001, samples: 3, hyper_hidden: 10, small_start: mean, clip: null}
+        observation: {variance: 0.5, standardize: false}
+        groups: [comparison, ablation]
+      cdn_long:
+        method: cdn
+        options: {kl_weight: 0.001, samples: 3, hyper_hidden: 10, small_start: mean, clip: null}
+        observation: {variance: 0.5, standardize: false}
+        groups: [ablation]
+      cdn_1:
+        method: cdn
+        label: CDN, 1 sample
+        training: {steps: 1700}
+        options: {kl_weight: 0.001, samples: 1, hyper_hidden: 10, small_start: mean, clip: null}
+        observation: {variance: 0.5, standardize: false}
+        groups: [ablation]
+      vmg: {options: {samples: 3, kl_weight: 0.1}, groups: [comparison, ablation]}
+      vmg_1: {method: vmg, label: "VMG, 1 sample", options: {kl_weight: 0.1}, groups: [ablation]}
+      mnf: {options: {samples: 3, kl_weight: 0.1}}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4, samples: 3}}
+      ensemble: {observation: {variance: input}}
+      kfac:
+        training: {learning_rate: 0.01}
+        options: {samples: 3, kl_weight: 0.1, precision_prior: 0}
+        groups: [comparison, ablation]
+      kfac_1:
+        method: kfac
+        label: Noisy K-FAC, 1 sample
+        training: {learning_rate: 0.01}
+        options: {kl_weight: 0.1, precision_prior: 0}
+        groups: [ablation]
+
+  cdn_hetero:
+    seeds: 5
+    dataset: {source: heteroscedastic, train_size: 100}
+    network: {hidden: [100]}
+    training: {steps: 10000, batch_size: 100, learning_rate: 0.001}
+    methods:
+      cdn:
+        options: {kl_weight: 0.001, samples: 3, hyper_hidden: 10, small_start: mean, clip: null}
+        observation: {variance: 0.5, standardize: false}
+        groups: [comparison, ablation]
+      cdn_1:
+        method: cdn
+        label: CDN, 1 sample
+        options: {kl_weight: 0.001, samples: 1, hyper_hidden: 10, small_start: mean, clip: null}
+        observation: {variance: 0.5, standardize: false}
+        groups: [ablation]
+      vmg: {options: {samples: 3, kl_weight: 0.1}, groups: [comparison, ablation]}
+      vmg_1: {method: vmg, label: "VMG, 1 sample", options: {kl_weight: 0.1}, groups: [ablation]}
+      mnf: {options: {samples: 3, kl_weight: 0.1}}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4, samples: 3}}
+      ensemble: {observation: {variance: input}}
+      kfac:
+        training: {learning_rate: 0.01}
+        options: {samples: 3, kl_weight: 0.1, precision_prior: 0}
+        groups: [comparison, ablation]
+      kfac_1:
+        method: kfac
+        label: Noisy K-FAC, 1 sample
+        training: {learning_rate: 0.01}
+        options: {kl_weight: 0.1, precision_prior: 0}
+        groups: [ablation]
+
+  # The target `beyond`. Its first and last studies train for the CDN paper's 73 epochs, on a subset.
+  # The first seed tries each entry's alternatives, and validation NLL decides.
+  beyond_mnist:
+    beyond: true
+    seeds: 3
+    dataset:
+      source: mnist
+      ood: [notmnist]
+      auxiliary: fashion
+      train_size: 2000
+      validation_size: 1000
+      rotations: &angles [0, 15, 30, 45, 60, 75, 90, 105, 120, 135, 150, 165, 180]
+      rotated_size: 500
+    network: {hidden: [100]}
+    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    draws: 50
+    methods:
+      map: {alternatives: &faster [{training: {learning_rate: 0.003}}]}
+      laplace: {alternatives: *faster}
+      swag: {alternatives: *faster}
+      sngp: {alternatives: [{options: {length_scale: 1}}, {options: {length_scale: 4}}]}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4}, alternatives: *faster}
+      ensemble: {alternatives: *faster}
+      dpn: {alternatives: *faster}
+      cdn:
+        options: {kl_weight: 1.0e-5}
+        alternatives: [{training: {learning_rate: 0.003}}, {training: {learning_rate: 0.01}}]
+      vi: {alternatives: &tempered [{options: {kl_weight: 0.1}}]}
+      vmg: {alternatives: *tempered}
+      mnf: {alternatives: *tempered}
+      kfac: {training: {learning_rate: 0.01}, alternatives: *tempered}
+      hybrid:
+        options:
+          {m_steps: 146, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50, max_tree_depth: 6}
+      hybrid_gp:
+        options: {m_steps: 365, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50}
+
+  beyond_stochastic:
+    beyond: true
+    seeds: 3
+    dataset: {source: mnist, ood: [notmnist], train_size: 128, validation_size: 1000}
+    network: {hidden: [20, 20]}
+    training: {steps: 600, batch_size: 32, learning_rate: 0.001}
+    draws: 50
+    # Each entry has 270 NUTS transitions. `all` has no M-step, and spends its rounds' on warm-up.
+    methods:
+      first:
+        method: hybrid
+        label: First layer
+        options:
+          stochastic: [hidden1]
+          max_weights: 20000
+          m_steps: 150
+          round_warmup: 10
+          round_draws: 10
+          chains: 2
+          warmup: 30
+          draws: 25
+          max_tree_depth: 5
+        alternatives: &narrower [{options: {prior_std: 0.2}}]
+      last:
+        method: hybrid
+        label: Last layer
+        options:
+          m_steps: 150
+          round_warmup: 10
+          round_draws: 10
+          chains: 2
+          warmup: 30
+          draws: 25
+          max_tree_depth: 5
+        alternatives: *narrower
+      all:
+        method: hybrid
+        label: All layers
+        options:
+          {stochastic: ["*"], max_weights: 20000, chains: 2, warmup: 110, draws: 25, max_tree_depth: 5}
+        alternatives: *narrower
+
+  beyond_lenet:
+    beyond: true
+    seeds: 3
+    dataset:
+      source: mnist
+      ood: [notmnist]
+      train_size: 2000
+      validation_size: 1000
+      rotations: *angles
+      rotated_size: 500
+    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    draws: 50
+    methods:
+      hybrid:
+        label: HybridBNN, LeNet-5
+        options:
+          module: uqflow.networks:LeNet5
+          m_steps: 146
+          round_warmup: 10
+          round_draws: 10
+          warmup: 30
+          draws: 50
+          max_tree_depth: 6
+      hybrid_gp:
+        label: Hybrid GP, LeNet-5
+        options:
+          module: uqflow.networks:LeNet5
+          features: 128
+          m_steps: 146
+          round_warmup: 10
+          round_draws: 10
+          warmup: 30
+          draws: 50
