@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from harness import Comparison, Work, race
-from workloads import IMAGES, PLACES, Place, images
 
-from uqflow.evaluation.prediction import predict
-from uqflow.methods.cdn import CompoundDensityNetwork, Options
-from uqflow.methods.cdn_explicit import ExplicitCompoundDensityNetwork
-from uqflow.recipe import Network, Observation, Training
-from uqflow.training.adam import Adam
-from uqflow.training.noise import seeded
-from uqflow.training.session import Session
+from cdn_explicit import ExplicitCompoundDensityNetwork
+from harness import Comparison, Work, race
+from uqflow.learning.prediction import predict
+from uqflow.learning.recipe import Network, Observation, Training
+from uqflow.learning.training.adam import Adam
+from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.session import Session
+from uqflow.methods.cdn import CdnOptions, CompoundDensityNetwork
+from workloads import IMAGES, PLACES, Place, images
 
 Method = type[CompoundDensityNetwork]
 HIDDEN, BATCH, PREDICTED_ROWS, DRAWS = 100, 200, 20, 100
@@ -26,7 +26,9 @@ def build(
     method: Method, place: Place, hidden: int = HIDDEN, samples: int = 1
 ) -> CompoundDensityNetwork:
     with seeded(0):
-        model = method(IMAGES, Network(hidden=(hidden,)), Observation(), Options(samples=samples))
+        model = method(
+            IMAGES, Network(hidden=(hidden,)), Observation(), CdnOptions(samples=samples)
+        )
     return model.to(place.device)
 
 
@@ -44,7 +46,7 @@ def predictor(model: CompoundDensityNetwork, place: Place, rows: int) -> Work:
 
 def products_alone() -> Work:
     """Each matrix of the model, forwards and in both gradients, on operands that stay in cache."""
-    hyper, pairs = Options().hyper_hidden, []
+    hyper, pairs = CdnOptions().hyper_hidden, []
     for depth, (n, c) in enumerate(pairwise((IMAGES.inputs, HIDDEN, IMAGES.classes))):
         # The images need no gradient.
         for inputs, outputs, to_input in (

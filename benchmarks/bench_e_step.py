@@ -14,21 +14,21 @@ from itertools import product
 import numpy as np
 import pyro
 import torch
-from harness import Comparison, timed
 from pyro.distributions import Categorical, Normal
 from pyro.infer import MCMC, NUTS
 from torch import Tensor
 
-from uqflow.data.stand_ins import digits
-from uqflow.inference.chain import effective_sizes
-from uqflow.inference.engines import sample_compiled
-from uqflow.inference.last_layer import LastLayer, whiten
+from harness import Comparison, timed
+from uqflow.data.image_sets.stand_ins import digits
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
+from uqflow.learning.sampling.chain import effective_sizes
+from uqflow.learning.sampling.engines import sample_compiled
+from uqflow.learning.sampling.last_layer import LastLayer, whiten
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods.hybrid import HybridBnn
-from uqflow.methods.registry import BUILT_IN
-from uqflow.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.training.fit import fit
-from uqflow.training.noise import seeded
-from uqflow.training.session import Batch, TrainingData
 
 ROWS, FEATURES, CLASSES = 128, 21, 10
 WARMUP, DRAWS = 1000, 500
@@ -44,7 +44,7 @@ def trained_last_layer(rows: int, features: int, **options: int) -> LastLayer:
     train = Batch(images["x/train"] / 255, images["y/train"].long())
     recipe = Recipe(
         method="hybrid",
-        implementation=BUILT_IN["hybrid"],
+        implementation=BUILT_IN["hybrid"].model,
         options={"warmup": 100} | options,
         network=Network(hidden=(200, 200, features - 1)),
         training=Training(steps=600, batch_size=32),

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from harness import Comparison, Work, race
 from torch import nn
 from torch.nn import functional
-from workloads import IMAGES, PLACES, TOY, cubic, images
 
-from uqflow.methods.registry import BUILT_IN
-from uqflow.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.training.fit import fit
-from uqflow.training.session import TrainingData
+from harness import Comparison, Work, race
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.session import TrainingData
+from workloads import IMAGES, PLACES, TOY, cubic, images
 
 HIDDEN, BATCH, MEMBERS, SAMPLES = 100, 200, 5, 3
 DECAY, DROPOUT = 1e-4, 0.5
@@ -22,7 +22,7 @@ ENSEMBLE_STEPS, TOY_STEPS = 60, 500
 def ours(method: str, shape: Shape, data: TrainingData, steps: int, **options: float) -> Work:
     recipe = Recipe(
         method=method,
-        implementation=BUILT_IN[method],
+        implementation=BUILT_IN[method].model,
         options={"weight_decay": DECAY, **options},
         network=Network(hidden=(HIDDEN,)),
         training=Training(steps=steps, batch_size=BATCH),

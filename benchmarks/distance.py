@@ -14,18 +14,17 @@ from itertools import product
 import numpy as np
 import torch
 
-from uqflow import table_defaults
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.settings import Synthetic
 from uqflow.data.synthetic import CIRCLES_BOX, CIRCLES_REACH, HELD_OUT, build_synthetic
-from uqflow.evaluation.prediction import predict
-from uqflow.methods.registry import BUILT_IN
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.prediction import predict
+from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.noise import CPU
+from uqflow.learning.training.session import Batch, TrainingData, inputs, labelled
 from uqflow.metrics import ood_auroc
-from uqflow.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.training.fit import fit
-from uqflow.training.noise import CPU
-from uqflow.training.session import Batch, TrainingData
-from uqflow.training.tensors import inputs, labelled
+from uqflow.predictor import defaults
 
 METHOD = "hybrid_gp"
 REQUIRED = 0.99
@@ -67,17 +66,17 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Dataset]] = {
 
 
 def recipe(rows: int) -> Recipe:
-    steps = table_defaults.default_steps(rows)
+    steps = defaults.default_steps(rows)
     return Recipe(
         method=METHOD,
-        implementation=BUILT_IN[METHOD],
-        options=table_defaults.default_options(METHOD, rows, steps),
-        network=Network(hidden=table_defaults.HIDDEN),
+        implementation=BUILT_IN[METHOD].model,
+        options=defaults.default_options(METHOD, rows, steps),
+        network=Network(hidden=defaults.HIDDEN),
         training=Training(
             steps=steps,
-            batch_size=table_defaults.BATCH_SIZE,
-            learning_rate=table_defaults.LEARNING_RATE,
-            patience=table_defaults.PATIENCE,
+            batch_size=defaults.BATCH_SIZE,
+            learning_rate=defaults.LEARNING_RATE,
+            patience=defaults.PATIENCE,
         ),
         observation=Observation(),
     )
@@ -90,7 +89,7 @@ def score(data: Dataset, scale: float, seed: int) -> tuple[float, float]:
     shape = Shape(task="classification", inputs=train.x.shape[1], classes=data.facts.classes)
     model = fit(recipe(len(train.y)), shape, TrainingData(train, validation), seed).model
     test, ood = (
-        predict(model, scale * inputs(data, split, CPU), None, table_defaults.DRAWS, seed)
+        predict(model, scale * inputs(data, split, CPU), None, defaults.DRAWS, seed)
         for split in ("test", "ood")
     )
     accuracy = np.mean(test["log_probs"].argmax(1) == data.y("test"))

@@ -13,9 +13,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from harness import Comparison
-
-from uqflow.hardware import processor
-from uqflow.heap import tune_heap
+from uqflow.core.heap import tune_heap
+from uqflow.pipeline.provenance import processor
 
 NAMES = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*.py"))
 HEADER = """\
@@ -54,7 +53,7 @@ def main() -> int:
     for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     tune_heap()
-    from uqflow.training.device import claim_process
+    from uqflow.learning.training.device import claim_process
 
     claim_process("cpu")
     print(HEADER, flush=True)

@@ -16,7 +16,8 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.linear_model import LinearRegression
 
-from uqflow.tables import read_table, understand
+from uqflow.data.columns.understand import understand
+from uqflow.data.reading.read import read_table
 
 SPLITS = 5
 TABLES = {

@@ -8,12 +8,11 @@ from functools import cache
 import numpy as np
 import torch
 
+from uqflow.data.image_sets.stand_ins import digits
 from uqflow.data.settings import Synthetic
-from uqflow.data.stand_ins import digits
 from uqflow.data.synthetic import build_synthetic
-from uqflow.recipe import Shape
-from uqflow.training.session import Batch, TrainingData
-from uqflow.training.tensors import labelled
+from uqflow.learning.recipe import Shape
+from uqflow.learning.training.session import Batch, TrainingData, labelled
 
 IMAGES = Shape(task="classification", inputs=784, classes=10)
 TOY = Shape(task="regression", inputs=1)

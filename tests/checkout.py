@@ -16,7 +16,7 @@ import yaml
 from PIL import Image
 from snakemake.utils import update_config
 
-from uqflow.data.sources import NOTMNIST_FILE, SOURCES
+from uqflow.data.image_sets.sources import NOTMNIST_FILE, SOURCES
 
 ROOT = Path(__file__).parents[1]
 PARTS = ("Snakefile", "config", "envs", "profiles", "src", "workflow")
@@ -108,7 +108,7 @@ class Checkout:
 
     def adopt_letters(self):
         real_sum = SOURCES["notmnist"].content_sums[NOTMNIST_FILE]
-        self.edit("data/sources.py", real_sum, self.write_letters(seed=0))
+        self.edit("data/image_sets/sources.py", real_sum, self.write_letters(seed=0))
 
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "snakemake", *arguments, "--configfile", "tiny.yaml"]

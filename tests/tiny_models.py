@@ -3,13 +3,13 @@
 import safetensors.torch
 import torch
 
-from uqflow.methods.contract import Model
-from uqflow.methods.registry import BUILT_IN
-from uqflow.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.training.checkpoint import portable
-from uqflow.training.fit import build
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, TrainingData
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.contract import Model
+from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
+from uqflow.learning.training.checkpoint import portable
+from uqflow.learning.training.fit import build
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, TrainingData
 
 INPUTS = CLASSES = 3
 NOISE_STD = 0.5
@@ -27,7 +27,7 @@ def shape(task="classification"):
 def recipe(method, options=None, hidden=(4,), activation="tanh", variance="learned", **training):
     return Recipe(
         method=method,
-        implementation=BUILT_IN.get(method, method),
+        implementation=BUILT_IN[method].model if method in BUILT_IN else method,
         options=options or {},
         network=Network(hidden=hidden, activation=activation),
         training=Training(**{"batch_size": 32, "learning_rate": 0.02} | training),

@@ -37,11 +37,11 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from uqflow.errors import UqflowError
-from uqflow.files import write_text
-from uqflow.reference.excerpts import Excerpts
-from uqflow.reference.regions import END, START, fill_regions
-from uqflow.workflow.config import Config
+from excerpts import Excerpts
+from regions import END, START, fill_regions
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import write_text
+from uqflow.pipeline.config import Config
 
 ROOT = Path(__file__).parents[1]
 NOTICE = "Written by `make generated` from {}."
@@ -79,7 +79,7 @@ def conda_environment() -> str:
 def config_schema() -> str:
     header = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "$comment": NOTICE.format("src/uqflow/workflow/config.py"),
+        "$comment": NOTICE.format("src/uqflow/pipeline/config.py"),
     }
     text = json.dumps(header | Config.model_json_schema(), indent=2) + "\n"
     # pydantic leaves a bound that follows a validator under its own name, which is no keyword.

@@ -5,12 +5,14 @@ include: "rules/imports.smk"
 
 
 from uqflow.comparison import folder
-from uqflow.workflow.comparison_plan import ComparisonPlan
+from uqflow.comparison.plan import ComparisonPlan
+from uqflow.pipeline.results_plan import ResultsPlan
+from uqflow.predictor import winner
 
 plan = or_exit(Plan, config, folder.LAYOUT)
 layout = plan.layout
-summaries = SummaryPlan(plan)
-comparison = ComparisonPlan(plan, summaries)
+results = ResultsPlan(plan)
+comparison = ComparisonPlan(plan, results)
 
 
 include: "rules/common.smk"
@@ -21,7 +23,7 @@ rule all:
     input:
         layout.metrics,
         layout.report,
-        folder.MODELS,
+        winner.MODELS,
 
 
 include: "rules/data.smk"

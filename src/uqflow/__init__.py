@@ -5,19 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uqflow import metrics
-    from uqflow.estimators.classifier import UQClassifier
-    from uqflow.estimators.loading import load
-    from uqflow.estimators.regressor import UQRegressor
+    from uqflow.predictor.estimators import UQClassifier, UQRegressor, load
 
 __all__ = ["UQClassifier", "UQRegressor", "load", "metrics"]
 
 # Every job imports this package, and most must not pay for torch or scikit-learn.
-_MODULES = {"UQClassifier": "classifier", "UQRegressor": "regressor", "load": "loading"}
 
 
 def __getattr__(name: str) -> Any:
     if name == "metrics":
         return importlib.import_module("uqflow.metrics")
-    if name in _MODULES:
-        return getattr(importlib.import_module(f"uqflow.estimators.{_MODULES[name]}"), name)
+    if name in __all__:
+        return getattr(importlib.import_module("uqflow.predictor.estimators"), name)
     raise AttributeError(f"module 'uqflow' has no attribute {name!r}")

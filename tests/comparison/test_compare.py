@@ -20,7 +20,8 @@ import uqflow
 from checkout import ROOT
 from uqflow.cli import main
 from uqflow.comparison.request import reason_to_skip
-from uqflow.tables import Table, understand
+from uqflow.data.columns.understand import understand
+from uqflow.data.reading.table import Table
 
 pytestmark = pytest.mark.xdist_group("compare")
 

@@ -4,13 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from uqflow.core.errors import UqflowError
+from uqflow.data.columns.understand import understand
 from uqflow.data.prepared import build_table, save_prepared
+from uqflow.data.reading.read import read_table
 from uqflow.data.settings import Tabular
 from uqflow.data.shifts import MOVED, SHUFFLED, possible_shifts, shifted
 from uqflow.data.splits import FOLDS, split_rows
-from uqflow.errors import UqflowError
-from uqflow.tables import read_table, understand
-from uqflow.training.stopping import VALIDATION_ROWS
+from uqflow.learning.training.stopping import VALIDATION_ROWS
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

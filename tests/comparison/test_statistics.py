@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
-from uqflow.comparison.no_skill import no_skill_summaries
-from uqflow.comparison.ranking import paired_gap
+from uqflow.comparison.ranking import no_skill_summaries, paired_gap
+from uqflow.core.errors import UqflowError
 from uqflow.data.dataset import Dataset, Facts
-from uqflow.deployment import conformal
-from uqflow.deployment.familiarity import Familiarity
-from uqflow.errors import UqflowError
+from uqflow.metrics import conformal
+from uqflow.predictor.familiarity import Familiarity
 
 
 def test_one_seeds_gap_is_the_paired_t_interval():

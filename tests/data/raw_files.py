@@ -10,7 +10,7 @@ import zipfile
 import numpy as np
 from PIL import Image
 
-from uqflow.data.sources import Source
+from uqflow.data.image_sets.sources import Source
 
 HTML = b"<!DOCTYPE html><html><body>Sign in to use this network</body></html>"
 

@@ -9,10 +9,10 @@ import pytest
 
 from checkout import Checkout, only
 from data.raw_files import HTML, idx, random_images, source_of
-from uqflow.data import download as downloading
-from uqflow.data.download import default_mirrors, download
-from uqflow.data.sources import IDX_FILES, SOURCES
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
+from uqflow.data.image_sets import download as downloading
+from uqflow.data.image_sets.download import default_mirrors, download
+from uqflow.data.image_sets.sources import IDX_FILES, SOURCES
 
 FILE = IDX_FILES[0]
 CONTENT = idx(random_images(3))

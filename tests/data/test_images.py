@@ -7,11 +7,11 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 from data.raw_files import HTML, idx, png, random_images, source_of, tar_gz
+from uqflow.core.errors import UqflowError
 from uqflow.data.dataset import Facts
-from uqflow.data.images import build_images
+from uqflow.data.image_sets.build import build_images
+from uqflow.data.image_sets.sources import IDX_FILES, NOTMNIST_FILE, SOURCES
 from uqflow.data.settings import Images
-from uqflow.data.sources import IDX_FILES, NOTMNIST_FILE, SOURCES
-from uqflow.errors import UqflowError
 
 # Half of the labels are zeros, so a subset that is merely random would not be balanced.
 TRAIN_LABELS = np.random.default_rng(0).permutation(np.r_[np.zeros(90, int), 1 + np.arange(90) % 9])

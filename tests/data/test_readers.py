@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from data.raw_files import HTML, idx, png, random_images, sum_of, tar_gz, zipped
-from uqflow.data.readers import BadContent, read_checked
-from uqflow.data.sources import IDX_FILES, NOTMNIST_ARCHIVE_SUMS, NOTMNIST_FILE
+from uqflow.data.image_sets.archives import BadContent, read_checked
+from uqflow.data.image_sets.sources import IDX_FILES, NOTMNIST_ARCHIVE_SUMS, NOTMNIST_FILE
 
 IMAGES_FILE, LABELS_FILE = IDX_FILES[:2]
 IMAGES = random_images(3, side=4)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from uqflow.data.images import build_images
-from uqflow.data.readers import read_checked
+from uqflow.data.image_sets.archives import read_checked
+from uqflow.data.image_sets.build import build_images
+from uqflow.data.image_sets.sources import NOTMNIST_FILE, SOURCES
 from uqflow.data.settings import Images
-from uqflow.data.sources import NOTMNIST_FILE, SOURCES
 
 
 def locate(source, file):

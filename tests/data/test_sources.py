@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from uqflow.data.sources import NOTMNIST_FILE, SOURCES
+from uqflow.data.image_sets.sources import NOTMNIST_FILE, SOURCES
 
 IMAGES = "train-images-idx3-ubyte.gz"
 

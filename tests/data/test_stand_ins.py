@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from uqflow.data import stand_ins
-from uqflow.data.images import build_images
+from uqflow.data.image_sets import stand_ins
+from uqflow.data.image_sets.build import build_images
 from uqflow.data.settings import Images
 
 

@@ -4,8 +4,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
-from uqflow.data.dataset import Dataset, Facts, save_arrays
-from uqflow.data.predictions import FINAL, load_predictions, save_predictions
+from uqflow.data.dataset import (
+    FINAL,
+    Dataset,
+    Facts,
+    load_predictions,
+    save_arrays,
+    save_predictions,
+)
 
 PIXELS = Dataset(
     Facts("classification", 10, ("noise",), (0.0, 1.0)),

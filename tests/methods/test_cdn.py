@@ -9,14 +9,14 @@ from torch.distributions import Normal, kl_divergence
 
 from laws import assert_mean, assert_moments, assert_same_law
 from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape
-from uqflow.errors import UqflowError
-from uqflow.evaluation.prediction import predict
+from uqflow.core.errors import UqflowError
+from uqflow.learning.prediction import predict
+from uqflow.learning.recipe import Shape
+from uqflow.learning.training.fit import build
+from uqflow.learning.training.session import Batch
 from uqflow.methods.cdn import MAX_LOG_VARIANCE
-from uqflow.recipe import Shape
-from uqflow.training.fit import build
-from uqflow.training.session import Batch
 
-EXPLICIT = "uqflow.methods.cdn_explicit:ExplicitCompoundDensityNetwork"
+EXPLICIT = "cdn_explicit:ExplicitCompoundDensityNetwork"
 DRAWS = 10_000
 BATCH = examples(rows=3, dtype=torch.float64)
 ROW = BATCH.x[:1]

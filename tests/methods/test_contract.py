@@ -1,5 +1,6 @@
 """What every registered method must do, for each task that it supports."""
 
+import inspect
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -11,24 +12,21 @@ import torch
 import tiny_models
 from fake_gpu import fake_gpu
 from tiny_models import CLASSES, NOISE_STD, examples, fingerprint, shape, training_data
-from uqflow.evaluation.attack_settings import Attacks
-from uqflow.evaluation.attacks import Attacker
-from uqflow.evaluation.prediction import predict
-from uqflow.lazy import resolve
-from uqflow.methods.registry import BUILT_IN, options_of
-from uqflow.store import load_model, save_model
-from uqflow.training.checkpoint import Checkpoint
-from uqflow.training.fit import fit
-from uqflow.training.noise import Noise
-from uqflow.training.session import Diverged, Session
+from uqflow.core.lazy import resolve
+from uqflow.learning.attacks import Attacker
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.prediction import predict
+from uqflow.learning.recipe import Attacks
+from uqflow.learning.store import load_model, save_model
+from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Diverged, Session
 
 SHORT, LONG = 8, 200
-SHORT_OPTIONS = {
-    "hybrid": {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "snapshot_rounds": [1]},
-    "hybrid_gp": {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "features": 16},
-    "kfac": {"factor_interval": 2, "inverse_interval": 3},
-}
-"""Where a method's defaults would leave part of it unused in so few steps."""
+SNAPSHOTS = {"hybrid": {"snapshot_rounds": [1]}}
+COMPONENTS = {"map": 1, "ensemble": 5}
+"""The finite mixtures, which give each of their components once however many draws are asked."""
 LONG_OPTIONS = {
     "hybrid_gp": {"features": 64, "m_steps": 50, "warmup": 50},
     "kfac": {"factor_interval": 1, "inverse_interval": 10, "factor_rate": 0.05},
@@ -46,7 +44,7 @@ class Case:
         return f"{self.method}-{self.task}"
 
     def fit_briefly(self, seed=0, checkpoint=None, device="cpu", steps=SHORT, **settings):
-        options = SHORT_OPTIONS.get(self.method)
+        options = BUILT_IN[self.method].brief_options | SNAPSHOTS.get(self.method, {})
         # Two batches an epoch, and early stopping on, so that their state is in play too.
         recipe = tiny_models.recipe(self.method, options, steps=steps, patience=SHORT, **settings)
         data = training_data(self.task, rows=64, device=device)
@@ -61,7 +59,7 @@ class Case:
         return examples(self.task, rows, seed=9)
 
 
-CASES = [Case(name, task) for name, path in BUILT_IN.items() for task in options_of(path).tasks]
+CASES = [Case(name, task) for name, record in BUILT_IN.items() for task in record.options.tasks]
 fitted_briefly = cache(Case.fit_briefly)
 
 
@@ -95,8 +93,9 @@ def test_draws_are_samples_by_batch_by_outputs(case, model):
     x = case.held_out(7).x
     few, more = (model.draw(x, samples, Noise(0)) for samples in (1, 4))
     assert few.shape[1:] == more.shape[1:] == (7, CLASSES if case.task == "classification" else 1)
-    is_finite_mixture = torch.equal(few, more)
-    assert is_finite_mixture or (len(few), len(more)) == (1, 4)
+    components = COMPONENTS.get(case.method)
+    assert (len(few), len(more)) == ((components, components) if components else (1, 4))
+    assert len(more.flatten(1).unique(dim=0)) == len(more), "Some draws are copies."
     assert more.dtype == x.dtype
 
 
@@ -191,7 +190,7 @@ def test_divergence_is_an_error_that_names_the_step(case, monkeypatch):
     [
         case.method
         for case in CASES
-        if case.task == "regression" and options_of(BUILT_IN[case.method]).input_dependent_noise
+        if case.task == "regression" and BUILT_IN[case.method].options.input_dependent_noise
     ],
 )
 def test_input_dependent_noise_varies_with_the_input(method):
@@ -201,11 +200,12 @@ def test_input_dependent_noise_varies_with_the_input(method):
     assert len(set(summaries["noise_std"])) == 5
 
 
-@pytest.mark.parametrize("path", BUILT_IN.values(), ids=BUILT_IN)
-def test_options_read_without_torch_are_the_methods_own(path):
-    light, own = options_of(path), resolve(path).Options
-    assert light.model_json_schema() == own.model_json_schema()
-    assert (light.tasks, light.regression_defaults) == (own.tasks, own.regression_defaults)
+@pytest.mark.parametrize("record", BUILT_IN.values(), ids=BUILT_IN)
+def test_a_record_has_its_models_options_and_none_of_its_code(record):
+    assert resolve(record.model).Options is record.options
+    # The catalog is outside the jobs' digests, so only planning may call what it defines.
+    functions = {name for name, each in vars(record.options).items() if inspect.isfunction(each)}
+    assert functions <= {"basis_size", "_rank_is_reached"}
 
 
 def use_on(device, case, model):

@@ -7,8 +7,8 @@ from scipy import special, stats
 
 from laws import MIN_P_VALUE, assert_mean
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
-from uqflow.errors import UqflowError
-from uqflow.training.fit import build, fit
+from uqflow.core.errors import UqflowError
+from uqflow.learning.training.fit import build, fit
 
 BATCH = examples(rows=3, dtype=torch.float64)
 

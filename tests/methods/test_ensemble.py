@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional
 
 from tiny_models import noise, recipe, shape, training_data
-from uqflow.training.fit import build, fit
-from uqflow.training.session import Session
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.session import Session
 
 MEMBERS, STEPS, DECAY = 3, 10, 0.01
 

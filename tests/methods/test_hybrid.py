@@ -5,16 +5,16 @@ import torch
 
 from laws import assert_moments
 from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, training_data
-from uqflow.errors import UqflowError
-from uqflow.inference import nuts
-from uqflow.inference.chain import Chain
-from uqflow.inference.engines import ENGINES
+from uqflow.core.errors import UqflowError
+from uqflow.learning.recipe import Network, Shape
+from uqflow.learning.sampling import nuts
+from uqflow.learning.sampling.chain import Chain
+from uqflow.learning.sampling.engines import ENGINES
+from uqflow.learning.training.checkpoint import under
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.session import Batch, Diverged, TrainingData
 from uqflow.methods import hybrid_em
-from uqflow.methods.hybrid import Options
-from uqflow.recipe import Network, Shape
-from uqflow.training.checkpoint import under
-from uqflow.training.fit import build, fit
-from uqflow.training.session import Batch, Diverged, TrainingData
+from uqflow.methods.hybrid import HybridOptions
 
 DATA = training_data("regression", dtype=torch.float64)
 
@@ -229,7 +229,7 @@ def test_fewer_samples_than_draws_are_a_random_subset_without_repeats():
     ],
 )
 def test_a_gpu_is_asked_for_only_where_pyro_will_use_it(engine, width, gpu_offered, expected):
-    placed = Options(engine=engine).placed(Network(hidden=(width,)), 10, gpu_offered)
+    placed = HybridOptions(engine=engine).placed(Network(hidden=(width,)), 10, gpu_offered)
     assert placed.engine == expected
     assert placed.gains_from_gpu() == (expected == "pyro")
 

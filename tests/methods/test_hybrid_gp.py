@@ -3,18 +3,17 @@ import pytest
 import torch
 
 from tiny_models import examples, recipe, shape, training_data
+from uqflow.core.errors import UqflowError
 from uqflow.data.settings import Synthetic
 from uqflow.data.synthetic import build_synthetic
-from uqflow.errors import UqflowError
-from uqflow.evaluation.prediction import predict
-from uqflow.inference.chain import Chain
-from uqflow.inference.engines import ENGINES
+from uqflow.learning.prediction import predict
+from uqflow.learning.recipe import Shape
+from uqflow.learning.sampling.chain import Chain
+from uqflow.learning.sampling.engines import ENGINES
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.noise import CPU, Noise
+from uqflow.learning.training.session import Batch, TrainingData, inputs, labelled
 from uqflow.metrics import ood_auroc
-from uqflow.recipe import Shape
-from uqflow.training.fit import build, fit
-from uqflow.training.noise import CPU, Noise
-from uqflow.training.session import Batch, TrainingData
-from uqflow.training.tensors import inputs, labelled
 
 SMALL = {"features": 32, "warmup": 10, "round_warmup": 10, "draws": 10}
 

@@ -17,14 +17,14 @@ from laws import STANDARD_ERRORS
 from methods.test_contract import Killed, Killing
 from tiny_models import examples, fingerprint, recipe, shape, training_data
 from uqflow import UQClassifier, load
-from uqflow.errors import UqflowError
-from uqflow.inference.chain import effective_sizes
+from uqflow.core.errors import UqflowError
+from uqflow.learning.recipe import Observation, Shape
+from uqflow.learning.sampling.chain import effective_sizes
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.noise import Noise, seeded
+from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods import hybrid_network
-from uqflow.methods.hybrid import Options
-from uqflow.recipe import Observation, Shape
-from uqflow.training.fit import build, fit
-from uqflow.training.noise import Noise, seeded
-from uqflow.training.session import Batch, TrainingData
+from uqflow.methods.hybrid import HybridOptions
 
 BRIEF = {"m_steps": 2, "draws": 10, "warmup": 2, "round_warmup": 2, "max_tree_depth": 1}
 
@@ -255,12 +255,12 @@ def test_a_name_that_is_no_module_class_is_never_called(is_class, monkeypatch):
 @pytest.mark.parametrize("module", [PRETRAINED, Plain, "Plain"], ids=["instance", "class", "bare"])
 def test_a_module_must_be_given_by_name(module):
     with pytest.raises(ValidationError, match="wrap it in a class"):
-        Options(module=module)
+        HybridOptions(module=module)
 
 
 def test_the_named_module_counts_as_the_jobs_code():
-    assert Options(module="my.nets:Net").modules() == ("my.nets",)
-    assert Options().modules() == ()
+    assert HybridOptions(module="my.nets:Net").modules() == ("my.nets",)
+    assert HybridOptions().modules() == ()
 
 
 def test_a_wrapped_instance_is_the_start_and_is_left_alone():

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from tiny_models import examples, scrambled
-from uqflow.kernels.bridge import Kernel
-from uqflow.kernels.hyper_layer import exp
+from uqflow.learning.training.noise import Noise
 from uqflow.methods import cdn, mnf
-from uqflow.training.noise import Noise
+from uqflow.methods.kernels.bridge import Kernel
+from uqflow.methods.kernels.hyper_layer import exp
 
 BATCH = examples(rows=11)
 HIDDEN = (19, 9)

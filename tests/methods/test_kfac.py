@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from laws import assert_moments
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.session import Batch, Diverged
 from uqflow.methods import kfac
-from uqflow.training.fit import fit
-from uqflow.training.session import Batch, Diverged
 
 BATCH = examples(rows=6, dtype=torch.float64)
 SIZE, RATE = 50, 0.1

@@ -8,11 +8,11 @@ from torch.distributions import Normal, kl_divergence
 
 from laws import assert_moments
 from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape, training_data
+from uqflow.learning.layers import with_bias
+from uqflow.learning.recipe import Shape
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.session import Batch
 from uqflow.methods import laplace
-from uqflow.methods.layers import with_bias
-from uqflow.recipe import Shape
-from uqflow.training.fit import build, fit
-from uqflow.training.session import Batch
 
 DRAWS = 20_000
 FULL, KRONECKER = {}, {"max_full_weights": 0}

@@ -5,8 +5,8 @@ from scipy import stats
 
 from laws import MIN_P_VALUE
 from tiny_models import noise
-from uqflow.methods.likelihoods import Categorical, Gaussian
-from uqflow.recipe import Observation
+from uqflow.learning.likelihoods import Categorical, Gaussian
+from uqflow.learning.recipe import Observation
 
 Y = torch.tensor([6.0, 14.0, 6.0, 14.0], dtype=torch.float64)
 """Mean 10 and STD 4."""

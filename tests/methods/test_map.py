@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
-from uqflow.training.fit import fit
+from uqflow.learning.training.fit import fit
 
 ROWS = 20
 

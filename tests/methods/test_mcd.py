@@ -6,7 +6,7 @@ from scipy import stats
 
 from laws import MIN_P_VALUE
 from tiny_models import examples, fingerprint, noise, recipe, scrambled, shape, training_data
-from uqflow.training.fit import fit
+from uqflow.learning.training.fit import fit
 
 DRAWS = 5000
 ROW = examples(rows=1, dtype=torch.float64).x

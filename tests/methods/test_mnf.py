@@ -4,8 +4,8 @@ from torch.distributions import Normal, kl_divergence
 
 from laws import assert_same_law
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
+from uqflow.learning.training.fit import fit
 from uqflow.methods.mnf import MultiplicativeFlows
-from uqflow.training.fit import fit
 
 DRAWS = 10_000
 BATCH = examples(rows=3, dtype=torch.float64)

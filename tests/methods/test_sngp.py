@@ -4,12 +4,12 @@ from torch.autograd.functional import hessian
 
 from laws import assert_moments
 from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape, training_data
+from uqflow.learning.recipe import Shape
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.session import Batch
 from uqflow.methods import sngp
 from uqflow.methods.spectral import BoundedLinear
-from uqflow.recipe import Shape
-from uqflow.training.fit import build, fit
-from uqflow.training.noise import seeded
-from uqflow.training.session import Batch
 
 DRAWS = 20_000
 

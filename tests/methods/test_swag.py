@@ -5,12 +5,12 @@ from torch.autograd.functional import hessian
 
 from laws import assert_moments
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
+from uqflow.learning.recipe import Training
+from uqflow.learning.training import stopping
+from uqflow.learning.training.fit import fit
+from uqflow.learning.training.session import Session
 from uqflow.methods import swag
-from uqflow.methods.swag import Options, Swag
-from uqflow.recipe import Training
-from uqflow.training import stopping
-from uqflow.training.fit import fit
-from uqflow.training.session import Session
+from uqflow.methods.swag import Swag, SwagOptions
 
 DRAWS = 20_000
 
@@ -118,4 +118,4 @@ def test_the_shortest_budget_still_gives_a_spread():
 
 def test_a_rank_above_the_number_of_iterates_is_refused():
     with pytest.raises(ValidationError, match=r"rank \(20\) must not exceed iterates \(5\)"):
-        Options(iterates=5)
+        SwagOptions(iterates=5)

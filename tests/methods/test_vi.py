@@ -5,7 +5,7 @@ from torch.distributions import Normal, kl_divergence
 
 from laws import STANDARD_ERRORS, assert_same_law
 from tiny_models import examples, noise, scrambled
-from uqflow.training.session import Batch
+from uqflow.learning.training.session import Batch
 
 DRAWS = 20_000
 BATCH = examples(rows=1, dtype=torch.float64)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.calibration import calibration_curve
 
 from metrics.examples import predictions, quick, simulated
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics import ece, mce
 from uqflow.metrics.calibration import reliability_curve
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics import calibrated_log_likelihood, ece, fit_temperature, mce
 
 pytestmark = pytest.mark.parametrize(

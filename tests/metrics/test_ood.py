@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 
 from metrics.examples import quick
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics import ood_auroc
 from uqflow.metrics.ood import fpr95, ood_aupr
 

@@ -5,12 +5,12 @@ from scipy import stats
 from sklearn import metrics as sklearn
 
 from metrics.examples import simulated
+from uqflow.core.errors import UqflowError
 from uqflow.data.dataset import GRID, Dataset, Facts
-from uqflow.errors import UqflowError
 from uqflow.metrics import calibrated_log_likelihood, ece, mce
 from uqflow.metrics.ood import fpr95
 from uqflow.metrics.score_files import read_score, write_scores
-from uqflow.metrics.scoring import entropy, score_attack, score_splits, uncertainties
+from uqflow.metrics.scoring import entropy, score_radii, score_splits, uncertainties
 from uqflow.metrics.temperature import resplits
 
 
@@ -164,7 +164,7 @@ def test_a_regressions_ood_set_is_told_by_disagreement_and_not_by_noise():
 def test_an_attack_is_scored_at_each_eps():
     probs = [[[0.9, 0.1], [0.1, 0.9]], [[0.6, 0.4], [0.6, 0.4]]]
     attacked = {"eps": np.array([0, 0.3]), "log_probs": np.log(probs), "labels": np.array([0, 1])}
-    rows = score_attack("pgd", attacked)
+    rows = score_radii("pgd", attacked)
     assert {(r["attack"], r["eps"], r["metric"]): r["value"] for r in rows} == pytest.approx(
         {
             ("pgd", 0, "accuracy"): 1,

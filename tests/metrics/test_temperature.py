@@ -6,7 +6,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, logit
 
 from metrics.examples import predictions, quick, simulated
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics import calibrated_log_likelihood, fit_temperature
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE, resplits
 

@@ -1,12 +1,12 @@
 rule beyond:
     """The figures, tables and metrics of the experiments that go beyond the papers."""
     input:
-        lambda wildcards: or_exit(summaries.beyond_outputs),
+        lambda wildcards: or_exit(results.beyond_outputs),
 
 
 use rule collect_metrics as collect_beyond_metrics with:
     input:
-        scores=lambda wildcards: summaries.metrics_inputs(beyond=True),
+        scores=lambda wildcards: results.metrics_inputs(beyond=True),
     output:
         metrics=layout.part(beyond=True).metrics,
     log:
@@ -14,7 +14,7 @@ use rule collect_metrics as collect_beyond_metrics with:
     benchmark:
         layout.benchmark("beyond/metrics")
     params:
-        **job(lambda: summaries.metrics(beyond=True)),
+        **job(lambda: results.metrics(beyond=True)),
 
 
 use rule record_provenance as record_beyond_provenance with:
@@ -25,4 +25,4 @@ use rule record_provenance as record_beyond_provenance with:
     benchmark:
         layout.benchmark("beyond/provenance")
     params:
-        **job(lambda: summaries.provenance(beyond=True)),
+        **job(lambda: results.provenance(beyond=True)),

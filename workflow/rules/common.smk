@@ -4,11 +4,9 @@ PYTHON = Path("python" if IN_CONDA else sys.executable)
 
 
 def job_command(files):
-    # A benchmark samples a long job only every 30 s, so the shell adds the exact CPU time.
     return (
         "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} "
-        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files} "
-        f"&& times > {{log:q}}{TIMES_SUFFIX}"
+        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files}"
     )
 
 
@@ -57,10 +55,6 @@ def attack_device(variant):
     return device_for(plan.config, "attacks")
 
 
-def targets_of_kind(kind):
-    return one_of(name for name, target in TARGETS.items() if target.kind == kind)
-
-
 def experiments_on(kind):
     return one_of(name for name, each in plan.experiments.items() if isinstance(each.dataset, kind))
 
@@ -78,9 +72,11 @@ def lift_default_rate_limit():
 
 onstart:
     lift_default_rate_limit()
+    claim_results(Path(layout.root))
 
 
 wildcard_constraints:
+    experiment=one_of(plan.experiments),
     variant=one_of(plan.variants),
     seed=r"0|[1-9]\d*",
     attack=r"fgsm|pgd|authors\d*",

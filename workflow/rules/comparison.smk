@@ -4,7 +4,7 @@ rule rank_methods:
         results=comparison.inputs(),
     output:
         csv=folder.LEADERBOARD,
-        ranking=folder.RANKING,
+        ranking=winner.RANKING,
     log:
         layout.log("ranking"),
     benchmark:
@@ -29,6 +29,7 @@ rule draw_comparison:
         pdf=f"{folder.FIGURE}.pdf",
         png=f"{folder.FIGURE}.png",
         csv=f"{folder.FIGURE}.csv",
+        json=f"{folder.FIGURE}.json",
     log:
         layout.log("figure"),
     benchmark:
@@ -42,7 +43,7 @@ rule draw_comparison:
     params:
         **job(comparison.figure),
     shell:
-        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q}")
+        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q}")
 
 
 rule package_models:
@@ -50,7 +51,7 @@ rule package_models:
     input:
         results=comparison.inputs(),
     output:
-        models=directory(folder.MODELS),
+        models=directory(winner.MODELS),
     log:
         layout.log("models"),
     benchmark:
@@ -71,8 +72,9 @@ rule write_comparison:
     """Put the advice and its evidence on one self-contained page."""
     input:
         account=folder.ACCOUNT,
-        ranking=folder.RANKING,
+        ranking=winner.RANKING,
         png=f"{folder.FIGURE}.png",
+        description=f"{folder.FIGURE}.json",
         provenance=layout.provenance,
     output:
         report=layout.report,

@@ -7,7 +7,7 @@ rule download_file:
     benchmark:
         layout.benchmark("download/{source}/{file}")
     wildcard_constraints:
-        source="mnist|fashion|notmnist",
+        source=one_of(SOURCES),
     priority: 100
     localrule: True
     conda:

@@ -19,12 +19,11 @@ if (CHECKOUT / "uqflow").is_dir():
     sys.path.insert(0, str(CHECKOUT))
 
 from uqflow.data.settings import Images, Synthetic, Tabular
-from uqflow.errors import UqflowError
-from uqflow.layout import TIMES_SUFFIX
-from uqflow.workflow.plan import DOWNLOADS, Plan
-from uqflow.workflow.summary_plan import SummaryPlan
-from uqflow.workflow.targets import TARGETS
-from uqflow.workflow.variants import device_for
+from uqflow.core.errors import UqflowError
+from uqflow.pipeline.plan import DOWNLOADS, Plan
+from uqflow.data.image_sets.sources import SOURCES
+from uqflow.pipeline.records import claim_results
+from uqflow.pipeline.variants import device_for
 
 
 def or_exit(function, *arguments):

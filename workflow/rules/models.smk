@@ -33,7 +33,7 @@ use rule train_model as train_model_on_gpu with:
         runtime=growing(60),
 
 
-checkpoint choose_lambda:
+rule choose_lambda:
     """Pick the CDN's lambda by validation accuracy."""
     input:
         scores=lambda wildcards: plan.lambda_scores(wildcards.experiment).values(),
@@ -56,5 +56,16 @@ checkpoint choose_lambda:
         job_command("choice={output.choice:q}")
 
 
-# Snakemake plans the whole run again after a checkpoint, which only `use_best_lambda` needs.
-rules.choose_lambda.rule.is_checkpoint = plan.config.use_best_lambda
+checkpoint adopt_lambda:
+    """Snakemake plans the whole run again after this, so only `use_best_lambda` asks for it."""
+    input:
+        choice=layout.lambda_choice("{experiment}"),
+    output:
+        choice=layout.lambda_choice("adopted/{experiment}"),
+    log:
+        layout.log("lambda/adopted/{experiment}"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    shell:
+        "cp {input.choice:q} {output.choice:q} 2> {log:q}"

@@ -3,8 +3,10 @@ from functools import partial
 import yaml
 from snakemake.utils import update_config
 
-from uqflow.workflow.records import require_records
-from uqflow.workflow.reference_plan import ReferencePlan
+from uqflow.papers.exhibits import EXHIBITS
+from uqflow.papers.plan import PaperPlan
+from uqflow.pipeline.records import require_records
+from uqflow.papers.reference.plan import ReferencePlan
 
 REFERENCE = ROOT / "results" / "reference"
 
@@ -16,7 +18,7 @@ def shipped_config(name):
 
 
 def lambda_choice(experiment):
-    return checkpoints.choose_lambda.get(experiment=experiment).output.choice
+    return checkpoints.adopt_lambda.get(experiment=experiment).output.choice
 
 
 settings = shipped_config("config")
@@ -24,8 +26,8 @@ update_config(settings, config)
 plan = or_exit(Plan, settings)
 layout = plan.layout
 default_config = shipped_config("config")
-summaries = SummaryPlan(plan, default_config, lambda_choice)
+results = PaperPlan(plan, default_config, lambda_choice)
 paper_claims = shipped_config("claims")
-reference_plan = ReferencePlan(summaries, paper_claims)
+reference_plan = ReferencePlan(results, paper_claims)
 if workflow.is_main_process:
     or_exit(require_records, layout)

@@ -1,7 +1,7 @@
 rule collect_metrics:
     """Gather every model's metrics in one long table."""
     input:
-        scores=lambda wildcards: summaries.metrics_inputs(),
+        scores=lambda wildcards: results.metrics_inputs(),
     output:
         metrics=layout.metrics,
     log:
@@ -15,7 +15,7 @@ rule collect_metrics:
         mem_mb=growing(400),
         runtime=growing(5),
     params:
-        **job(summaries.metrics),
+        **job(results.metrics),
     shell:
         job_command("metrics={output.metrics:q}")
 
@@ -36,6 +36,6 @@ rule record_provenance:
         mem_mb=growing(200),
         runtime=growing(5),
     params:
-        **job(summaries.provenance),
+        **job(results.provenance),
     shell:
         job_command("provenance={output.provenance:q}")

@@ -11,7 +11,7 @@ rule reference:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1000),
+        mem_mb=growing(1500),
         runtime=growing(5),
     params:
         **job(reference_plan.record),
@@ -34,7 +34,7 @@ for experiment_name in default_config["experiments"]:
             "../../envs/environment.yaml"
         threads: 1
         resources:
-            mem_mb=growing(1000),
+            mem_mb=growing(1500),
             runtime=growing(5),
         params:
             **job(partial(reference_plan.record, experiment_name)),
@@ -52,10 +52,18 @@ rule verify:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1000),
+        mem_mb=growing(1500),
         runtime=growing(5),
     params:
         **job(reference_plan.verify),
         reference=REFERENCE,
     shell:
         job_command("reference={params.reference:q}")
+
+
+use rule verify as probe with:
+    log:
+        layout.log("probe"),
+    params:
+        **job(reference_plan.probe),
+        reference=REFERENCE,

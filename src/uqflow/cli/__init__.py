@@ -8,7 +8,7 @@ from uqflow.cli.compare import compare
 from uqflow.cli.inspect import inspect
 from uqflow.cli.predict import predict
 from uqflow.cli.reproduce import reproduce
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 
 
 class _PlainErrors(click.Group):

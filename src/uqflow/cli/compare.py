@@ -42,17 +42,18 @@ def compare(
     """
     from uqflow.comparison import folder, runner
     from uqflow.comparison.request import Request
-    from uqflow.report.printed import Printed
-    from uqflow.workflow.launch import scheduling
+    from uqflow.pipeline.launch import scheduling
+    from uqflow.predictor import winner
+    from uqflow.report.table_formats import Printed
 
     names = tuple(filter(None, map(str.strip, methods.split(","))))
     request = Request(methods=names, **asked)
     out = out or Path("results") / request.data.resolve().stem
     skipped = runner.compare(request, out, scheduling(cores, profile))
 
-    ranking = folder.read_versioned(out / folder.RANKING)
+    ranking = winner.read_versioned(out / winner.RANKING)
     click.echo(Printed(**ranking["table"]).as_text() + "\n")
     for name, reason in skipped.items():
         click.echo(f"Left out {name}: {reason}")
     click.echo("\n".join(ranking["advice"]))
-    click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {folder.chosen_model(out)}")
+    click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {winner.chosen_model(out)}")

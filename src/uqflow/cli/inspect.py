@@ -24,9 +24,9 @@ def inspect(
 
     DATA is a CSV, TSV, whitespace, xlsx, Parquet or NPZ file, or a folder of images.
     """
-    from uqflow.tables import read_table, understand
-    from uqflow.tables.describe import describe, describe_in_words
-    from uqflow.tables.understand import MIN_ROWS
+    from uqflow.data.columns.describe import describe, describe_in_words
+    from uqflow.data.columns.understand import MIN_ROWS, understand
+    from uqflow.data.reading.read import read_table
 
     # A file too short to train on is still worth looking at, as is one meant for prediction.
     understood = understand(read_table(data), target, task, min_rows=1)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 
 ROWS_AT_ONCE = 10_000
 
@@ -27,10 +27,11 @@ def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
 
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
     """
-    from uqflow.comparison.folder import chosen_model
-    from uqflow.deployment import conformal
-    from uqflow.deployment.manifest import Manifest
-    from uqflow.tables import parse_features, read_table
+    from uqflow.data.columns.matching import parse_features
+    from uqflow.data.reading.read import read_table
+    from uqflow.metrics import conformal
+    from uqflow.predictor.manifest import Manifest
+    from uqflow.predictor.winner import chosen_model
 
     if output and output.exists() and data.exists() and output.samefile(data):
         raise UqflowError(f"The output would replace {data}. Give -o another file.")
@@ -45,11 +46,11 @@ def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
     # All that can be refused has been, so only now is torch worth its start-up time.
     from tqdm import trange
 
-    from uqflow.deployment.predictor import Predictor
-    from uqflow.deployment.rows import predicted_rows
-    from uqflow.files import write_text
-    from uqflow.report.csv_files import csv_cell
-    from uqflow.store import load_model
+    from uqflow.core.csv_files import csv_cell
+    from uqflow.core.files import write_text
+    from uqflow.learning.store import load_model
+    from uqflow.predictor.predictor import Predictor
+    from uqflow.predictor.rows import predicted_rows
 
     predictor = Predictor(load_model(folder), manifest)
     parts = []

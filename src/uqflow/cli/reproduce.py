@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from uqflow.cli import options
-from uqflow.errors import UqflowError, suggest
+from uqflow.core.errors import UqflowError, suggest
 
 
 @click.command()
@@ -34,10 +34,10 @@ def reproduce(
     unlock: bool,
 ) -> None:
     """Build the papers' figures and tables under results/, by default all of them."""
-    from uqflow.workflow import launch
-    from uqflow.workflow.targets import TARGETS
+    from uqflow.papers.exhibits import EXHIBITS
+    from uqflow.pipeline import launch
 
-    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", *TARGETS]
+    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", "probe", *EXHIBITS]
     for target in targets:
         if target not in names and not target.startswith("results/"):
             raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")

@@ -4,16 +4,14 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from uqflow.errors import UqflowError
-from uqflow.files import read_json, write_json
-from uqflow.layout import Layout
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import write_json
+from uqflow.core.layout import Layout
+from uqflow.predictor.winner import FORMAT, MARKER, read_versioned
 
-FORMAT = 1
 EXPERIMENT, NO_SKILL = "table", "no_skill"
-MARKER, RANKING, LEADERBOARD = "comparison.json", "ranking.json", "leaderboard.csv"
-MODELS, FIGURE, SPLITS = "models", "figures/comparison", "splits.csv"
+LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
 PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.json"
 SNAKEMAKE_LOG = "work/snakemake.log"
 
@@ -54,25 +52,3 @@ def require_usable(out: Path) -> None:
         raise UqflowError(
             f"{out} holds something other than a comparison. Choose a new or empty --out folder."
         )
-
-
-def chosen_model(path: Path) -> Path:
-    """The winner's folder if `path` is a comparison's, and else `path`."""
-    if not (path / MARKER).is_file():
-        return path
-    if not (path / RANKING).is_file():
-        raise UqflowError(f"The comparison in {path} has not finished. Run `uqflow compare` again.")
-    return path / MODELS / read_versioned(path / RANKING)["winner"]
-
-
-def read_versioned(path: Path) -> dict[str, Any]:
-    try:
-        content = read_json(path)
-        is_newer = content["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UqflowError(
-            f"{path} is corrupt ({error}). Run `uqflow compare` with a new --out folder."
-        ) from error
-    if is_newer:
-        raise UqflowError(f"{path} was written by a newer uqflow. Upgrade uqflow.")
-    return content

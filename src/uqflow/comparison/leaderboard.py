@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from uqflow.comparison.folder import NO_SKILL
-from uqflow.comparison.no_skill import no_skill_summaries
-from uqflow.comparison.ranking import Standing
+from uqflow.comparison.ranking import Standing, no_skill_summaries
 from uqflow.data.dataset import Dataset
-from uqflow.deployment import conformal
+from uqflow.metrics import conformal
 from uqflow.metrics.scoring import COVERAGE_LEVEL, Summaries, score_splits
 from uqflow.report.results import Entry, Experiment, Results
 from uqflow.report.table import Cell, Column, Table

@@ -1,15 +1,39 @@
-"""Ordering methods by validation NLL, and saying which cannot be told from the best."""
+"""Ordering methods by validation NLL beside a no-skill reference, and finding the ties."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtr, stdtrit
 
-from uqflow.comparison.no_skill import no_skill_summaries
-from uqflow.metrics.scoring import Summaries
+from uqflow.data.dataset import Dataset
+from uqflow.metrics.scoring import Summaries, entropy
 from uqflow.report.intervals import LEVEL, Estimate, estimate
 from uqflow.report.results import Entry, Experiment
+
+MIN_STD = 1e-12
+
+
+def no_skill_summaries(dataset: Dataset, split: str) -> Summaries:
+    train, y = dataset.y("train"), dataset.y(split)
+    ones = np.ones(len(y))
+    if classes := dataset.facts.classes:
+        counts = np.bincount(train, minlength=classes) + 1
+        log_probs = np.outer(ones, np.log(counts / counts.sum()))
+        spreads = {"logit_std": 0 * ones, "prob_std": 0 * ones}
+        return {"log_probs": log_probs, "aleatoric": entropy(log_probs), **spreads}
+    mean, std = train.mean(dtype=float), max(train.std(dtype=float), MIN_STD)
+    z = (y.astype(float) - mean) / std
+    log_density = -(z**2 + math.log(2 * math.pi)) / 2
+    return {
+        "mean": mean * ones,
+        "std": 0 * ones,
+        "noise_std": std * ones,
+        "log_density": log_density - math.log(std),
+        "cdf": ndtr(z),
+        "crps": std * (z * (2 * ndtr(z) - 1) + 2 * np.exp(log_density) - math.pi**-0.5),
+    }
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqflow import table_defaults
 from uqflow.comparison.folder import EXPERIMENT, NO_SKILL, PREPARED
+from uqflow.core.errors import UqflowError
+from uqflow.core.settings import Task
+from uqflow.data.columns.matching import parse_features
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.understand import Understood, understand
 from uqflow.data.prepared import GIVEN_OOD, save_prepared
-from uqflow.data.preprocessing import Preprocessing
+from uqflow.data.reading.read import read_table
 from uqflow.data.settings import Tabular
 from uqflow.data.shifts import possible_shifts
 from uqflow.data.splits import split_rows
-from uqflow.errors import UqflowError
-from uqflow.methods.registry import implementation_of, known_methods, options_of
-from uqflow.recipe import Task
-from uqflow.tables import Understood, parse_features, read_table, understand
+from uqflow.learning.catalog import Budget, known_methods, record_of
+from uqflow.predictor import defaults
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def named_methods(request: Request) -> dict[str, str]:
     methods: dict[str, str] = {}
     for method in dict.fromkeys(request.methods or known_methods()):
         if request.methods:
-            options_of(implementation_of(method))
+            record_of(method)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", method.rpartition(":")[2]).lstrip("_-") or "method"
         while name.casefold() in {NO_SKILL, *map(str.casefold, methods)}:
             name += "_"
@@ -77,15 +79,15 @@ def named_methods(request: Request) -> dict[str, str]:
 
 def reason_to_skip(method: str, found: Understood, was_named: bool) -> str | None:
     task, size = found.schema.task, len(found.targets) * (len(found.schema.classes) or 1)
-    if not was_named and size > table_defaults.MAX_ROWS_TIMES_OUTPUTS.get(method, size):
-        return "It is slow on a table of this size. Name it in --methods to run it anyway."
     try:
-        options = options_of(implementation_of(method))
+        record = record_of(method)
     except UqflowError as error:
         return str(error)
-    if task not in options.tasks:
+    if not was_named and size > (record.max_table_size or size):
+        return "It is slow on a table of this size. Name it in --methods to run it anyway."
+    if task not in record.options.tasks:
         return f"It does not do {task}."
-    if options.needs_auxiliary:
+    if record.options.needs_auxiliary:
         return "It trains on out-of-distribution rows, and a comparison keeps those for testing."
     return None
 
@@ -105,29 +107,29 @@ def prepare_config(
         split_seed=request.split_seed,
     )
     rows = len(found.targets)
-    steps = request.steps or table_defaults.default_steps(rows)
+    steps = request.steps or defaults.default_steps(rows)
     experiment = {
         "seeds": request.seeds,
         "dataset": dataset.model_dump(mode="json"),
-        "network": {"hidden": table_defaults.HIDDEN},
+        "network": {"hidden": defaults.HIDDEN},
         "training": {
             "steps": steps,
-            "batch_size": table_defaults.BATCH_SIZE,
-            "learning_rate": table_defaults.LEARNING_RATE,
-            "patience": table_defaults.PATIENCE,
+            "batch_size": defaults.BATCH_SIZE,
+            "learning_rate": defaults.LEARNING_RATE,
+            "patience": defaults.PATIENCE,
         },
-        "draws": table_defaults.DRAWS,
+        "draws": defaults.DRAWS,
         "methods": {name: _entry(name, method, rows, steps) for name, method in methods.items()},
     }
     return {"run": "comparison", "gpus": request.gpus, "experiments": {EXPERIMENT: experiment}}
 
 
 def _entry(name: str, method: str, rows: int, steps: int) -> dict[str, Any]:
-    options = options_of(implementation_of(method))
+    record, budget = record_of(method), Budget(rows, steps)
     return {
         "method": method,
         "label": None if name == method else name,
-        "options": table_defaults.default_options(method, rows, steps),
-        "observation": {"variance": table_defaults.default_noise(method, options)},
-        "alternatives": table_defaults.candidates(method, rows)[1:],
+        "options": defaults.default_options(record, budget),
+        "observation": {"variance": defaults.default_noise(record)},
+        "alternatives": defaults.candidates(record, budget)[1:],
     }

@@ -20,10 +20,10 @@ from uqflow.comparison.request import (
     read_data,
     reason_to_skip,
 )
-from uqflow.errors import UqflowError
-from uqflow.files import write_json, write_text
-from uqflow.tables import describe
-from uqflow.workflow import launch
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json, write_json, write_text
+from uqflow.data.columns.describe import describe
+from uqflow.pipeline import launch
 
 PROGRESS = re.compile(r"(\d+) of (\d+) steps")
 
@@ -115,13 +115,13 @@ def _run_snakemake(out: Path, options: Sequence[str], lock: int) -> bool:
 def _failed_methods(out: Path, names: Iterable[str], seeds: int) -> dict[str, str]:
     """Raises if the failure was no single method's."""
     for seed in range(seeds):
-        if reason := _failure(out / LAYOUT.log(f"dataset/{EXPERIMENT}/{seed}")):
+        if reason := _failure(out / LAYOUT.outcome(f"dataset/{EXPERIMENT}/{seed}")):
             raise UqflowError(f"The data could not be split. {reason}")
     failed: dict[str, str] = {}
     for name in names:
         for seed in range(seeds):
             for stage in ("train", "predict", "score"):
-                if reason := _failure(out / LAYOUT.log(f"{stage}/{EXPERIMENT}/{name}/{seed}")):
+                if reason := _failure(out / LAYOUT.outcome(f"{stage}/{EXPERIMENT}/{name}/{seed}")):
                     failed.setdefault(name, f"Its {stage} job failed on seed {seed}. {reason}")
     if not failed:
         lines = (out / folder.SNAKEMAKE_LOG).read_text(encoding="utf-8").splitlines()
@@ -132,13 +132,8 @@ def _failed_methods(out: Path, names: Iterable[str], seeds: int) -> dict[str, st
     return failed
 
 
-def _failure(log: Path) -> str | None:
+def _failure(outcome: Path) -> str | None:
     """Why a job that started did not finish."""
-    if not log.exists():
+    if not outcome.exists():
         return None
-    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() or [""]
-    if lines[-1].endswith(": Done"):
-        return None
-    if not any(" ERROR in " in line for line in lines):
-        return "It was killed, perhaps for want of memory."
-    return lines[-1].partition(" ERROR in ")[2].partition(": ")[2] or lines[-1]
+    return read_json(outcome).get("error", "It was killed, perhaps for want of memory.")

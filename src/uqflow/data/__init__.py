@@ -1,1 +1,1 @@
-"""From raw sources to one dataset file for each experiment. Internal."""
+"""From raw sources and users' files to one dataset file for each experiment."""

@@ -1,6 +1,7 @@
-"""An experiment's data: named splits in one NPZ file."""
+"""Named splits in one NPZ file: an experiment's data, or a model's predictions on them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from uqflow.files import atomic
+from uqflow.core.files import atomic
 
 FORMAT = 1
 UNSCORED = ("train", "auxiliary")
@@ -65,3 +66,30 @@ class Dataset:
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     with atomic(path) as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
+
+
+PREDICTIONS_FORMAT = 1
+FINAL = "final"
+"""The step under which the trained model stands; other steps are snapshots."""
+
+Predictions = dict[str, dict[str, dict[str, np.ndarray]]]
+
+
+def save_predictions(path: Path, predictions: Predictions) -> None:
+    arrays = {
+        f"{step}/{split}/{name}": values
+        for step, splits in predictions.items()
+        for split, summaries in splits.items()
+        for name, values in summaries.items()
+    }
+    save_arrays(path, arrays | {"format": np.array(PREDICTIONS_FORMAT)})
+
+
+def load_predictions(path: Path) -> Predictions:
+    predictions: Predictions = defaultdict(lambda: defaultdict(dict))
+    with np.load(path) as arrays:
+        for key in arrays:
+            if key != "format":
+                step, split, name = key.split("/")
+                predictions[step][split][name] = arrays[key]
+    return {step: dict(splits) for step, splits in predictions.items()}

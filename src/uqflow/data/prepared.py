@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from uqflow.core.files import atomic, sha256, write_json
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.schema import Schema
+from uqflow.data.columns.understand import Understood
 from uqflow.data.dataset import Dataset, Facts, save_arrays
-from uqflow.data.preprocessing import Preprocessing
 from uqflow.data.settings import Tabular
 from uqflow.data.shifts import shifted
 from uqflow.data.splits import split_rows
-from uqflow.files import atomic, sha256, write_json
-from uqflow.tables.schema import Schema
-from uqflow.tables.understand import Understood
 
 FEATURES, OOD, ROWS, SCHEMA = "features.parquet", "ood.parquet", "rows.npz", "schema.json"
 GIVEN_OOD = "ood"

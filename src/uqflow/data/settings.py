@@ -1,14 +1,22 @@
 """The `dataset` section of an experiment."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from uqflow.recipe import Count, Index, Settings, Task
+from uqflow.core.settings import Count, Index, Settings, Task
+from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 
-LabelledSet = Literal["mnist", "fashion", "demo_digits"]
-ImageSet = Literal[LabelledSet, "notmnist", "demo_letters", "demo_patches"]
-OodSet = Literal[ImageSet, "noise", "flipped_horizontally", "flipped_vertically"]
+if TYPE_CHECKING:
+    DownloadedSet = str
+    LabelledSet = str
+    ImageSet = str
+    OodSet = str
+else:
+    DownloadedSet = Literal[*SOURCES]
+    LabelledSet = Literal[*(name for name, each in IMAGE_SETS.items() if each.labelled)]
+    ImageSet = Literal[*IMAGE_SETS]
+    OodSet = Literal[ImageSet, "noise", "flipped_horizontally", "flipped_vertically"]
 Degrees = Annotated[Index, Field(lt=360)]
 ROTATED = "rotated_"
 """With an angle after it, the name of a split of turned test images."""

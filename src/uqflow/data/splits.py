@@ -6,7 +6,7 @@ them. Each seed validates on another fold of the remaining rows, unless they are
 
 import numpy as np
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 
 TEST_SHARE = CALIBRATION_SHARE = 0.1
 FOLDS = 6

@@ -1,1 +1,1 @@
-"""One module for each kind of Snakemake job, each with a `run` function. Internal."""
+"""The entry points of Snakemake jobs."""

@@ -1,7 +1,7 @@
 """`python -m uqflow.jobs SPEC LOG [NAME=PATH ...]`, the command of every rule.
 
-It calls `run(spec, NAME=PATH, ...)` in the module that the spec names. The log gets everything;
-the terminal gets warnings and errors.
+It calls the function that the spec names, as `run(spec, NAME=PATH, ...)`. The log gets everything,
+with what a user's method prints. The terminal gets warnings and errors.
 """
 
 import gc
@@ -10,10 +10,11 @@ import json
 import logging
 import os
 import sys
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
-from uqflow.errors import UqflowError
-from uqflow.heap import tune_heap
+from uqflow.core.errors import UqflowError
+from uqflow.core.heap import tune_heap
 
 logger = logging.getLogger("uqflow")
 
@@ -22,22 +23,39 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
     spec = json.loads(spec_json)
     paths = {name: Path(path) for name, _, path in (text.partition("=") for text in named_paths)}
     _start_logging(Path(log), spec["title"])
+    Path(f"{log}.json").write_text("{}")
     tune_heap()
     # Collecting garbage among the objects that torch's import creates costs a second a job.
     gc.disable()
-    module = importlib.import_module(f"uqflow.jobs.{spec['job']}")
+    module, _, function = spec["job"].partition(":")
+    run = getattr(importlib.import_module(f"uqflow.jobs.{module}"), function or "run")
     gc.freeze()
     gc.enable()
+    failure = None
     try:
-        module.run(spec, **paths)
+        with (
+            Path(log).open("a", buffering=1, encoding="utf-8") as printed,
+            redirect_stdout(sys.stdout if spec.get("prints") else printed),
+        ):
+            run(spec, **paths)
+        logger.info("Done")
     except UqflowError as error:
-        logger.error("%s", error)
-        return 1
-    except Exception:
+        logger.error("%s", failure := str(error))
+    except Exception as error:
         logger.exception("Unexpected failure")
-        return 1
-    logger.info("Done")
-    return 0
+        failure = f"{type(error).__name__}: {error}"
+    # A full disk is reported by the write that matters.
+    with suppress(OSError):
+        _record_outcome(log, failure)
+    return 0 if failure is None else 1
+
+
+def _record_outcome(log: str, failure: str | None) -> None:
+    spans = os.times()[:4]
+    Path(f"{log}.json").write_text(json.dumps({"error": failure, "cpu_seconds": sum(spans)}))
+    # In the form of a shell's `times`: its own user and system time, and then its children's.
+    minutes = [f"{span // 60:.0f}m{span % 60:.3f}s" for span in spans]
+    Path(f"{log}.times").write_text("{} {}\n{} {}\n".format(*minutes))
 
 
 def _start_logging(log: Path, title: str) -> None:
@@ -56,5 +74,7 @@ def _start_logging(log: Path, title: str) -> None:
 if __name__ == "__main__":
     status = main(*sys.argv[1:])
     logging.shutdown()
+    sys.stdout.flush()
+    sys.stderr.flush()
     # Outputs are already synced, and tearing torch down takes half a second.
     os._exit(status)

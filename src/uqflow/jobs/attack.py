@@ -4,12 +4,12 @@ from typing import Any
 import numpy as np
 
 from uqflow.data.dataset import Dataset, save_arrays
-from uqflow.evaluation.attack_settings import Attacks
-from uqflow.evaluation.attacks import Attacker
-from uqflow.store import load_model
-from uqflow.training.device import claim_process
-from uqflow.training.noise import Noise
-from uqflow.training.tensors import labelled
+from uqflow.learning.attacks import Attacker
+from uqflow.learning.recipe import Attacks
+from uqflow.learning.store import load_model
+from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import labelled
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path, attacked: Path) -> None:

@@ -3,9 +3,9 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.data.images import build_images
+from uqflow.data.image_sets.build import build_images
+from uqflow.data.image_sets.sources import SOURCES
 from uqflow.data.settings import Images
-from uqflow.data.sources import SOURCES
 
 
 def run(spec: dict[str, Any], dataset: Path, data_dir: Path, downloads: Path) -> None:

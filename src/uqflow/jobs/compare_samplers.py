@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import write_json
+from uqflow.core.progress import track
+from uqflow.core.seeds import derive_seed
 from uqflow.data.dataset import Dataset, save_arrays
-from uqflow.errors import UqflowError
-from uqflow.files import write_json
-from uqflow.inference.chain import diagnose, effective_sizes
-from uqflow.inference.engines import ENGINES
-from uqflow.inference.last_layer import whiten
+from uqflow.learning.sampling.chain import diagnose, effective_sizes
+from uqflow.learning.sampling.engines import ENGINES
+from uqflow.learning.sampling.last_layer import whiten
+from uqflow.learning.store import load_model
+from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.session import labelled
 from uqflow.methods.hybrid import HybridBnn
-from uqflow.progress import track
-from uqflow.seeds import derive_seed
-from uqflow.store import load_model
-from uqflow.training.device import claim_process
-from uqflow.training.tensors import labelled
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds: Path) -> None:

@@ -1,8 +1,8 @@
 from pathlib import Path
 from typing import Any
 
-from uqflow.data.download import default_mirrors, download
-from uqflow.data.sources import SOURCES
+from uqflow.data.image_sets.download import default_mirrors, download
+from uqflow.data.image_sets.sources import SOURCES
 
 
 def run(spec: dict[str, Any], file: Path, data_dir: Path) -> None:

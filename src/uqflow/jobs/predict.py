@@ -4,14 +4,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from uqflow.data.dataset import GRID, UNSCORED, Dataset
-from uqflow.data.predictions import FINAL, Predictions, save_predictions
-from uqflow.evaluation.prediction import predict, predict_for_use
-from uqflow.seeds import derive_seed
-from uqflow.store import load_model
-from uqflow.training.checkpoint import under
-from uqflow.training.device import claim_process
-from uqflow.training.tensors import inputs
+from uqflow.core.seeds import derive_seed
+from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Predictions, save_predictions
+from uqflow.learning.prediction import predict, predict_for_use
+from uqflow.learning.store import load_model
+from uqflow.learning.training.checkpoint import under
+from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.session import inputs
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> None:

@@ -3,15 +3,14 @@ import json
 from pathlib import Path
 from typing import Any
 
+from uqflow.core.files import read_json, sha256
 from uqflow.data.dataset import Dataset
-from uqflow.files import read_json, sha256
-from uqflow.recipe import Recipe, Shape
-from uqflow.store import save_model
-from uqflow.training.checkpoint import Checkpoint
-from uqflow.training.device import claim_process
-from uqflow.training.session import TrainingData
-from uqflow.training.tensors import inputs, labelled
-from uqflow.training.tuning import fit_best
+from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.store import save_model
+from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.fit import fit_best
+from uqflow.learning.training.session import TrainingData, inputs, labelled
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from uqflow.errors import UqflowError
-from uqflow.layout import Layout
-from uqflow.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
-from uqflow.reference.rebuild import rebuilt_rows
-from uqflow.reference.snapshot import RESTORE, Recording, Snapshot
-from uqflow.report.names import seeds_name
+from uqflow.core.errors import UqflowError
+from uqflow.core.layout import Layout
+from uqflow.jobs.probe import outdated_entries
+from uqflow.papers.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
+from uqflow.papers.reference.rebuild import rebuilt_rows
+from uqflow.papers.reference.snapshot import RESTORE, Snapshot
+from uqflow.pipeline.plan import Plan
+from uqflow.report.labels import seeds_name
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +25,8 @@ def run(spec: dict[str, Any], reference: Path) -> None:
     recordings, layout = Snapshot.load(reference).recordings, Layout(spec["root"])
     if not recordings:
         raise UqflowError(f"{reference} holds no experiment to compare with. {RESTORE}.")
-    findings, skipped = {}, []
+    plan, findings, skipped = Plan(spec["config"]), {}, []
+    outdated: list[str] = []
     for name, current in spec["experiments"].items():
         if name not in recordings:
             skipped.append(f"{name}: {NOT_RECORDED}")
@@ -31,6 +34,8 @@ def run(spec: dict[str, Any], reference: Path) -> None:
             skipped.append(f"{name}: {current['obstacle']}")
         elif rows := rebuilt_rows(layout, name, current["seeds"], recordings[name].beyond):
             findings[name] = compare(recordings[name].rows, rows)
+            rebuilt = {row["method"] for row in rows}
+            outdated += outdated_entries(plan, name, recordings[name], rebuilt)
             for reason, parts in findings[name].skipped.items():
                 skipped.append(f"{name} ({', '.join(dict.fromkeys(parts))}): {reason}")
         else:
@@ -38,7 +43,7 @@ def run(spec: dict[str, Any], reference: Path) -> None:
 
     _print("Compared", [_counts(name, each) for name, each in findings.items() if each.compared])
     _print("Not compared", [*skipped, NEVER_COMPARED, NOT_CHECKED])
-    _print("Fingerprint out of date", list(_out_of_date(recordings, spec["experiments"])))
+    _print("Out of date in the reference", outdated)
     differences = {
         f"{name}/{method}": texts
         for name, each in findings.items()
@@ -65,16 +70,6 @@ def _counts(name: str, findings: Findings) -> str:
         f"{name}: {findings.compared:,} quantities over {seeds_name(sorted(findings.seeds))}, "
         f"{findings.identical:,} of them identical"
     )
-
-
-def _out_of_date(recordings: dict[str, Recording], current: dict[str, Any]) -> Iterator[str]:
-    for name, recording in recordings.items():
-        if name not in current:
-            yield f"{name}: config/config.yaml no longer has it"
-            continue
-        then, now = recording.record["fingerprint"], current[name]["fingerprint"]
-        if changed := [part for part in now if now[part] != then[part]]:
-            yield f"{name}: its {' and '.join(changed)} changed after it was recorded"
 
 
 def _briefly(differences: dict[str, list[str]]) -> Iterator[str]:

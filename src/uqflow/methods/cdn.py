@@ -11,40 +11,27 @@ The VIB objective has mean_s log p in place of log mean_s p.
 import math
 from functools import partial
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.kernels.bridge import Kernel, suits_kernels
+from uqflow.learning.catalog import CdnOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import with_bias
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Session
 from uqflow.methods import matrix_normal
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import with_bias
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, NonNegative, Positive
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Session
+from uqflow.methods.kernels.bridge import Kernel, suits_kernels
 
 MAX_LOG_VARIANCE = 20.0
 """Unbounded, log a and log b overflow on unfamiliar inputs."""
 SMALL = 1e-4
 
 
-class Options(MethodOptions):
-    kl_weight: NonNegative = Field(1e-5, description="lambda")
-    samples: Count = Field(1, description="S, the draws for each example in training")
-    objective: Literal["ml", "vib"] = "ml"
-    hyper_hidden: Count = Field(50, description="Hidden units of each hypernetwork")
-    small_start: Literal["hypernetwork", "mean"] = Field(
-        "hypernetwork", description="Which weights start near zero: the hypernetworks', or V"
-    )
-    clip: Positive | None = Field(5.0, description="Elementwise bound on gradients")
-
-
 class HyperLayer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, options: Options) -> None:
+    def __init__(self, inputs: int, outputs: int, options: CdnOptions) -> None:
         super().__init__()
         self.trunk = nn.Linear(inputs, options.hyper_hidden)
         self.d = nn.Linear(options.hyper_hidden, inputs + 1)
@@ -69,7 +56,7 @@ class HyperLayer(nn.Module):
     def draw_with_kl(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
         if suits_kernels(h):
             # Only training gains enough to pay for importing numba.
-            from uqflow.kernels.hyper_layer import draw_with_kl
+            from uqflow.methods.kernels.hyper_layer import draw_with_kl
 
             limits = MAX_LOG_VARIANCE, matrix_normal.TINY
             kernel = partial(draw_with_kl, samples, noise, *limits, h.requires_grad)
@@ -90,7 +77,7 @@ def cap(log_variance: Tensor) -> Tensor:
 
 
 class CompoundDensityNetwork(Model):
-    Options = Options
+    Options = CdnOptions
     # A layer's mean is quadratic in its input, so magnitudes square with every layer.
     input_limit = 1e4
     layer_type = HyperLayer

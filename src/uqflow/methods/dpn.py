@@ -4,32 +4,20 @@ loss = KL(Dir(target) || Dir(alpha)) on training data + KL(Dir(1) || Dir(alpha))
 target = concentration ((1 - K smoothing) onehot + smoothing)
 """
 
-from typing import ClassVar
-
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.distributions import Dirichlet, Gamma, kl_divergence
 
-from uqflow.errors import UqflowError
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import mlp
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Positive, Task
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise, seeded
-from uqflow.training.session import Batch, Session
+from uqflow.core.errors import UqflowError
+from uqflow.learning.catalog import DpnOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import mlp
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise, seeded
+from uqflow.learning.training.session import Batch, Session
 
 MAX_LOG_ALPHA = 30.0
 """Past this, lgamma's rounding error swamps the KL even in double precision."""
-
-
-class Options(MethodOptions):
-    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
-    needs_auxiliary: ClassVar[bool] = True
-
-    concentration: Positive = Field(1000.0, description="Sum of the target's alphas")
-    smoothing: float = Field(0.01, gt=0, lt=0.5, description="Target share of each wrong class")
 
 
 def _alpha(logits: Tensor) -> Tensor:
@@ -46,7 +34,7 @@ def _kl(target: Tensor, alpha: Tensor) -> Tensor:
 
 
 class PriorNetwork(Model):
-    Options = Options
+    Options = DpnOptions
 
     def build(self) -> None:
         if self.shape.classes * self.options.smoothing >= 1:

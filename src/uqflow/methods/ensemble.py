@@ -7,28 +7,18 @@ NLL(x) + NLL(x + eps sign(dNLL/dx)).
 from itertools import pairwise
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import linear_start
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, NonNegative
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Session
-
-
-class Options(MethodOptions):
-    members: Count = 5
-    weight_decay: NonNegative = Field(1e-4, description="Adam's L2 weight")
-    adversarial: NonNegative = Field(
-        0.01, description="eps of adversarial training, as a share of the input range; 0 is off"
-    )
+from uqflow.learning.catalog import EnsembleOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import linear_start
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Session
 
 
 class DeepEnsemble(Model):
-    Options = Options
+    Options = EnsembleOptions
 
     def build(self) -> None:
         starts = [linear_start(*widths, self.options.members) for widths in pairwise(self.widths)]

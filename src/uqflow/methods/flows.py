@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uqflow.training.noise import Noise
+from uqflow.learning.training.noise import Noise
 
 GATE_BIAS = 2.0
 

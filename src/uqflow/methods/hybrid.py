@@ -8,16 +8,14 @@ Pyro through the whole network, and each E-step carries on from the draws of the
 from collections.abc import Sequence
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
+from uqflow.learning.catalog import HybridOptions
+from uqflow.learning.layers import mlp, with_bias
+from uqflow.learning.training.session import Batch, Diverged, Session
 from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm, Sampled
-from uqflow.methods.hybrid_options import EmOptions
-from uqflow.methods.layers import mlp, with_bias
-from uqflow.recipe import Network
-from uqflow.training.session import Batch, Diverged, Session
 
 MAX_FIRST_FEATURE = 1000.0
 """An untrained network makes features of about 1 from inputs of about 1."""
@@ -28,19 +26,8 @@ START_SPREAD = 0.1
 MONITORED_ROWS = 128
 
 
-class Options(EmOptions):
-    stochastic: tuple[str, ...] | None = Field(
-        None,
-        min_length=1,
-        description="Names or glob patterns of parameters or layers; by default the output layer",
-    )
-
-    def basis_size(self, network: Network) -> int | None:
-        return None if self.module or self.stochastic else network.hidden[-1] + 1
-
-
 class HybridBnn(MonteCarloEm):
-    Options = Options
+    Options = HybridOptions
     features: nn.Module
     chosen: hybrid_network.ChosenWeights | None
     """None where the output layer alone is stochastic."""
@@ -114,7 +101,7 @@ class HybridBnn(MonteCarloEm):
     def sample(self, data: Batch, effort: Effort, seeds: Sequence[int], step: int) -> list[Sampled]:
         if (network := self.chosen) is None:
             return super().sample(data, effort, seeds, step)
-        from uqflow.inference import pyro_nuts
+        from uqflow.learning.sampling import pyro_nuts
 
         def potential(weights: Tensor) -> Tensor:
             fit = self.likelihood.log_prob(network(data.x, weights), data.y).sum()

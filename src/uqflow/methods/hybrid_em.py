@@ -10,24 +10,25 @@ import logging
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from uqflow.errors import UqflowError
-from uqflow.inference.chain import MAX_TREE_DEPTH, Chain, diagnose, faults
-from uqflow.inference.engines import ENGINES
-from uqflow.inference.last_layer import LastLayer, whiten
-from uqflow.methods.contract import Model
-from uqflow.methods.likelihoods import Gaussian
-from uqflow.seeds import derive_seed
-from uqflow.training.adam import Adam
-from uqflow.training.checkpoint import prefixed
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
-from uqflow.training.stopping import Stopping
+from uqflow.core.errors import UqflowError
+from uqflow.core.seeds import derive_seed
+from uqflow.learning.contract import Model
+from uqflow.learning.em_options import EmOptions
+from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, Chain, diagnose, faults
+from uqflow.learning.sampling.engines import ENGINES
+from uqflow.learning.sampling.last_layer import LastLayer, whiten
+from uqflow.learning.training.adam import Adam
+from uqflow.learning.training.checkpoint import prefixed
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
+from uqflow.learning.training.stopping import Stopping
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Sampled(NamedTuple):
 class MonteCarloEm(Model):
     """The outputs are basis(x) @ theta_s, unless a subclass replaces `outputs` and `sample`."""
 
+    Options: ClassVar[type[EmOptions]]
     posterior: Tensor
     """Draws of theta_s, in which the chains take turns. Each chain's latest comes last."""
 

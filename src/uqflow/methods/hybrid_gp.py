@@ -13,47 +13,32 @@ import logging
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.errors import UqflowError
-from uqflow.inference.kernel_choice import choose_amplitude, choose_length_scale, noise_variance
-from uqflow.inference.last_layer import LastLayer
-from uqflow.inference.subspace import Subspace
+from uqflow.core.errors import UqflowError
+from uqflow.core.seeds import derive_seed
+from uqflow.learning.catalog import HybridGpOptions
+from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.sampling.kernel_choice import (
+    choose_amplitude,
+    choose_length_scale,
+    noise_variance,
+)
+from uqflow.learning.sampling.last_layer import LastLayer
+from uqflow.learning.sampling.subspace import Subspace
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
 from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid_em import Effort, MonteCarloEm, Sampled
-from uqflow.methods.hybrid_options import EmOptions
-from uqflow.methods.likelihoods import Gaussian
 from uqflow.methods.spectral import BoundedLinear
-from uqflow.recipe import Count, Network, NonNegative, Positive
-from uqflow.seeds import derive_seed
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
 
 logger = logging.getLogger(__name__)
 
 KERNEL_ROWS = 500
 """At most this many training rows choose the kernel."""
 USUAL_EFFORT = Effort(warmup=20, draws=20, max_depth=6)
-
-
-class Options(EmOptions):
-    regression_defaults: ClassVar[dict[str, Any]] = {"engine": "exact"}
-
-    features: Count = Field(512, le=8192, multiple_of=2, description="D")
-    residual_bound: NonNegative = Field(0.9, lt=1, description="c")
-    length_scale: Positive | None = Field(
-        None, description="In RMS distances of h from its mean; unset, the training data choose it"
-    )
-    amplitude: Positive | None = Field(
-        None, description="An output's prior STD over prior_std; unset, the training data choose it"
-    )
-
-    def basis_size(self, network: Network) -> int:
-        return self.features
 
 
 class Residual(nn.Module):
@@ -82,7 +67,7 @@ class Residual(nn.Module):
 
 
 class HybridGp(MonteCarloEm):
-    Options = Options
+    Options = HybridGpOptions
     features: nn.Module
     frequencies: Tensor
     length_scale: Tensor

@@ -11,8 +11,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from uqflow.errors import UqflowError, suggest
-from uqflow.lazy import resolve
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.lazy import resolve
 
 logger = logging.getLogger(__name__)
 

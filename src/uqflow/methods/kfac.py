@@ -9,48 +9,21 @@ gamma_in = lambda / (N eta) and pi = sqrt((tr A / r) / (tr G / c)),
 """
 
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import run_stacked, with_bias
-from uqflow.methods.likelihoods import Gaussian
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, NonNegative, Positive
-from uqflow.training.loop import descend
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
+from uqflow.learning.catalog import KfacOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import run_stacked, with_bias
+from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.training.loop import descend
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
 
 KAPPA_DECAY, KAPPA_DECAY_STEPS = 0.95, 390
 BAND = 200
-
-
-class Options(MethodOptions):
-    input_dependent_noise: ClassVar[bool] = False
-    regression_defaults: ClassVar[dict[str, Any]] = {
-        "prior_variance": 1.0,
-        "damping": None,
-        "factor_rate": 0.001,
-        "factor_interval": 1,
-        "inverse_interval": 5,
-        "momentum": 0.0,
-    }
-
-    kl_weight: Positive = Field(1.0, description="lambda")
-    prior_variance: Positive = Field(0.1, description="eta")
-    damping: Positive | None = Field(1e-3, description="gamma; unset, it is gamma_in")
-    factor_rate: float = Field(0.01, gt=0, le=1)
-    factor_interval: Count = Field(10, description="Steps between updates of A and G")
-    inverse_interval: Count = Field(200, description="Steps between inversions")
-    momentum: float = Field(0.9, ge=0, lt=1)
-    kl_clip: Positive = Field(1e-3, description="kappa at the start")
-    precision_prior: NonNegative = Field(
-        6.0, description="Shape and rate of the Gamma prior on a learned noise precision"
-    )
-    samples: Count = Field(1, description="Weight draws for each step")
 
 
 class KroneckerLayer(nn.Module):
@@ -120,7 +93,7 @@ def _inverse_root(factor: Tensor, damping: Tensor) -> Tensor:
 
 
 class NoisyKfac(Model):
-    Options = Options
+    Options = KfacOptions
 
     def build(self) -> None:
         self.layers: Any = nn.ModuleList(KroneckerLayer(*w) for w in pairwise(self.widths))

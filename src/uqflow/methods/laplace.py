@@ -14,33 +14,19 @@ import math
 from typing import NamedTuple
 
 import torch
-from pydantic import Field
 from scipy.optimize import minimize_scalar
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import mlp, with_bias
-from uqflow.methods.likelihoods import Categorical, Gaussian
-from uqflow.methods.options import MethodOptions
-from uqflow.methods.point_estimate import find_mode
-from uqflow.recipe import Index, NonNegative, Positive
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
+from uqflow.learning.catalog import LaplaceOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import mlp, with_bias
+from uqflow.learning.likelihoods import Categorical, Gaussian
+from uqflow.learning.training.loop import find_mode
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
 
 ROWS_AT_ONCE = 1024
 LOG_TAU_RANGE = (math.log(1e-6), math.log(1e8))
-
-
-class Options(MethodOptions):
-    weight_decay: NonNegative | None = Field(
-        None, description="Adam's L2 weight; unset, it is that of an N(0, 1) prior, 1 / N"
-    )
-    prior_precision: Positive | None = Field(
-        None, description="tau; unset, it maximises the marginal likelihood"
-    )
-    max_full_weights: Index = Field(
-        2048, description="A last layer with more weights has its H Kronecker-factored"
-    )
 
 
 class Curvature(NamedTuple):
@@ -82,7 +68,7 @@ def best_prior_precision(eigenvalues: Tensor, square_norm: float) -> float:
 class LastLayerLaplace(Model):
     """W = W_map + left_basis (stds * E) right_basis', with E standard normal."""
 
-    Options = Options
+    Options = LaplaceOptions
     left_basis: Tensor
     right_basis: Tensor
     stds: Tensor

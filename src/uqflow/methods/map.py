@@ -5,26 +5,18 @@
 This is the mode under the prior theta ~ N(0, I / (N weight_decay)).
 """
 
-from pydantic import Field
 from torch import Tensor
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import mlp
-from uqflow.methods.options import MethodOptions
-from uqflow.methods.point_estimate import find_mode
-from uqflow.recipe import NonNegative
-from uqflow.training.noise import Noise
-from uqflow.training.session import Session
-
-
-class Options(MethodOptions):
-    weight_decay: NonNegative | None = Field(
-        None, description="Adam's L2 weight; unset, it is that of an N(0, 1) prior, 1 / N"
-    )
+from uqflow.learning.catalog import MapOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import mlp
+from uqflow.learning.training.loop import find_mode
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Session
 
 
 class MaximumAPosteriori(Model):
-    Options = Options
+    Options = MapOptions
 
     def build(self) -> None:
         self.layers = mlp(self.widths, self.activation)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uqflow.training.noise import Noise
+from uqflow.learning.training.noise import Noise
 
 TINY = 1e-30
 """Keeps the square root's gradient finite where a variance underflows."""

@@ -2,27 +2,17 @@
 
 from itertools import pairwise
 
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, NonNegative
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Session
-
-
-class Options(MethodOptions):
-    dropout: float = Field(0.1, gt=0, lt=1, description="Probability of dropping a unit")
-    weight_decay: NonNegative | None = Field(
-        None, description="Adam's L2 weight; unset, it is that of an N(0, 1) prior, 1 / N"
-    )
-    samples: Count = Field(1, description="Draws for each example in training")
+from uqflow.learning.catalog import McdOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Session
 
 
 class MonteCarloDropout(Model):
-    Options = Options
+    Options = McdOptions
 
     def build(self) -> None:
         self.layers = nn.ModuleList(nn.Linear(*widths) for widths in pairwise(self.widths))

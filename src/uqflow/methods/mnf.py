@@ -13,33 +13,22 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.kernels.bridge import Kernel, suits_kernels
-from uqflow.methods.contract import Model
+from uqflow.learning.catalog import MnfOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import gaussian_kl, run_stacked
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Session
 from uqflow.methods.flows import Flow, MaskedStep, glorot_start
-from uqflow.methods.layers import gaussian_kl, run_stacked
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, Positive
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Session
+from uqflow.methods.kernels.bridge import Kernel, suits_kernels
 
 LOG_2PI = math.log(2 * math.pi)
 
 
-class Options(MethodOptions):
-    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
-    flow_steps: Count = Field(2, description="Steps of each of the two flows")
-    q_hidden: Count = 50
-    r_hidden: Count = 100
-    max_std: Positive = Field(0.5, description="Cap on sigma when drawing; the KL is not capped")
-    samples: Count = Field(1, description="Draws for each example in training")
-
-
 class FlowLayer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, options: Options) -> None:
+    def __init__(self, inputs: int, outputs: int, options: MnfOptions) -> None:
         super().__init__()
         self.max_std = options.max_std
         self.mu = nn.Parameter(glorot_start(inputs, outputs))
@@ -65,7 +54,7 @@ class FlowLayer(nn.Module):
         """Outputs drawn directly, with a z for every example, and the penalty from one more z."""
         if suits_kernels(h) and isinstance(self.flow_q[0], MaskedStep):
             # Only training gains enough to pay for importing numba.
-            from uqflow.kernels.flow_layer import draw_with_penalty
+            from uqflow.methods.kernels.flow_layer import draw_with_penalty
 
             kernel = partial(draw_with_penalty, samples, noise, self.max_std, h.requires_grad)
             return Kernel.apply(kernel, h, *self.parameters())
@@ -106,7 +95,7 @@ def annealing(step: int, steps: int, steps_per_epoch: int) -> float:
 
 
 class MultiplicativeFlows(Model):
-    Options = Options
+    Options = MnfOptions
 
     def build(self) -> None:
         self.layers: Any = nn.ModuleList(

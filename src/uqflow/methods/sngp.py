@@ -14,31 +14,19 @@ the paper has a D x D matrix for each class, and this one bounds them all.
 
 import math
 from itertools import pairwise
-from typing import Any, ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.likelihoods import Gaussian
-from uqflow.methods.options import MethodOptions
-from uqflow.methods.point_estimate import find_mode
+from uqflow.learning.catalog import SngpOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.training.loop import find_mode
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
 from uqflow.methods.spectral import BoundedLinear
-from uqflow.recipe import Count, Positive
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
 
 ROWS_AT_ONCE = 1024
-
-
-class Options(MethodOptions):
-    regression_defaults: ClassVar[dict[str, Any]] = {"amplitude": 1.0}
-
-    spectral_bound: Positive = Field(0.95, description="c")
-    features: Count = Field(1024, le=8192, description="D")
-    length_scale: Positive = Field(2.0, description="The kernel's, in the units of the inputs")
-    amplitude: Positive = Field(3.0, description="The prior STD of a logit or a scaled target")
 
 
 class Block(nn.Module):
@@ -53,7 +41,7 @@ class Block(nn.Module):
 
 
 class SpectralNormalizedGp(Model):
-    Options = Options
+    Options = SngpOptions
     frequencies: Tensor
     phases: Tensor
     root: Tensor

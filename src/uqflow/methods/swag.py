@@ -12,21 +12,18 @@ the loss's Hessian. A learned noise variance keeps the value it had before SGD.
 
 import math
 from itertools import pairwise
-from typing import Self
 
 import torch
-from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import linear_start, run_stacked
-from uqflow.methods.options import MethodOptions
-from uqflow.methods.point_estimate import decay_or_default, find_mode
-from uqflow.recipe import Count, NonNegative, Positive
-from uqflow.training.checkpoint import prefixed
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Diverged, Session
-from uqflow.training.stopping import Stopping
+from uqflow.learning.catalog import SwagOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import linear_start, run_stacked
+from uqflow.learning.training.checkpoint import prefixed
+from uqflow.learning.training.loop import decay_or_default, find_mode
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Diverged, Session
+from uqflow.learning.training.stopping import Stopping
 
 SHARPNESS_BATCHES, POWER_ITERATIONS = 5, 8
 MIN_SHARPNESS = 20.0
@@ -37,31 +34,10 @@ can grow a hundredfold as an input-dependent noise shrinks, and one such step wo
 """
 
 
-class Options(MethodOptions):
-    weight_decay: NonNegative | None = Field(
-        None, description="The L2 weight; unset, it is that of an N(0, 1) prior, 1 / N"
-    )
-    step_size: Positive = Field(
-        1.0, description="SGD's rate times the sharpness; 2 (1 + momentum) or more is unstable"
-    )
-    momentum: float = Field(0.9, ge=0, lt=1)
-    sgd_share: Positive = Field(
-        0.25, description="SGD's steps, which follow Adam's, as a share of training.steps"
-    )
-    iterates: Count = Field(40, description="T, the iterates kept, evenly spaced over SGD's steps")
-    rank: Count = Field(20, ge=2, description="K")
-
-    @model_validator(mode="after")
-    def _rank_is_reached(self) -> Self:
-        if self.rank > self.iterates:
-            raise ValueError(f"rank ({self.rank}) must not exceed iterates ({self.iterates})")
-        return self
-
-
 class Swag(Model):
     """All weights lie in one flat vector. Adam trains `mean`, and SGD then moves a copy of it."""
 
-    Options = Options
+    Options = SwagOptions
     variance: Tensor
     deviations: Tensor
 

@@ -10,27 +10,18 @@ import math
 from itertools import pairwise
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import gaussian_kl, linear_start, run_stacked, with_bias
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, Positive
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Session
-
-
-class Options(MethodOptions):
-    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
-    prior_std: Positive = 1.0
-    start_std: Positive = Field(0.01, description="sigma before training")
-    samples: Count = Field(1, description="Draws for each example in training")
+from uqflow.learning.catalog import ViOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import gaussian_kl, linear_start, run_stacked, with_bias
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Session
 
 
 class MeanField(Model):
-    Options = Options
+    Options = ViOptions
 
     def build(self) -> None:
         self.means = nn.ParameterList(linear_start(*widths) for widths in pairwise(self.widths))

@@ -7,24 +7,17 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
+from uqflow.learning.catalog import VmgOptions
+from uqflow.learning.contract import Model
+from uqflow.learning.layers import with_bias
+from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, Session
 from uqflow.methods import matrix_normal
-from uqflow.methods.contract import Model
-from uqflow.methods.layers import with_bias
-from uqflow.methods.options import MethodOptions
-from uqflow.recipe import Count, Positive
-from uqflow.training.loop import minimize
-from uqflow.training.noise import Noise
-from uqflow.training.session import Batch, Session
 
 START_LOG_VARIANCE = -3.0
-
-
-class Options(MethodOptions):
-    kl_weight: Positive = Field(1.0, description="lambda; 1 gives the ELBO")
-    samples: Count = Field(1, description="Draws for each example in training")
 
 
 class MatrixGaussianLayer(nn.Module):
@@ -50,7 +43,7 @@ class MatrixGaussianLayer(nn.Module):
 
 
 class VariationalMatrixGaussian(Model):
-    Options = Options
+    Options = VmgOptions
 
     def build(self) -> None:
         self.layers: Any = nn.ModuleList(MatrixGaussianLayer(*w) for w in pairwise(self.widths))

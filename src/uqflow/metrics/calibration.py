@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics.checks import checked_predictions
 
 

@@ -1,6 +1,6 @@
 """Telling in-distribution examples, the positives, from OOD ones by a confidence score.
 
-These agree with scikit-learn's, which takes 3 s to import: more than a whole scoring job.
+scikit-learn is imported on use, so that jobs which only read scores start without it.
 """
 
 import numpy as np
@@ -10,31 +10,39 @@ from uqflow.metrics.checks import checked_scores
 
 
 def ood_auroc(in_confidence: ArrayLike, out_confidence: ArrayLike) -> float:
-    """The chance that an in-distribution example scores above an OOD one; a tie counts half."""
-    inside, outside = _counts_at_or_above(in_confidence, out_confidence)
-    return float(np.trapezoid(np.r_[0, inside / inside[-1]], np.r_[0, outside / outside[-1]]))
+    """The chance that an in-distribution example scores above an OOD one; a tie counts half.
+
+    Args:
+        in_confidence: One score for each in-distribution example; higher is more confident.
+        out_confidence: The same for each out-of-distribution example.
+
+    Example:
+        >>> ood_auroc([0.9, 0.8], [0.85, 0.3])
+        0.75
+    """
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(*_labelled(in_confidence, out_confidence)))
 
 
 def ood_aupr(in_confidence: ArrayLike, out_confidence: ArrayLike) -> float:
     """Average precision."""
-    inside, outside = _counts_at_or_above(in_confidence, out_confidence)
-    return float(np.diff(inside, prepend=0) @ (inside / (inside + outside)) / inside[-1])
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(*_labelled(in_confidence, out_confidence)))
 
 
 def fpr95(in_confidence: ArrayLike, out_confidence: ArrayLike) -> float:
     """The share of OOD examples accepted at the highest threshold that keeps 95% of the others."""
-    inside, outside = _counts_at_or_above(in_confidence, out_confidence)
-    return float(outside[np.argmax(100 * inside >= 95 * inside[-1])] / outside[-1])
+    from sklearn.metrics import roc_curve
 
-
-def _counts_at_or_above(
-    in_confidence: ArrayLike, out_confidence: ArrayLike
-) -> tuple[np.ndarray, np.ndarray]:
-    """How many of each set reach each distinct score, from the highest score down."""
-    inside = np.sort(checked_scores(in_confidence, "in_confidence"))
-    outside = np.sort(checked_scores(out_confidence, "out_confidence"))
-    thresholds = np.union1d(inside, outside)[::-1]
-    return (
-        len(inside) - np.searchsorted(inside, thresholds),
-        len(outside) - np.searchsorted(outside, thresholds),
+    accepted, kept, _ = roc_curve(
+        *_labelled(in_confidence, out_confidence), drop_intermediate=False
     )
+    return float(accepted[np.argmax(kept >= 0.95)])
+
+
+def _labelled(in_confidence: ArrayLike, out_confidence: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    inside = checked_scores(in_confidence, "in_confidence")
+    scores = np.r_[inside, checked_scores(out_confidence, "out_confidence")]
+    return np.arange(len(scores)) < len(inside), scores

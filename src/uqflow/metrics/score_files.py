@@ -6,8 +6,9 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from uqflow.errors import UqflowError
-from uqflow.files import write_text
+from uqflow.core.csv_files import read_csv
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import write_text
 from uqflow.metrics.scoring import COLUMNS, Row
 
 
@@ -34,3 +35,22 @@ def read_score(path: Path, split: str, metric: str) -> float:
             if (row["split"], row["metric"], row["step"]) == (split, metric, "")
         )
     return float(value)
+
+
+def read_scores(path: Path, columns: tuple[str, ...] = COLUMNS) -> list[dict[str, str]]:
+    """Values stay text, so that they can be copied digit for digit."""
+    rows = read_csv(path)
+    if not rows or not all(_is_whole(row, columns) for row in rows):
+        raise UqflowError(
+            f"{path} is not a table of finite scores. Delete it, and it will be made again."
+        )
+    return rows
+
+
+def _is_whole(row: dict[str, str], columns: tuple[str, ...]) -> bool:
+    if tuple(row) != columns or None in row.values():
+        return False
+    try:
+        return math.isfinite(float(row["value"]))
+    except ValueError:
+        return False

@@ -61,7 +61,7 @@ def score_splits(splits: Mapping[str, Summaries], dataset: Dataset) -> Iterator[
             yield {"split": split, "metric": metric, "value": value}
 
 
-def score_attack(attack: str, attacked: Summaries) -> Iterator[Row]:
+def score_radii(attack: str, attacked: Summaries) -> Iterator[Row]:
     for eps, log_probs in zip(attacked["eps"], attacked["log_probs"], strict=True):
         values = {
             "accuracy": np.mean(log_probs.argmax(1) == attacked["labels"]),

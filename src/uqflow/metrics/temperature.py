@@ -1,12 +1,11 @@
 """Temperature scaling, and the calibrated log-likelihood of Ashukha et al. (2020)."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uqflow.errors import UqflowError
+from uqflow.core.errors import UqflowError
 from uqflow.metrics.checks import checked_predictions
 
 MIN_TEMPERATURE, MAX_TEMPERATURE = 0.01, 100.0
@@ -59,39 +58,22 @@ def _log_likelihood(log_probs: np.ndarray, labels: np.ndarray, temperature: floa
 
 
 def _best_temperature(log_probs: np.ndarray, labels: np.ndarray) -> float:
+    from scipy.optimize import brentq
+
     shifted = log_probs - log_probs.max(1, keepdims=True)
     observed = shifted[np.arange(len(labels)), labels].mean()
 
-    def slope(log_temperature: float) -> tuple[float, float]:
-        """The log-likelihood's derivative in 1 / T, and how fast that rises with log T."""
-        temperature = np.exp(log_temperature)
-        weights = np.exp(shifted / temperature)
-        weights /= weights.sum(1, keepdims=True)
-        expected = (weights * shifted).sum(1, keepdims=True)
-        variance = (weights * np.square(shifted - expected)).sum(1)
-        return observed - expected.mean(), variance.mean() / temperature
+    def slope(log_temperature: float) -> float:
+        """The log-likelihood's derivative in 1 / T, which rises with T."""
+        weights = np.exp(shifted / np.exp(log_temperature))
+        return observed - np.mean((weights * shifted).sum(1) / weights.sum(1))
 
     low, high = np.log([MIN_TEMPERATURE, MAX_TEMPERATURE])
-    (at_low, _), (at_high, _) = slope(low), slope(high)
+    at_low, at_high = slope(low), slope(high)
     if at_low == at_high:
         return 1.0  # Uniform predictions: no temperature changes them.
     if at_low >= 0:
         return MIN_TEMPERATURE
     if at_high <= 0:
         return MAX_TEMPERATURE
-    return float(np.exp(_root(slope, low, high)))
-
-
-def _root(rising: Callable[[float], tuple[float, float]], low: float, high: float) -> float:
-    """Newton's method, with bisection wherever it would leave the bracket or close in slowly.
-
-    Importing scipy.optimize takes longer than most jobs that score predictions need in all.
-    """
-    point, step = (low + high) / 2, high - low
-    while abs(step) > 1e-8:
-        value, derivative = rising(point)
-        low, high = (point, high) if value < 0 else (low, point)
-        is_safe = abs(value) < derivative * min(abs(step) / 2, high - low)
-        step = value / derivative if is_safe else point - (low + high) / 2
-        point -= step
-    return point
+    return float(np.exp(brentq(slope, low, high)))

@@ -1,28 +1,26 @@
 """Pages that need no other file, in which all that is filled in stays text."""
 
 import base64
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from PIL import Image
 
-from uqflow.report.templates import FOLDER
+from uqflow.core.files import read_json, sha256
 
-
-@dataclass(frozen=True)
-class Picture:
-    base64: str
-    width: int
-    height: int
-    notes: list[str]
+FOLDER = Path(__file__).parent / "templates"
 
 
-def picture(png: Path) -> Picture:
-    with Image.open(png) as image:
-        notes = image.info["Description"].splitlines()
-        return Picture(base64.b64encode(png.read_bytes()).decode(), *image.size, notes)
+def templates_digest() -> dict[str, str]:
+    """A job's digest covers its code, but not these."""
+    return {path.name: sha256(path)[:16] for path in sorted(FOLDER.glob("*.j2"))}
+
+
+def picture(png: Path) -> dict[str, Any]:
+    """A figure with the description that was written beside it."""
+    return read_json(png.with_suffix(".json")) | {
+        "base64": base64.b64encode(png.read_bytes()).decode()
+    }
 
 
 def render(page: str, **content: Any) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from uqflow.files import write_text
-from uqflow.layout import Layout
+from uqflow.core.csv_files import csv_text
+from uqflow.core.files import write_text
+from uqflow.core.layout import Layout
 from uqflow.metrics import scoring
-from uqflow.report.csv_files import csv_text
-from uqflow.report.scores import read_scores
-from uqflow.selection import Selection, Shown
+from uqflow.metrics.score_files import read_scores
+from uqflow.report.selection import Selection, Shown
 
 COLUMNS = ("experiment", "method", "seed", *scoring.COLUMNS)
 TRAINED_ON_SPLIT = "trained_on_split"

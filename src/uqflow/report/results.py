@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.data.dataset import Dataset
-from uqflow.data.predictions import FINAL, Predictions, load_predictions
-from uqflow.errors import UqflowError
-from uqflow.files import read_json
-from uqflow.layout import Layout
+from uqflow.core.csv_files import Value
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json
+from uqflow.core.layout import Layout
+from uqflow.data.dataset import FINAL, Dataset, Predictions, load_predictions
+from uqflow.metrics.score_files import read_scores
 from uqflow.metrics.scoring import Summaries
-from uqflow.report import caveats
-from uqflow.report.csv_files import Value
-from uqflow.report.names import data_name, method_name, seeds_name
-from uqflow.report.scores import read_scores
-from uqflow.selection import Selection, Shown, ShownExperiment
+from uqflow.report import labels
+from uqflow.report.labels import data_name, seeds_name
+from uqflow.report.selection import Selection, Shown, ShownExperiment
 
 AUXILIARY_MARK = "†"
 
@@ -38,7 +37,7 @@ class Results:
     @property
     def warning(self) -> str:
         """Empty for the papers' own data at the papers' own scale."""
-        return caveats.warning(experiment.caveat for experiment in self.experiments)
+        return labels.warning(experiment.caveat for experiment in self.experiments)
 
     @property
     def seeds_note(self) -> str:
@@ -52,7 +51,7 @@ class Experiment:
     def __init__(self, name: str, shown: ShownExperiment, layout: Layout) -> None:
         self.name, self.shown, self.layout = name, shown, layout
         self.seeds = next(iter(shown.methods.values())).seeds
-        self.caveat = caveats.caveat(shown.stand_in, shown.reduced)
+        self.caveat = labels.caveat(shown.stand_in, shown.reduced)
         self.entries = [Entry(self, key, entry) for key, entry in shown.methods.items()]
 
     @property
@@ -92,7 +91,7 @@ class Entry:
 
     @property
     def label(self) -> str:
-        plain = method_name(self.shown.method)
+        plain = self.shown.method_label
         own = self.shown.label or (
             plain if self.name == self.shown.method else f"{plain} ({self.name})"
         )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from uqflow.report.csv_files import Value, csv_cell, csv_text
+from uqflow.core.csv_files import Value, csv_cell, csv_text
 from uqflow.report.intervals import LEVEL, Estimate
-from uqflow.report.printed import Printed
 from uqflow.report.results import Results
+from uqflow.report.table_formats import Printed
 
 Cell = Value | Estimate
 Row = Mapping[str, Cell]

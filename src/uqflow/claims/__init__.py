@@ -1,1 +1,0 @@
-"""Judging the papers' claims by a run's metrics. docs/claims.md explains the method."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, files, seeds, progress and settings."""

@@ -1,0 +1,82 @@
+"""Where each file of a run lies. Rules pass wildcards in braces for the arguments."""
+
+from dataclasses import dataclass
+
+FIGURE_SUFFIXES = ("pdf", "png", "csv", "json")
+TABLE_SUFFIXES = ("csv", "md", "tex", "json")
+"""The JSON file holds the text that a report shows."""
+SHARED = "shared"
+"""Stands for the seed in the name of a dataset that all seeds share."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A `variant` is `<experiment>/<method>`."""
+
+    root: str
+
+    def part(self, beyond: bool) -> "Layout":
+        """The experiments beyond the papers have metrics and provenance of their own."""
+        return Layout(f"{self.root}/beyond") if beyond else self
+
+    def dataset(self, experiment: str, seed: int | str) -> str:
+        return f"{self.root}/datasets/{experiment}/{seed}.npz"
+
+    def model(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/models/{variant}/{seed}/model.json"
+
+    def weights(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/models/{variant}/{seed}/weights.safetensors"
+
+    def predictions(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/predictions/{variant}/{seed}.npz"
+
+    def attacked(self, variant: str, seed: int | str, attack: str) -> str:
+        return f"{self.root}/attacks/{variant}/{seed}.{attack}.npz"
+
+    def scores(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/scores/{variant}/{seed}.csv"
+
+    def attack_scores(self, variant: str, seed: int | str, attack: str) -> str:
+        return f"{self.root}/scores/{variant}/{seed}.{attack}.csv"
+
+    def sampler_moments(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/samplers/{variant}/{seed}.npz"
+
+    def sampler_seconds(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/samplers/{variant}/{seed}.seconds.json"
+
+    def lambda_choice(self, experiment: str) -> str:
+        return f"{self.root}/lambda/{experiment}.json"
+
+    def figure(self, name: str) -> list[str]:
+        return [f"{self.root}/figures/{name}.{suffix}" for suffix in FIGURE_SUFFIXES]
+
+    def table(self, name: str) -> list[str]:
+        return [f"{self.root}/tables/{name}.{suffix}" for suffix in TABLE_SUFFIXES]
+
+    @property
+    def metrics(self) -> str:
+        return f"{self.root}/metrics.csv"
+
+    @property
+    def claims(self) -> str:
+        return f"{self.root}/claims.csv"
+
+    @property
+    def provenance(self) -> str:
+        return f"{self.root}/provenance.json"
+
+    @property
+    def report(self) -> str:
+        return f"{self.root}/report.html"
+
+    def log(self, job: str) -> str:
+        return f"{self.root}/logs/{job}.log"
+
+    def benchmark(self, job: str) -> str:
+        return f"{self.root}/benchmarks/{job}.tsv"
+
+    def outcome(self, job: str) -> str:
+        """The job's CPU time and any error, as JSON. It is empty until the job has ended."""
+        return self.log(job) + ".json"

@@ -1,0 +1,43 @@
+"""What each column of the training table was taken to be. It is saved with a model."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from uqflow.core.settings import Task
+from uqflow.data.reading.table import DecimalMark
+
+Role = Literal["feature", "target", "group", "time"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Column(Frozen):
+    name: str
+    kind: Literal["numeric", "categorical", "date", "ignored"]
+    role: Role = "feature"
+    reason: str | None = None  # why it is ignored
+    missing: int = 0
+    mean: float | None = None
+
+    # How its text is parsed.
+    decimal: DecimalMark = "."
+    unit: str = ""
+    day_first: bool | None = None
+    dash_is_label: bool = False  # as in a column of + and -
+
+
+class Schema(Frozen):
+    target: str | None
+    task: Task | None
+    classes: list[str]
+    columns: list[Column]  # all of them in the file's order, the target included
+    has_header: bool = True
+    images: bool = False
+
+    @property
+    def features(self) -> list[Column]:
+        """The columns that a model reads."""
+        return [each for each in self.columns if each.role == "feature" and each.kind != "ignored"]

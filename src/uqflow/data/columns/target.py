@@ -1,0 +1,124 @@
+"""Read the target column: its task, its classes and the rows that have a value."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from uqflow.core.errors import UqflowError, counted
+from uqflow.core.settings import Task
+from uqflow.data.columns.kinds import (
+    FEW_VALUES,
+    labels_in,
+    numbers_in,
+    numeric_column,
+    remark_on_spellings,
+)
+from uqflow.data.columns.schema import Column
+from uqflow.data.reading.cells import as_text, has_signs, listed
+from uqflow.data.reading.dates import looks_like_dates
+from uqflow.data.reading.numbers import Numbers, require_numbers
+from uqflow.data.reading.table import Remarks, Table
+
+MAX_CLASSES = 1_000
+_ROWS_PER_CLASS = 3
+
+
+@dataclass
+class Target:
+    column: Column
+    task: Task
+    classes: list[str]
+    known: np.ndarray  # which rows have a value
+    values: np.ndarray  # of those rows: class indices, or numbers
+
+
+def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Remarks) -> Target:
+    name, numbers = str(values.name), numbers_in(values, table)
+    # "Unknown" among classes is a class, as is a unit that tells "5 kg" from "5 g".
+    if task == "classification" and (numbers.stray.any() or numbers.unit):
+        return _text_classes(as_text(values), remarks)
+    if task is None and numbers.stray.any():
+        text = as_text(values)
+        if looks_like_dates(text):
+            raise UqflowError(
+                f"The target {name!r} holds dates. Turn them into a number, such as days since a "
+                "start, or pass --task classification."
+            )
+        # 1st, 2nd and 3rd look like numbers with units.
+        if numbers.share <= 0.5 or (numbers.unit and text.nunique() <= FEW_VALUES):
+            return _text_classes(text, remarks)
+
+    otherwise = ", or pass --task classification if the values are labels"
+    floats = require_numbers(values, numbers, otherwise)
+    known = ~np.isnan(floats)
+    if not known.any():
+        raise UqflowError(f"The target {name!r} is empty. Fill it in, or choose another column.")
+    distinct, codes = np.unique(floats[known], return_inverse=True)
+    column = numeric_column(name, numbers, table, remarks).model_copy(update={"role": "target"})
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        task = task or "classification"
+    if (task or _task_of(name, numbers, distinct, remarks)) == "regression":
+        return Target(column, "regression", [], known, floats[known])
+    return _classes(name, [str(value + 0.0).removesuffix(".0") for value in distinct], known, codes)
+
+
+def _task_of(name: str, numbers: Numbers, distinct: np.ndarray, remarks: Remarks) -> Task:
+    if len(distinct) == 2:
+        return "classification"
+    if len(distinct) == 1 or (distinct % 1 != 0).any():
+        return "regression"
+    rows = np.count_nonzero(~np.isnan(numbers.values))
+    are_few = len(distinct) <= min(FEW_VALUES, rows / _ROWS_PER_CLASS)
+    task: Task = "classification" if are_few else "regression"
+    remarks.notes.append(
+        f"The target {name!r} has {len(distinct):,} different whole numbers, so {task} was "
+        f"assumed. --task {'regression' if are_few else 'classification'} overrides this."
+    )
+    return task
+
+
+def _text_classes(text: pd.Series, remarks: Remarks) -> Target:
+    labels = labels_in(text, has_signs(text))
+    remark_on_spellings(text, labels, remarks)
+    known = labels.notna().to_numpy()
+    codes, _ = pd.factorize(labels[known], sort=True)
+    # Each class is shown in its commonest spelling.
+    pairs = pd.DataFrame({"code": codes, "spelling": text[known].array}).value_counts()
+    commonest = pairs.reset_index().drop_duplicates("code").sort_values("code")
+    return _classes(str(text.name), commonest["spelling"].tolist(), known, codes)
+
+
+def folder_classes(folders: pd.Series) -> Target:
+    """Folder names were not typed row by row, so "a" and "A", or "NA", are meant as they are."""
+    codes, classes = pd.factorize(folders, sort=True)
+    return _classes(str(folders.name), list(classes), np.ones(len(codes), dtype=bool), codes)
+
+
+def _classes(name: str, classes: list[str], known: np.ndarray, codes: np.ndarray) -> Target:
+    column = Column(name=name, kind="categorical", role="target", missing=int((~known).sum()))
+    return Target(column, "classification", classes, known, codes.astype(np.int64))
+
+
+def check_target(target: Target, remarks: Remarks) -> None:
+    """Refuse a target that nothing can be learnt about, and warn of classes too rare to test."""
+    name, rows = target.column.name, len(target.values)
+    if len(np.unique(target.values)) < 2:
+        only = target.classes[0] if target.classes else f"{target.values[0]:g}"
+        raise UqflowError(
+            f"The target {name!r} has only one class or value, {only!r}. "
+            "Add rows with another, or choose a different column."
+        )
+    if len(target.classes) > min(MAX_CLASSES, max(FEW_VALUES, rows / 2)):
+        raise UqflowError(
+            f"The target {name!r} has {len(target.classes):,} classes in {rows:,} rows, which is "
+            "too many to learn. Merge them, choose another column, or pass --task regression if "
+            "they are numbers."
+        )
+    if target.classes:
+        counts = np.bincount(target.values)
+        if rare := [target.classes[code] for code in np.flatnonzero(counts < _ROWS_PER_CLASS)]:
+            remarks.warnings.append(
+                f"These classes have fewer than {counted(_ROWS_PER_CLASS, 'row')}, too few to "
+                f"learn and test: {listed(rare)}. Check their spelling, or add rows."
+            )

@@ -1,0 +1,191 @@
+"""From a table to features and targets, with an account of every decision on the way."""
+
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from uqflow.core.errors import UqflowError, counted, suggest
+from uqflow.core.settings import Task
+from uqflow.data.columns.kinds import infer_column
+from uqflow.data.columns.leaks import leak_warnings
+from uqflow.data.columns.schema import Column, Role, Schema
+from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
+from uqflow.data.reading import images
+from uqflow.data.reading.cells import as_text, gaps_in, has_signs, locate
+from uqflow.data.reading.names import find_column
+from uqflow.data.reading.table import Remarks, Table
+
+MIN_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Understood:
+    schema: Schema
+    features: pd.DataFrame  # numbers as floats, dates as datetimes, categories as folded text
+    targets: np.ndarray  # int64 class indices or float64; empty without a target
+    groups: np.ndarray | None  # int64 codes
+    times: np.ndarray | None  # float64; dates as seconds since 1970
+    notes: list[str]
+    warnings: list[str]
+
+
+def understand(
+    table: Table,
+    target: str | None,
+    task: Task | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    *,
+    min_rows: int = MIN_ROWS,
+) -> Understood:
+    """Parse a training table. Columns are given by name, or by position with -1 for the last."""
+    if task not in (None, *get_args(Task)):
+        raise UqflowError(f"There is no task {task!r}. {suggest(str(task), get_args(Task))}")
+    remarks = Remarks(list(table.notes), list(table.warnings))
+    if table.source == "images":
+        if task == "regression" or group or time:
+            raise UqflowError(
+                "A folder of images has only classes. Leave out --task, --group and --time."
+            )
+        return _understand_images(table, target, remarks, min_rows)
+
+    roles = _assign_roles(table, {"target": target, "group": group, "time": time})
+    table = _without_empty_rows(table, remarks)
+    found = None
+    if "target" in roles:
+        found = read_target(table.frame[roles["target"]], task, table, remarks)
+        if found.column.missing:
+            dropped = counted(found.column.missing, "row")
+            remarks.warnings.append(f"Dropped {dropped} with no value for {roles['target']!r}.")
+            table = replace(table, frame=table.frame[found.known])
+    _check_rows(len(table), min_rows, found, remarks)
+
+    columns: list[Column] = []
+    parsed: dict[str, Any] = {}
+    role_of = {name: role for role, name in roles.items()}
+    splitters: dict[Role, np.ndarray] = {}
+    for name, values in table.frame.items():
+        role = role_of.get(name, "feature")
+        if found and role == "target":
+            column = found.column
+        elif role == "feature":
+            column, parsed[name] = infer_column(values, table, remarks)
+        else:
+            splitters[role] = _read_splitter(values, role, table, remarks)
+            column = Column(name=name, kind="ignored", role=role, reason=f"it is the {role} column")
+        columns.append(column)
+
+    schema = _schema(columns, found, table)
+    if not schema.features:
+        reasons = "; ".join(f"{each.name!r}: {each.reason}" for each in columns[:20] if each.reason)
+        raise UqflowError(
+            f"No column can be used as a feature ({reasons or 'there is no other column'}). "
+            "Add a column of numbers, dates or repeated categories."
+        )
+    features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
+    # Whoever passes a DataFrame has chosen its columns, and may be fitting many times over.
+    if found and table.source != "memory":
+        remarks.warnings += leak_warnings(features, found.values, found.task)
+    return _result(schema, features, found, splitters, remarks)
+
+
+def _understand_images(
+    table: Table, target: str | None, remarks: Remarks, min_rows: int
+) -> Understood:
+    found = None
+    if images.LABEL in table.names:
+        found = folder_classes(table.frame[images.LABEL])
+        remarks.notes.append("The target is the name of each image's folder.")
+    elif target is not None:
+        raise UqflowError("The images have no classes. Put them in one sub-folder for each class.")
+    _check_rows(len(table), min_rows, found, remarks)
+    pixels = images.scaled_pixels(table)
+    columns = [Column(name=name, kind="numeric", mean=mean) for name, mean in pixels.mean().items()]
+    schema = _schema(columns + ([found.column] if found else []), found, table)
+    return _result(schema, pixels, found, {}, remarks)
+
+
+def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, str]:
+    roles = {
+        role: find_column(table, name, role) for role, name in wanted.items() if name is not None
+    }
+    if len(set(roles.values())) < len(roles):
+        given = " and ".join(f"{name!r} as the {role}" for role, name in roles.items())
+        raise UqflowError(f"One column cannot play two parts, but you gave {given}. Change one.")
+    return roles
+
+
+def _without_empty_rows(table: Table, remarks: Remarks) -> Table:
+    if table.source != "cells":
+        return table
+    filled = np.zeros(len(table), dtype=bool)
+    for _, text in table.frame.items():
+        filled |= ~gaps_in(text, has_signs(text))
+        if filled.all():
+            return table
+    remarks.notes.append(f"Skipped {counted(int((~filled).sum()), 'empty row')}.")
+    return replace(table, frame=table.frame[filled])
+
+
+def _check_rows(rows: int, min_rows: int, found: Target | None, remarks: Remarks) -> None:
+    if rows < max(min_rows, 1):
+        which = " with a target" if found else ""
+        raise UqflowError(
+            f"Too few rows: the table has {counted(rows, 'row')}{which}, and at least "
+            f"{max(min_rows, 1)} are needed. Add more data."
+        )
+    if found:
+        check_target(found, remarks)
+
+
+def _read_splitter(values: pd.Series, role: Role, table: Table, remarks: Remarks) -> np.ndarray:
+    """A group column as codes, or a time column as numbers in order of time."""
+    if role == "group":
+        # As text, because long numeric IDs would collide as floats.
+        values = as_text(values).astype("category")
+    parsed = pd.Series(infer_column(values, table, remarks)[1])
+    if parsed.isna().any():
+        raise UqflowError(
+            f"{locate(values, parsed.isna().to_numpy())}, but every row needs a {role} to be "
+            "split by. Fill in or remove those rows."
+        )
+    if parsed.nunique() < 2:
+        raise UqflowError(
+            f"The {role} column {values.name!r} has one value, so it cannot split the rows. "
+            f"Choose another, or leave out --{role}."
+        )
+    if role == "group":
+        return pd.factorize(parsed, sort=True)[0].astype(np.int64)
+    if parsed.dtype.kind == "M":
+        return (parsed.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if parsed.dtype.kind != "f":
+        raise UqflowError(
+            f"The time column {values.name!r} holds text, such as {str(values.iloc[0])!r}. "
+            "Write it as numbers, or as dates such as 2024-01-31."
+        )
+    return parsed.to_numpy(copy=True)
+
+
+def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema:
+    return Schema(
+        target=found.column.name if found else None,
+        task=found.task if found else None,
+        classes=found.classes if found else [],
+        columns=columns,
+        has_header=table.has_header,
+        images=table.source == "images",
+    )
+
+
+def _result(
+    schema: Schema,
+    features: pd.DataFrame,
+    found: Target | None,
+    splitters: dict[Role, np.ndarray],
+    remarks: Remarks,
+) -> Understood:
+    targets = found.values if found else np.empty(0)
+    groups, times = splitters.get("group"), splitters.get("time")
+    return Understood(schema, features, targets, groups, times, remarks.notes, remarks.warnings)

@@ -1,0 +1,1 @@
+"""The named image sets: where they come from, and how an experiment splits them."""

@@ -1,0 +1,30 @@
+"""The stated size limits. Readers check them before the slow part of their work."""
+
+from uqflow.core.errors import UqflowError
+
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 5_000
+MAX_CELLS = 50_000_000
+MAX_IMAGES = 50_000
+MAX_BYTES = 500 * 10**6
+
+
+def check_shape(rows: int, columns: int) -> None:
+    for count, limit, what in [
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells (rows times columns)"),
+    ]:
+        if count > limit:
+            raise UqflowError(
+                f"The table has more than {limit:,} {what}, which is the limit. "
+                "Use a sample of the rows, or fewer columns."
+            )
+
+
+def check_bytes(size: int, what: str) -> None:
+    if size > MAX_BYTES:
+        raise UqflowError(
+            f"{what} is {size / 1e6:,.0f} MB, and the limit is {MAX_BYTES / 1e6:,.0f} MB. "
+            "Use a sample of the rows, or fewer columns."
+        )

@@ -1,0 +1,61 @@
+"""Choose the reader for a path. Content decides, since extensions are often wrong."""
+
+from pathlib import Path
+
+from uqflow.core.errors import UqflowError
+from uqflow.data.reading import limits
+from uqflow.data.reading.binary_files import read_parquet, read_zip
+from uqflow.data.reading.images import read_images
+from uqflow.data.reading.table import Table
+from uqflow.data.reading.text_files import read_text
+
+_BINARY_READERS = {b"PK\x03\x04": read_zip, b"PAR1": read_parquet}
+_UNSUPPORTED_STARTS = {
+    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"\x93NUMPY": "a single NumPy array. Save it with numpy.savez(path, X=X, y=y)",
+    b"%PDF": "a PDF. Save the table as CSV",
+    b"\x89PNG": "one image. Give the folder that holds it",
+    b"\xff\xd8\xff": "one image. Give the folder that holds it",
+}
+# These are text, and splitting them at commas would give nonsense rather than an error.
+_UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".xml", ".html", ".htm", ".arff", ".yaml", ".yml"}
+
+
+def read_table(path: Path) -> Table:
+    """Read a text table, an xlsx, Parquet or NPZ file, or a folder of images."""
+    try:
+        table = read_images(path) if path.is_dir() else _read_file(path)
+        limits.check_shape(len(table), 1 if table.source == "images" else len(table.names))
+    except OSError as error:
+        raise UqflowError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path and its permissions."
+        ) from error
+    except UqflowError as error:
+        raise UqflowError(f"Cannot read {path}. {error}") from error
+    return table
+
+
+def _read_file(path: Path) -> Table:
+    if path.exists() and not path.is_file():
+        raise UqflowError("It is a pipe or a device. Save the table to a file first.")
+    limits.check_bytes(path.stat().st_size, "The file")
+    with path.open("rb") as file:
+        start = file.read(8)
+    for signature, what in _UNSUPPORTED_STARTS.items():
+        if start.startswith(signature):
+            raise UqflowError(f"The file is {what}.")
+    if path.suffix.lower() in _UNSUPPORTED_SUFFIXES:
+        raise UqflowError(f"Files ending in {path.suffix} are not read. Save the table as CSV.")
+    reader = _BINARY_READERS.get(start[:4])
+    # A text file may start with a column named PAR1, but then no binary field follows.
+    if reader is None or (reader is read_parquet and start[4:5] in b",;\t |\r\n"):
+        return read_text(path)
+    try:
+        return reader(path)
+    except UqflowError:
+        raise
+    except Exception as error:  # each library has its own zoo of errors for a damaged file
+        raise UqflowError(
+            f"The file is damaged or cut short ({error}). Export it again."
+        ) from error

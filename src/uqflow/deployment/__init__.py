@@ -1,1 +1,0 @@
-"""A trained model made fit for use: on raw columns, with conformal sets and warnings. Internal."""

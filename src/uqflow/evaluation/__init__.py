@@ -1,1 +1,0 @@
-"""What is done with a fitted model, through its contract alone. Internal."""

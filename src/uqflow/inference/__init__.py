@@ -1,1 +1,0 @@
-"""Sampling the posterior of a Bayesian output layer. Internal."""

@@ -1,1 +1,0 @@
-"""Training steps for the CPU with their gradients written out. Each has a twin in plain torch."""

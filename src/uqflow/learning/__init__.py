@@ -1,0 +1,1 @@
+"""What all methods share: their contract and catalog, training, sampling and prediction."""

@@ -1,0 +1,370 @@
+"""One record for each method: all that the rest needs to know without importing it or torch.
+
+A job's spec holds whatever it takes from here, so this file is left out of the code's digest,
+and a new record trains no other method again. Keep code that a model runs out of this file.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.lazy import resolve
+from uqflow.core.settings import Count, Index, NonNegative, Positive, Task
+from uqflow.learning.em_options import EmOptions
+from uqflow.learning.options import MethodOptions
+from uqflow.learning.recipe import Network
+
+
+class Budget(NamedTuple):
+    """The rows of a user's table, and the gradient steps that a method gets on it."""
+
+    rows: int
+    steps: int
+
+
+ByOption = dict[str, Any] | Callable[[Budget], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Method:
+    """What uqflow knows of a method. Name one wherever a `module:Class` is taken.
+
+    Example:
+        NOISY = Method("my_methods:Noisy", Noisy.Options, "Noisy", tune={"jitter": (0.1, 0.3)})
+    """
+
+    model: str
+    """Its subclass of `Model`, as module:Class."""
+    options: type[MethodOptions] = MethodOptions
+    """That class's `Options`, which also say which tasks it does and what it needs."""
+    label: str | None = None
+    """Its name in figures and tables."""
+    colour: str | None = None
+    marker: str | None = None
+    """Both as matplotlib takes them."""
+    table_options: ByOption = field(default_factory=dict)
+    """Options that replace the defaults on a user's table, or a function of the `Budget`."""
+    tune: ByOption = field(default_factory=dict)
+    """The values of each option that `compare` tries, the default first. It may be a function
+    too. Without any, `compare` tunes the learning rate."""
+    one_noise_level: bool = False
+    """On a table, learn one level of noise even though it could depend on the input."""
+    max_table_size: int | None = None
+    """Past this many rows times outputs, `compare` runs it only if it is named."""
+    brief_options: dict[str, Any] = field(default_factory=dict)
+    """Options under which eight steps are quick and use every part of it, for probes and tests."""
+
+
+WeightDecay = Annotated[
+    NonNegative | None, Field(description="The L2 weight; unset, that of an N(0, 1) prior, 1 / N")
+]
+KlWeight = Annotated[Positive, Field(description="lambda; 1 gives the ELBO")]
+Samples = Annotated[Count, Field(description="Draws for each example in training")]
+
+
+class HybridOptions(EmOptions):
+    stochastic: tuple[str, ...] | None = Field(
+        None,
+        min_length=1,
+        description="Names or glob patterns of parameters or layers; by default the output layer",
+    )
+
+    def basis_size(self, network: Network) -> int | None:
+        return None if self.module or self.stochastic else network.hidden[-1] + 1
+
+
+class ViOptions(MethodOptions):
+    kl_weight: KlWeight = 1.0
+    prior_std: Positive = 1.0
+    start_std: Positive = Field(0.01, description="sigma before training")
+    samples: Samples = 1
+
+
+class McdOptions(MethodOptions):
+    dropout: float = Field(0.1, gt=0, lt=1, description="Probability of dropping a unit")
+    weight_decay: WeightDecay = None
+    samples: Samples = 1
+
+
+class EnsembleOptions(MethodOptions):
+    members: Count = 5
+    weight_decay: NonNegative = Field(1e-4, description="Adam's L2 weight")
+    adversarial: NonNegative = Field(
+        0.01, description="eps of adversarial training, as a share of the input range; 0 is off"
+    )
+
+
+class CdnOptions(MethodOptions):
+    kl_weight: NonNegative = Field(1e-5, description="lambda")
+    samples: Count = Field(1, description="S, the draws for each example in training")
+    objective: Literal["ml", "vib"] = "ml"
+    hyper_hidden: Count = Field(50, description="Hidden units of each hypernetwork")
+    small_start: Literal["hypernetwork", "mean"] = Field(
+        "hypernetwork", description="Which weights start near zero: the hypernetworks', or V"
+    )
+    clip: Positive | None = Field(5.0, description="Elementwise bound on gradients")
+
+
+class VmgOptions(MethodOptions):
+    kl_weight: KlWeight = 1.0
+    samples: Samples = 1
+
+
+class MnfOptions(MethodOptions):
+    kl_weight: KlWeight = 1.0
+    flow_steps: Count = Field(2, description="Steps of each of the two flows")
+    q_hidden: Count = 50
+    r_hidden: Count = 100
+    max_std: Positive = Field(0.5, description="Cap on sigma when drawing; the KL is not capped")
+    samples: Samples = 1
+
+
+class KfacOptions(MethodOptions):
+    input_dependent_noise: ClassVar[bool] = False
+    regression_defaults: ClassVar[dict[str, Any]] = {
+        "prior_variance": 1.0,
+        "damping": None,
+        "factor_rate": 0.001,
+        "factor_interval": 1,
+        "inverse_interval": 5,
+        "momentum": 0.0,
+    }
+
+    kl_weight: Positive = Field(1.0, description="lambda")
+    prior_variance: Positive = Field(0.1, description="eta")
+    damping: Positive | None = Field(1e-3, description="gamma; unset, it is gamma_in")
+    factor_rate: float = Field(0.01, gt=0, le=1)
+    factor_interval: Count = Field(10, description="Steps between updates of A and G")
+    inverse_interval: Count = Field(200, description="Steps between inversions")
+    momentum: float = Field(0.9, ge=0, lt=1)
+    kl_clip: Positive = Field(1e-3, description="kappa at the start")
+    precision_prior: NonNegative = Field(
+        6.0, description="Shape and rate of the Gamma prior on a learned noise precision"
+    )
+    samples: Count = Field(1, description="Weight draws for each step")
+
+
+class DpnOptions(MethodOptions):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+    needs_auxiliary: ClassVar[bool] = True
+
+    concentration: Positive = Field(1000.0, description="Sum of the target's alphas")
+    smoothing: float = Field(0.01, gt=0, lt=0.5, description="Target share of each wrong class")
+
+
+class MapOptions(MethodOptions):
+    weight_decay: WeightDecay = None
+
+
+class LaplaceOptions(MethodOptions):
+    weight_decay: WeightDecay = None
+    prior_precision: Positive | None = Field(
+        None, description="tau; unset, it maximises the marginal likelihood"
+    )
+    max_full_weights: Index = Field(
+        2048, description="A last layer with more weights has its H Kronecker-factored"
+    )
+
+
+class SwagOptions(MethodOptions):
+    weight_decay: WeightDecay = None
+    step_size: Positive = Field(
+        1.0, description="SGD's rate times the sharpness; 2 (1 + momentum) or more is unstable"
+    )
+    momentum: float = Field(0.9, ge=0, lt=1)
+    sgd_share: Positive = Field(
+        0.25, description="SGD's steps, which follow Adam's, as a share of training.steps"
+    )
+    iterates: Count = Field(40, description="T, the iterates kept, evenly spaced over SGD's steps")
+    rank: Count = Field(20, ge=2, description="K")
+
+    @model_validator(mode="after")
+    def _rank_is_reached(self) -> Self:
+        if self.rank > self.iterates:
+            raise ValueError(f"rank ({self.rank}) must not exceed iterates ({self.iterates})")
+        return self
+
+
+class SngpOptions(MethodOptions):
+    regression_defaults: ClassVar[dict[str, Any]] = {"amplitude": 1.0}
+
+    spectral_bound: Positive = Field(0.95, description="c")
+    features: Count = Field(1024, le=8192, description="D")
+    length_scale: Positive = Field(2.0, description="The kernel's, in the units of the inputs")
+    amplitude: Positive = Field(3.0, description="The prior STD of a logit or a scaled target")
+
+
+class HybridGpOptions(EmOptions):
+    regression_defaults: ClassVar[dict[str, Any]] = {"engine": "exact"}
+
+    features: Count = Field(512, le=8192, multiple_of=2, description="D")
+    residual_bound: NonNegative = Field(0.9, lt=1, description="c")
+    length_scale: Positive | None = Field(
+        None, description="In RMS distances of h from its mean; unset, the training data choose it"
+    )
+    amplitude: Positive | None = Field(
+        None, description="An output's prior STD over prior_std; unset, the training data choose it"
+    )
+
+    def basis_size(self, network: Network) -> int:
+        return self.features
+
+
+# The ELBO's own weight, 1, often leaves the posterior at the prior when rows are few.
+KL_WEIGHTS = {"kl_weight": (0.1, 0.01, 1)}
+BRIEF_EM = {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "max_tree_depth": 3}
+# Each NUTS step passes over all rows, so past this a method would take longer than the rest.
+MAX_SAMPLED_TABLE = 50_000
+
+
+def _weight_decays(budget: Budget) -> dict[str, Any]:
+    return {"weight_decay": [precision / budget.rows for precision in (10, 1, 100)]}
+
+
+# Okabe and Ito's colours go to the methods that share panels most, and Paul Tol's to the rest.
+# No palette keeps so many colours apart for every reader, so markers differ too.
+BUILT_IN = {
+    "hybrid": Method(
+        "uqflow.methods.hybrid:HybridBnn",
+        HybridOptions,
+        "HybridBNN",
+        "#AA3377",
+        "p",
+        table_options=lambda budget: {"m_steps": max(20, budget.steps // 100), "warmup": 300},
+        brief_options=BRIEF_EM,
+        max_table_size=MAX_SAMPLED_TABLE,
+    ),
+    "vi": Method("uqflow.methods.vi:MeanField", ViOptions, "VI", "#332288", "<", tune=KL_WEIGHTS),
+    "mcd": Method(
+        "uqflow.methods.mcd:MonteCarloDropout",
+        McdOptions,
+        "MC dropout",
+        "#009E73",
+        "^",
+        tune={"dropout": (0.05, 0.01, 0.2)},
+    ),
+    "ensemble": Method(
+        "uqflow.methods.ensemble:DeepEnsemble",
+        EnsembleOptions,
+        "Ensemble",
+        "#E69F00",
+        "v",
+        # Steps of 1% of the range suit images. On a table they blur a steep function.
+        table_options={"adversarial": 0},
+        tune=_weight_decays,
+    ),
+    "cdn": Method(
+        "uqflow.methods.cdn:CompoundDensityNetwork",
+        CdnOptions,
+        "CDN",
+        "#D55E00",
+        "o",
+        # With one sample, the ML objective cannot learn a spread.
+        table_options={"samples": 3, "hyper_hidden": 16},
+        tune={"kl_weight": (1e-4, 1e-5, 1e-3)},
+        one_noise_level=True,  # Its own draws vary with the input.
+    ),
+    "vmg": Method(
+        "uqflow.methods.vmg:VariationalMatrixGaussian",
+        VmgOptions,
+        "VMG",
+        "#0072B2",
+        "s",
+        tune=KL_WEIGHTS,
+        one_noise_level=True,  # Its large start saturates a variance output.
+    ),
+    "mnf": Method(
+        "uqflow.methods.mnf:MultiplicativeFlows",
+        MnfOptions,
+        "MNF",
+        "#56B4E9",
+        "D",
+        table_options={"flow_steps": 1},
+        tune=KL_WEIGHTS,
+    ),
+    "kfac": Method(
+        "uqflow.methods.kfac:NoisyKfac",
+        KfacOptions,
+        "Noisy K-FAC",
+        "#CC79A7",
+        "P",
+        # Gamma(6, 6) would keep the noise above a fifth of the target's STD on 300 rows.
+        table_options={"precision_prior": 0},
+        brief_options={"factor_interval": 2, "inverse_interval": 3},
+        tune=KL_WEIGHTS,
+    ),
+    "dpn": Method("uqflow.methods.dpn:PriorNetwork", DpnOptions, "DPN", "#000000", "X"),
+    "map": Method(
+        "uqflow.methods.map:MaximumAPosteriori",
+        MapOptions,
+        "MAP",
+        "#888888",
+        ".",
+        tune=_weight_decays,
+    ),
+    "laplace": Method(
+        "uqflow.methods.laplace:LastLayerLaplace",
+        LaplaceOptions,
+        "Laplace",
+        "#999933",
+        ">",
+        tune=_weight_decays,
+    ),
+    "swag": Method(
+        "uqflow.methods.swag:Swag", SwagOptions, "SWAG", "#44AA99", "h", tune=_weight_decays
+    ),
+    "sngp": Method(
+        "uqflow.methods.sngp:SpectralNormalizedGp",
+        SngpOptions,
+        "SNGP",
+        "#117733",
+        "d",
+        tune={"length_scale": (2, 1, 4)},
+    ),
+    "hybrid_gp": Method(
+        "uqflow.methods.hybrid_gp:HybridGp",
+        HybridGpOptions,
+        "Hybrid GP",
+        "#661100",
+        "*",
+        # A Gaussian process fits before any step is taken, so it gets an eighth of them.
+        table_options=lambda budget: {
+            "m_steps": max(20, budget.steps // 8 // 5),
+            "max_rounds": 5,
+            "warmup": 50,
+            "draws": 200,
+        },
+        brief_options=BRIEF_EM | {"features": 16},
+        max_table_size=MAX_SAMPLED_TABLE,
+    ),
+}
+
+
+@cache
+def _declared_plugins() -> dict[str, str]:
+    return {entry.name: entry.value for entry in entry_points(group="uqflow.methods")}
+
+
+def known_methods() -> list[str]:
+    return list(BUILT_IN | dict.fromkeys(_declared_plugins()))
+
+
+def record_of(method: str) -> Method:
+    """`method` is an id, or the `module:name` of a `Model` or of a `Method`."""
+    if method in BUILT_IN:
+        return BUILT_IN[method]
+    if ":" not in method and method not in _declared_plugins():
+        raise UqflowError(f"Unknown method {method!r}. {suggest(method, known_methods())}")
+    reference = method if ":" in method else _declared_plugins()[method]
+    found = resolve(reference)
+    if isinstance(found, Method):
+        return found
+    options = getattr(found, "Options", None)
+    if not (isinstance(options, type) and issubclass(options, MethodOptions)):
+        raise UqflowError(f"{reference} must be a subclass of uqflow's Model, or a Method.")
+    return Method(reference, options)

@@ -1,0 +1,60 @@
+"""The contract between a method and everything that uses one."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from torch import Tensor, nn
+
+from uqflow.learning.likelihoods import Categorical, Gaussian
+from uqflow.learning.options import MethodOptions
+from uqflow.learning.recipe import Network, Observation, Shape
+from uqflow.learning.training.noise import Noise
+
+if TYPE_CHECKING:
+    from uqflow.learning.training.session import Session
+
+
+class Model(nn.Module, ABC):
+    """A network under a likelihood, with a distribution over its outputs.
+
+    All that a fitted model needs is in its `state_dict`, whose shapes the constructor fixes.
+    """
+
+    Options: ClassVar[type[MethodOptions]] = MethodOptions
+
+    input_limit: ClassVar[float] = math.inf
+    """Prediction refuses inputs of a larger magnitude."""
+
+    def __init__(
+        self, shape: Shape, network: Network, observation: Observation, options: Any
+    ) -> None:
+        super().__init__()
+        self.shape = shape
+        self.network = network
+        self.options = options
+        self.likelihood: Categorical | Gaussian = (
+            Categorical(shape.classes) if shape.task == "classification" else Gaussian(observation)
+        )
+        self.widths = (shape.inputs, *network.hidden, self.likelihood.outputs)
+        self.activation = nn.ReLU() if network.activation == "relu" else nn.Tanh()
+        self.build()
+
+    @abstractmethod
+    def build(self) -> None:
+        """Create parameters and buffers. torch's global generator is seeded for this call."""
+
+    @abstractmethod
+    def fit(self, session: "Session") -> None:
+        """Train in place, taking all randomness from `session`."""
+
+    @abstractmethod
+    def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
+        """Outputs of shape (samples, batch, outputs), differentiable in `x`.
+
+        A finite mixture may return each of its components once instead, whatever `samples` is.
+        """
+
+    def exact_log_probs(self, x: Tensor) -> Tensor | None:
+        """Log predictive class probabilities, if they can be had without sampling."""
+        return None

@@ -1,0 +1,32 @@
+"""The base of every method's options. It imports no torch, so a config is checked quickly."""
+
+from typing import Any, ClassVar, Self
+
+from uqflow.core.settings import Settings, Task
+from uqflow.learning.recipe import Network
+
+
+class MethodOptions(Settings):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
+    regression_defaults: ClassVar[dict[str, Any]] = {}
+    """Where the method's source uses other settings for regression."""
+    input_dependent_noise: ClassVar[bool] = True
+    """Whether the method can give a regression's noise variance as a second output."""
+    needs_auxiliary: ClassVar[bool] = False
+    """Whether the method trains on out-of-distribution inputs."""
+
+    @classmethod
+    def for_task(cls, task: Task, given: dict[str, Any]) -> Self:
+        defaults = cls.regression_defaults if task == "regression" else {}
+        return cls.model_validate(defaults | given)
+
+    def placed(self, network: Network, outputs: int, gpu_offered: bool) -> Self:
+        """These options, with any choice that depends on the hardware settled."""
+        return self
+
+    def modules(self) -> tuple[str, ...]:
+        """Modules that these options name, whose code a result therefore depends on."""
+        return ()
+
+    def gains_from_gpu(self) -> bool:
+        return True

@@ -1,0 +1,61 @@
+"""The settings of a model: its network, its training, and the attacks on it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from uqflow.core.settings import Count, Index, Positive, Settings, Task
+
+
+class Network(Settings):
+    hidden: tuple[Count, ...] = Field((100,), min_length=1, description="Hidden layers' widths")
+    activation: Literal["relu", "tanh"] = "relu"
+
+
+class Training(Settings):
+    steps: Count = Field(2000, description="Gradient steps; EM counts those of its M-steps")
+    batch_size: Count = 200
+    learning_rate: Positive = 1e-3
+    tolerance: Positive | None = Field(
+        None, description="Stop once the loss has moved by less than this ten times in a row"
+    )
+    patience: Count | None = Field(
+        None,
+        description="Keep the state with the best validation NLL, and stop after this many "
+        "checks without a better one",
+    )
+
+
+class Observation(Settings):
+    """The Gaussian likelihood of a regression model. Classification ignores it."""
+
+    variance: Positive | Literal["learned", "input"] = Field(
+        "learned", description="A fixed value, one learned value, or a function of the input"
+    )
+    standardize: bool = Field(True, description="Fit targets scaled to zero mean and unit STD")
+
+
+class Shape(Settings):
+    """What a model must know of its data before it sees any."""
+
+    task: Task
+    inputs: Count
+    classes: Index = 0
+
+
+class Recipe(Settings):
+    method: str
+    implementation: str = Field(description="The method's class, as module:Class")
+    options: dict[str, Any]
+    network: Network
+    training: Training
+    observation: Observation
+
+
+class Attacks(Settings):
+    images: Count = Field(1000, description="The first images of the test set")
+    eps: tuple[Annotated[float, Field(ge=0, le=1)], ...] = Field(
+        tuple(step / 10 for step in range(11)), min_length=1, description="L-infinity radii"
+    )
+    pgd_steps: Count = 20
+    pgd_draws: Count = Field(20, description="Draws averaged at each step of PGD")

@@ -1,0 +1,1 @@
+"""NUTS for HybridBNN's E-step, and its diagnostics."""

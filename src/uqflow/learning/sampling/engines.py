@@ -1,0 +1,80 @@
+"""The three ways to draw an output layer's weights. Each imports its library when it is used."""
+
+import numpy as np
+import torch
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.seeds import derive_seed
+from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain, Engine
+from uqflow.learning.sampling.last_layer import LastLayer, Whitening
+from uqflow.learning.training.noise import Noise
+
+
+def sample_compiled(
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
+) -> Chain:
+    """Our own NUTS, with the analytic gradient, on the CPU."""
+    from uqflow.learning.sampling import nuts
+
+    def array(tensor: torch.Tensor) -> np.ndarray:
+        return np.ascontiguousarray(tensor.cpu().numpy())
+
+    layer = layer.condensed()
+    target = nuts.Target(
+        array(layer.features),
+        array(layer.targets),
+        array(whitening.mode),
+        array(whitening.root),
+        0.0 if layer.noise_variance is None else 1 / layer.noise_variance,
+        layer.prior_std**-2.0,
+    )
+    rng = np.random.default_rng(seed)
+    z, divergences = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
+    return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), divergences)
+
+
+def sample_pyro(
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
+) -> Chain:
+    """Pyro's NUTS, with autograd's gradient, on the features' device."""
+    from uqflow.learning.sampling import pyro_nuts
+
+    def potential(z: torch.Tensor) -> torch.Tensor:
+        return layer.potential(whitening.weights(z))
+
+    noise = Noise(derive_seed(seed, "start"), layer.features.device, torch.float64)
+    start = noise.normal(whitening.mode.numel())
+    z, divergences = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth)
+    return Chain(whitening.weights(z), divergences)
+
+
+def sample_exact(
+    layer: LastLayer,
+    whitening: Whitening,
+    warmup: int,
+    draws: int,
+    seed: int,
+    max_depth: int = MAX_TREE_DEPTH,
+) -> Chain:
+    """Independent draws. Under Gaussian noise the whitened posterior is exactly N(0, I)."""
+    if layer.noise_variance is None:
+        raise UqflowError("engine: exact needs a Gaussian likelihood. Use compiled or pyro.")
+    noise = Noise(seed, layer.features.device, torch.float64)
+    return Chain(whitening.weights(noise.normal(draws, whitening.mode.numel())), 0)
+
+
+ENGINES: dict[str, Engine] = {
+    "compiled": sample_compiled,
+    "pyro": sample_pyro,
+    "exact": sample_exact,
+}

@@ -1,0 +1,1 @@
+"""The gradient loop, with its randomness, checkpoints and stopping rules."""

@@ -1,0 +1,87 @@
+"""From a recipe, or the best of several, and data to a fitted model."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.lazy import resolve
+from uqflow.core.seeds import derive_seed
+from uqflow.learning.contract import Model
+from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.session import Diverged, Session, TrainingData
+from uqflow.learning.training.stopping import validation_nll
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    recipe: Recipe
+    history: list[dict[str, float]]
+    snapshots: dict[str, Tensor]
+    """Earlier states of the model, under keys of the form `<step>/<tensor>`."""
+
+
+def build(recipe: Recipe, shape: Shape, seed: int = 0) -> Model:
+    """An untrained model. It starts on the CPU, so its first weights are alike on any device."""
+    method = resolve(recipe.implementation)
+    if not (isinstance(method, type) and issubclass(method, Model)):
+        raise UqflowError(f"{recipe.implementation} must be a subclass of uqflow's Model.")
+    options = method.Options.for_task(shape.task, recipe.options)
+    with seeded(derive_seed(seed, "start")):
+        return method(shape, recipe.network, recipe.observation, options)
+
+
+def fit(
+    recipe: Recipe,
+    shape: Shape,
+    data: TrainingData,
+    seed: int,
+    checkpoint: Checkpoint | None = None,
+) -> Fitted:
+    model = build(recipe, shape, seed).to(data.train.x.device, data.train.x.dtype)
+    model.likelihood.adapt(data.train.y)
+    session = Session(data, recipe.training, seed, checkpoint)
+    model.fit(session)
+    # The loss is checked before each update, so the last update could still have broken a weight.
+    for name, tensor in model.state_dict().items():
+        if not tensor.isfinite().all():
+            raise Diverged(recipe.training.steps, name)
+    return Fitted(model, recipe, session.history, session.snapshots)
+
+
+logger = logging.getLogger(__name__)
+
+
+def fit_best(
+    recipes: Sequence[Recipe],
+    shape: Shape,
+    data: TrainingData,
+    seed: int,
+    checkpoints: Sequence[Checkpoint],
+) -> Fitted:
+    """The fit with the lowest validation NLL. A recipe that diverges only loses."""
+    if len(recipes) == 1:
+        return fit(recipes[0], shape, data, seed, checkpoints[0])
+    assert data.validation
+    best, best_nll = None, math.inf
+    failure = Diverged(recipes[0].training.steps, "the validation NLL")
+    for number, (recipe, checkpoint) in enumerate(zip(recipes, checkpoints, strict=True), 1):
+        try:
+            fitted = fit(recipe, shape, data, seed, checkpoint)
+        except Diverged as error:
+            logger.info("Settings %d of %d: %s", number, len(recipes), error)
+            failure = error
+            continue
+        nll = validation_nll(fitted.model, data.validation, seed)
+        logger.info("Settings %d of %d: validation NLL %.4g", number, len(recipes), nll)
+        if nll < best_nll:
+            best, best_nll = fitted, nll
+    if best is None:
+        raise failure
+    return best

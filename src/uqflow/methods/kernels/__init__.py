@@ -1,0 +1,1 @@
+"""Written-out CPU gradients of the CDN's and MNF's layers."""

@@ -1,0 +1,143 @@
+"""MNF's masked flow. Names that start with `to_` are gradients of the loss."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from uqflow.learning.training.noise import Noise
+from uqflow.methods.kernels.bridge import Array
+from uqflow.methods.kernels.loops import compiled
+
+ONE = np.float32(1)
+PARAMETERS_A_STEP = 6
+Moved = tuple[Array, np.float32, Callable[[Array, float], tuple[Array, list[Array]]]]
+"""The moved rows, the last row's log-determinant, and from their gradients to z's and the
+parameters'."""
+
+
+def flow(z: Array, parameters: Sequence[Array], noise: Noise) -> Moved:
+    log_det, backwards = np.float32(0), []
+    for first in range(0, len(parameters), PARAMETERS_A_STEP):
+        free = noise.mask(0.5, *z.shape).numpy()
+        z, step_log_det, back = _step(z, free, *parameters[first : first + PARAMETERS_A_STEP])
+        log_det += step_log_det
+        backwards.append(back)
+
+    def backward(to_z: Array, to_log_det: float) -> tuple[Array, list[Array]]:
+        to_parameters: list[Array] = []
+        for back in reversed(backwards):
+            to_z, to_step = back(to_z, to_log_det)
+            to_parameters = to_step + to_parameters
+        return to_z, to_parameters
+
+    return z, log_det, backward
+
+
+def _step(
+    z: Array,
+    free: Array,
+    trunk_weight: Array,
+    trunk_bias: Array,
+    target_weight: Array,
+    target_bias: Array,
+    gate_weight: Array,
+    gate_bias: Array,
+) -> Moved:
+    """z + free (1 - g)(t - z)."""
+    kept = np.empty_like(z)
+    _keep(z, free, kept)
+    s = np.tanh(kept @ trunk_weight.T + trunk_bias)
+    gap, gate = s @ target_weight.T, s @ gate_weight.T
+    gate += gate_bias
+    log_det = -free[-1] @ np.logaddexp(0, -gate[-1])
+    torch.from_numpy(gate).sigmoid_()
+    moved = np.empty_like(z)
+    _pull(z, free, gate, target_bias, gap, moved)
+
+    def backward(to_moved: Array, to_log_det: float) -> tuple[Array, list[Array]]:
+        to_target, to_gate = np.empty_like(z), np.empty_like(z)
+        to_biases = np.zeros((2, z.shape[1]), np.float32)
+        _through_pull(to_moved, to_log_det, free, gate, gap, to_target, to_gate, to_biases)
+        to_trunk = (to_target @ target_weight + to_gate @ gate_weight) * (1 - s * s)
+        to_z = to_trunk @ trunk_weight
+        _gather(to_moved, to_target, free, to_z)
+        return to_z, [
+            _sum_of_outer_products(to_trunk, kept),
+            to_trunk.sum(0),
+            _sum_of_outer_products(to_target, s),
+            to_biases[0],
+            _sum_of_outer_products(to_gate, s),
+            to_biases[1],
+        ]
+
+    return moved, log_det, backward
+
+
+def _sum_of_outer_products(left: Array, right: Array) -> Array:
+    if len(left) > 1:
+        return left.T @ right
+    # BLAS and broadcasting both take several times longer over a single row.
+    product = np.empty((left.size, right.size), np.float32)
+    _outer(left[0], right[0], product)
+    return product
+
+
+@compiled(1, 1, 2)
+def _outer(left: Array, right: Array, product: Array) -> None:
+    for i in range(len(left)):
+        factor = left[i]
+        for j in range(len(right)):
+            product[i, j] = factor * right[j]
+
+
+@compiled(2, 2, 2)
+def _keep(z: Array, free: Array, kept: Array) -> None:
+    for row in range(z.shape[0]):
+        for i in range(z.shape[1]):
+            kept[row, i] = z[row, i] * (ONE - free[row, i])
+
+
+@compiled(2, 2, 2, 1, 2, 2)
+def _pull(z: Array, free: Array, gate: Array, target_bias: Array, gap: Array, moved: Array) -> None:
+    """`gap` comes as t without its bias, and leaves as t - z."""
+    for row in range(z.shape[0]):
+        for i in range(z.shape[1]):
+            gap[row, i] += target_bias[i] - z[row, i]
+        for i in range(z.shape[1]):
+            moved[row, i] = z[row, i] + free[row, i] * (ONE - gate[row, i]) * gap[row, i]
+
+
+@compiled(2, 0, 2, 2, 2, 2, 2, 2)
+def _through_pull(
+    to_moved: Array,
+    to_log_det: float,
+    free: Array,
+    gate: Array,
+    gap: Array,
+    to_target: Array,
+    to_gate: Array,
+    to_biases: Array,
+) -> None:
+    """`to_gate` is the gradient in the gate's logit."""
+    rows, width = free.shape
+    for row in range(rows):
+        to_row_log_det = to_log_det if row == rows - 1 else np.float32(0)
+        for i in range(width):
+            to_target[row, i] = to_moved[row, i] * free[row, i] * (ONE - gate[row, i])
+        for i in range(width):
+            through_log_det = to_row_log_det * free[row, i] * (ONE - gate[row, i])
+            to_gate[row, i] = through_log_det - to_target[row, i] * gap[row, i] * gate[row, i]
+        for i in range(width):
+            to_biases[0, i] += to_target[row, i]
+        for i in range(width):
+            to_biases[1, i] += to_gate[row, i]
+
+
+@compiled(2, 2, 2, 2)
+def _gather(to_moved: Array, to_target: Array, free: Array, to_z: Array) -> None:
+    """`to_z` comes as the gradient in the kept part."""
+    for row in range(free.shape[0]):
+        for i in range(free.shape[1]):
+            direct = to_moved[row, i] - to_target[row, i]
+            to_z[row, i] = direct + (ONE - free[row, i]) * to_z[row, i]

@@ -1,0 +1,1 @@
+"""The two papers' figures, tables and claims, and the recorded results."""

@@ -1,0 +1,1 @@
+"""Verdicts on the papers' claims. See docs/claims.md."""

@@ -1,0 +1,1 @@
+"""One function for each figure, named by its id."""

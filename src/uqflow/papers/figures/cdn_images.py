@@ -1,0 +1,118 @@
+"""The CDN paper's figures of entropy and attacks on images, and the audit of those attacks."""
+
+from collections.abc import Callable
+from string import ascii_lowercase
+
+from uqflow.report.figures.attacks import (
+    METRICS,
+    PROTOCOL_NOTES,
+    authors_panels,
+    draw_attack,
+    draw_authors_attack,
+)
+from uqflow.report.figures.curves import key, method_keys
+from uqflow.report.figures.entropy import draw_entropy_cdfs
+from uqflow.report.figures.sheet import Heading, Sheet, share_y
+from uqflow.report.figures.style import colour_of, line_style
+from uqflow.report.labels import data_name
+from uqflow.report.results import Entry, Results
+
+
+def entropy_and_attack(results: Results, group: str, name_of: Callable[[Entry], str]) -> Sheet:
+    """(a) and (b) show the entries of `group`, if it has any; (c) and (d) those attacked."""
+    (experiment,) = results.experiments
+    entries = experiment.entries
+    compared = [entry for entry in entries if group in entry.shown.groups] or entries
+    attacked = [entry for entry in entries if entry.shown.attacks]
+    sheet = Sheet(results)
+    sheet.note("The legend gives each method's test accuracy in brackets.")
+    draw_entropy_cdfs(sheet, compared, ("test", experiment.first_ood))
+    if attacked:
+        draw_authors_attack(sheet, attacked, ("(c)", "(d)"))
+
+    accuracy = {entry: float(entry.score("accuracy").mean()) for entry in (*compared, *attacked)}
+    for entry, value in accuracy.items():
+        sheet.numbers.add({"panel": "legend", **entry.origin(), "series": "accuracy", "y": value})
+    sheet.legend(method_keys(accuracy, lambda entry: f"{name_of(entry)} ({accuracy[entry]:.3f})"))
+    for panels, shown, others in (("(a, b)", compared, attacked), ("(c, d)", attacked, compared)):
+        if others and (only := [name_of(entry) for entry in shown if entry not in others]):
+            sheet.note(f"Only in {panels}: {'; '.join(only)}.")
+    return sheet
+
+
+def cdn_fig1(results: Results) -> Sheet:
+    """CDN, Figure 1: every method's entropy in and out of distribution, and under attack."""
+    return entropy_and_attack(results, "comparison", lambda entry: entry.label)
+
+
+def cdn_fig3(results: Results) -> Sheet:
+    """CDN, Figure 3: the objectives, each approximated with 1 and with 10 samples."""
+    sheet = entropy_and_attack(results, "objectives", _objective_name)
+    sheet.note("The number after a name is how many draws of the weights a training step takes.")
+    return sheet
+
+
+def _objective_name(entry: Entry) -> str:
+    """The paper's `Objective-S`, unless the config gives a label."""
+    options = entry.recipe["options"]
+    if entry.shown.label or "samples" not in options:
+        return entry.label
+    objective = f", {options['objective'].upper()}" if "objective" in options else ""
+    return f"{entry.label}{objective}-{options['samples']}"
+
+
+MARKERS = {"accuracy": "o", "entropy": "x"}
+"""The paper's."""
+
+
+def cdn_fig4(results: Results) -> Sheet:
+    """CDN, Figure 4: attacks that average several forward and backward passes."""
+    sheet = Sheet(results)
+    for row, entry in enumerate(results.entries, 1):
+        suffix = row if len(results.entries) > 1 else ""
+        subject = f"{entry.label}, {data_name(entry.experiment.shown.source)}"
+        panels = authors_panels(sheet, (f"(a{suffix})", f"(b{suffix})"), subject)
+        keys = []
+        for index, attack in enumerate(entry.shown.attacks):
+            line = {"color": colour_of(entry), "linestyle": line_style(index)}
+            for metric, panel in panels.items():
+                draw_attack(panel, entry, attack, metric, line | {"marker": MARKERS[metric]})
+            keys.append(key(f"{attack.removeprefix('authors') or 1}-sample attack", **line))
+        sheet.legend(keys)
+    sheet.note("An attack with several samples averages the adversarial images, not the gradients.")
+    return sheet
+
+
+def cdn_fig6(results: Results) -> Sheet:
+    """CDN, Figure 6: entropy on Fashion-MNIST and on each of its OOD sets."""
+    (experiment,) = results.experiments
+    sheet = Sheet(results)
+    draw_entropy_cdfs(sheet, experiment.entries, ("test", *experiment.shown.ood))
+    sheet.legend(method_keys(experiment.entries))
+    return sheet
+
+
+def cdn_fig7(results: Results) -> Sheet:
+    """CDN, Figure 7: Fashion-MNIST under attack."""
+    sheet = Sheet(results)
+    draw_authors_attack(sheet, results.entries, ("(a)", "(b)"))
+    sheet.legend(method_keys(results.entries))
+    return sheet
+
+
+def audit_attacks(results: Results) -> Sheet:
+    """How much of each method's robustness depends on the way that it is attacked."""
+    sheet, letters = Sheet(results), iter(ascii_lowercase)
+    for experiment in results.experiments:
+        sheet.section(experiment.title)
+        for metric in METRICS:
+            headings = [Heading(f"({next(letters)})", f"“{attack}”") for attack in PROTOCOL_NOTES]
+            panels = sheet.panels(headings, len(headings), aspect=0.62, shared_y=True)
+            for panel, attack in zip(panels, PROTOCOL_NOTES, strict=True):
+                for entry in experiment.entries:
+                    draw_attack(panel, entry, attack, metric)
+            share_y(panels)
+        sheet.legend(method_keys(experiment.entries))
+    for note in PROTOCOL_NOTES.values():
+        sheet.note(note)
+    return sheet

@@ -1,0 +1,186 @@
+"""The HybridBNN paper's four figures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.patches import Rectangle
+
+from uqflow.data.dataset import FINAL, GRID
+from uqflow.papers.figures.maps import CLASS_COLOURS, MAP_LABELS, Mapped, draw_maps
+from uqflow.papers.figures.stds import (
+    BOTH_READINGS,
+    STD_NAMES,
+    draw_histograms,
+    histogram_headings,
+    histogram_keys,
+)
+from uqflow.report.figures.curves import draw_over_seeds, key, method_keys
+from uqflow.report.figures.regression import BAND_STDS, draw_fit, fit_keys
+from uqflow.report.figures.reliability import draw_reliability
+from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
+from uqflow.report.figures.style import colour_of, line_of, line_style
+from uqflow.report.labels import data_name
+from uqflow.report.results import Entry, Experiment, Results
+
+FIG1_COLUMNS = 3
+
+
+def hybrid_fig1(results: Results) -> Sheet:
+    """HybridBNN, Figure 1: the toy regression."""
+    (experiment,) = results.experiments
+    entries, sheet = experiment.entries, Sheet(results)
+    panels = sheet.panels(histogram_headings(entries, "A{}", "std"), FIG1_COLUMNS)
+    draw_histograms(panels, entries, "std")
+    sheet.legend(histogram_keys())
+
+    # Each seed draws a function of its own, so fits cannot be averaged.
+    seed = experiment.seeds[0]
+    data = experiment.dataset(seed)
+    train = np.column_stack([data.x("train"), data.y("train")])
+    headings = [Heading(f"B{n}", entry.label, f"Seed {seed}") for n, entry in enumerate(entries, 1)]
+    panels = sheet.panels(headings, FIG1_COLUMNS, aspect=0.95)
+    for panel, entry in zip(panels, entries, strict=True):
+        draw_fit(panel, entry, seed, {"std": entry.predictions(seed, GRID)["std"]})
+        panel.axes.add_patch(Rectangle(train.min(0), *np.ptp(train, axis=0), fill=False, lw=0.7))
+    share_y(panels)
+    sheet.legend(fit_keys(f"±{BAND_STDS} STD"))
+    sheet.note(
+        "The STD is that of the mean across draws of the weights, and leaves out observation "
+        "noise. The black box bounds the training data; OOD inputs lie to its right."
+    )
+    return sheet
+
+
+FIG2_COLUMNS = 4
+
+
+def hybrid_fig2(results: Results) -> Sheet:
+    """HybridBNN, Figure 2: the two circles."""
+    (experiment,) = results.experiments
+    entries, seed, sheet = experiment.entries, experiment.seeds[0], Sheet(results)
+    sheet.note(BOTH_READINGS)
+    rows = {}
+    for quantity, label in MAP_LABELS.items():
+        titles = [entry.label for entry in entries] + ["Training data"] * (quantity == "mean")
+        headings = [Heading(label.format(n), title) for n, title in enumerate(titles, 1)]
+        rows[quantity] = sheet.panels(headings, FIG2_COLUMNS, 1, shared_y=True, colour_bar=True)
+    draw_maps(rows, [Mapped(entry, seed) for entry in entries])
+    _draw_data(rows["mean"][-1], experiment, seed)
+
+    for std, label, beside, draw_beside in (
+        ("prob_std", "D{}", Heading("C", "CLL", "Test set"), _draw_cll),
+        ("logit_std", "D{}*", Heading("E", "Reliability", "Test set"), draw_reliability),
+    ):
+        *panels, last = sheet.panels(
+            [*histogram_headings(entries, label, std), beside], FIG2_COLUMNS, 0.9
+        )
+        draw_histograms(panels, entries, std)
+        draw_beside(last, entries)
+    sheet.legend(histogram_keys() + method_keys(entries))
+    return sheet
+
+
+def _draw_data(panel: Panel, experiment: Experiment, seed: int) -> None:
+    data = experiment.dataset(seed)
+    (x, y), labels = data.arrays["plot/train"].T, data.y("train")
+    panel.axes.scatter(x, y, 3, CLASS_COLOURS(labels.astype(float)), linewidths=0)
+    panel.record(experiment.origin(seed), series="train", x=x, y=y, target=labels)
+
+
+def _draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
+    seeds = entries[0].seeds
+    offsets = np.linspace(-0.5, 0.5, len(entries) + 2)[1:-1]
+    for entry, offset in zip(entries, offsets, strict=True):
+        look = line_of(entry, linestyle="", markersize=2, alpha=0.6)
+        for position, seed in enumerate(seeds):
+            scores = entry.repeats(seed, "cll")
+            panel.axes.plot(np.full(len(scores), position + offset), scores, **look)
+            panel.record(entry.origin(seed), series="cll", y=scores)
+    ticks = slice(None, None, 1 + len(seeds) // 7)
+    panel.axes.set_xticks(range(len(seeds))[ticks], map(str, seeds[ticks]))
+    panel.axes.set_xlim(-0.5, len(seeds) - 0.5)
+    panel.label_axes("Seed", "Log-likelihood")
+    panel.sheet.note(
+        "C: the calibrated log-likelihood, with one marker for each resplit of the test set."
+    )
+
+
+FIG3_COLUMNS = 3
+
+
+def hybrid_fig3(results: Results) -> Sheet:
+    """HybridBNN, Figure 3: a few MNIST images to train on, and noise as the OOD set."""
+    (experiment,) = results.experiments
+    entries, sheet = experiment.entries, Sheet(results)
+    sheet.section(f"{data_name(experiment.shown.source)} against {data_name(experiment.first_ood)}")
+    sheet.note(BOTH_READINGS)
+    for std, label in {"prob_std": "A{}", "logit_std": "A{}*"}.items():
+        panels = sheet.panels(histogram_headings(entries, label, std), FIG3_COLUMNS, aspect=0.65)
+        draw_histograms(panels, entries, std)
+    sheet.legend(histogram_keys())
+    (panel,) = sheet.panels([Heading("B", "Reliability", "Test set")], columns=2)
+    draw_reliability(panel, entries)
+    sheet.legend(method_keys(entries))
+    return sheet
+
+
+FEWEST_COLUMNS, MOST_COLUMNS = 4, 7
+STD_LOOKS = {
+    "prob_std": {"linestyle": line_style(0), "marker": "o"},
+    "logit_std": {"linestyle": line_style(1), "marker": "s"},
+}
+
+
+def hybrid_fig4(results: Results) -> Sheet:
+    """HybridBNN, Figure 4: the two circles through the rounds of EM."""
+    sheet = Sheet(results)
+    for entry in results.entries:
+        steps = _steps(entry)
+        sheet.section(f"{entry.experiment.title}: {entry.label}")
+        _draw_maps(sheet, entry, steps)
+        _draw_progress(sheet, entry, steps)
+    sheet.note(
+        "Round 0 is before the first M-step. STDs are across draws of the weights. AUROC is the "
+        "chance that an OOD input has a larger STD than a test input."
+    )
+    return sheet
+
+
+def _steps(entry: Entry) -> list[str]:
+    """The rounds that every seed kept before its last one, and then the trained model."""
+    first_end = min(entry.history(seed)[-1]["round"] for seed in entry.seeds)
+    return [*(step for step in entry.snapshots(entry.seeds[0]) if int(step) < first_end), FINAL]
+
+
+def _draw_maps(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
+    seed = entry.seeds[0]
+    rounds = [*steps[:-1], f"{entry.history(seed)[-1]['round']:.0f} (last)"]
+    columns = min(max(len(steps), FEWEST_COLUMNS), MOST_COLUMNS)
+    rows = {}
+    for quantity, label in MAP_LABELS.items():
+        headings = [Heading(label.format(n), "", f"Round {r}") for n, r in enumerate(rounds, 1)]
+        rows[quantity] = sheet.panels(headings, columns, 1, shared_y=True, colour_bar=True)
+    draw_maps(rows, [Mapped(entry, seed, step) for step in steps])
+
+
+def _draw_progress(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
+    headings = [Heading("C", "Test accuracy"), Heading("D", "OOD separation")]
+    accuracy, separation = sheet.panels(headings, columns=2, aspect=0.5)
+    _draw_metric(accuracy, entry, steps, "accuracy", "test", {})
+    accuracy.label_axes("EM round", "Accuracy")
+    for std, look in STD_LOOKS.items():
+        _draw_metric(separation, entry, steps, f"auroc_{std}", entry.experiment.first_ood, look)
+    separation.label_axes("EM round", "AUROC")
+    separation.axes.set_ylim(-0.04, 1.04)
+    colour = colour_of(entry)
+    sheet.legend([key(f"D: {STD_NAMES[s]}", color=colour, **look) for s, look in STD_LOOKS.items()])
+
+
+def _draw_metric(
+    panel: Panel, entry: Entry, steps: list[str], metric: str, split: str, look: dict[str, str]
+) -> None:
+    """Rounds are spaced evenly, since most of the change comes in the first few."""
+    positions = np.arange(len(steps))
+    per_seed = np.column_stack([entry.score(metric, split, step) for step in steps])
+    draw_over_seeds(panel, entry, positions, per_seed, look, series=metric, step=np.array(steps))
+    panel.axes.set_xticks(positions, [*steps[:-1], "last"])

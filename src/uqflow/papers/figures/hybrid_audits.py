@@ -1,0 +1,108 @@
+"""Checks of HybridBNN that its paper does not have."""
+
+from collections.abc import Iterator, Mapping
+from string import ascii_lowercase
+
+import numpy as np
+
+from uqflow.core.errors import counted
+from uqflow.data.dataset import GRID, Dataset
+from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
+from uqflow.report.figures.curves import draw_over_seeds, method_keys
+from uqflow.report.figures.sheet import Heading, Panel, Sheet
+from uqflow.report.figures.style import LIGHT_GREY, colour_of
+from uqflow.report.results import Entry, Results
+
+BIN_WIDTH = 0.2
+STDS = {"(a)": "logit_std", "(b)": "prob_std"}
+
+
+def audit_distance(results: Results) -> Sheet:
+    """Whether each method's STD grows with the distance from the training data."""
+    (experiment,) = results.experiments
+    sheet = Sheet(results)
+    bins = [_distance_bins(experiment.dataset(seed)) for seed in experiment.seeds]
+    headings = [Heading(label, STD_NAMES[std]) for label, std in STDS.items()]
+    logits, probabilities = panels = sheet.panels(headings, columns=2, aspect=0.62)
+    for panel, std in zip(panels, STDS.values(), strict=True):
+        for entry in experiment.entries:
+            _draw_medians(panel, entry, std, bins)
+            panel.record(entry.origin(), series=f"auroc_{std}", y=mean_auroc(entry, std))
+        panel.label_axes("Distance to the nearest training point", "Median STD")
+    logits.axes.set_yscale("log")
+    tick_powers_of_ten(logits.axes.yaxis)
+    probabilities.axes.set_ylim(-0.02, 0.52)
+
+    sheet.legend(method_keys(experiment.entries, _with_aurocs))
+    sheet.note(
+        f"Each point is the median over a grid's inputs in a bin {BIN_WIDTH} wide. The outer "
+        "circle's radius is 1."
+    )
+    sheet.note(
+        "In brackets: the chance that an OOD input has a larger STD than a test input (AUROC), "
+        "for logits and for probabilities, as a mean over seeds."
+    )
+    return sheet
+
+
+def _distance_bins(dataset: Dataset) -> np.ndarray:
+    """The bin of each grid point."""
+    offsets = dataset.arrays[f"plot/{GRID}"][:, None] - dataset.arrays["plot/train"]
+    return (np.linalg.norm(offsets, axis=-1).min(1) / BIN_WIDTH).astype(int)
+
+
+def _draw_medians(panel: Panel, entry: Entry, std: str, bins: list[np.ndarray]) -> None:
+    filled = np.array(sorted(set.intersection(*map(set, bins))))
+    per_seed = []
+    for seed, bin_of in zip(entry.seeds, bins, strict=True):
+        values = entry.predictions(seed, GRID)[std]
+        per_seed.append([np.median(values[bin_of == each]) for each in filled])
+    draw_over_seeds(panel, entry, (filled + 0.5) * BIN_WIDTH, np.array(per_seed), series=std)
+
+
+def _with_aurocs(entry: Entry) -> str:
+    return f"{entry.label} ({', '.join(f'{mean_auroc(entry, std):.3f}' for std in STDS.values())})"
+
+
+MOMENTS = {"mean": "Posterior mean", "std": "Posterior STD", "ess": "Effective draws"}
+ENGINES = {"pyro": "Pyro", "compiled": "Compiled"}
+DIAGNOSTICS = ("min_ess", "max_r_hat", "divergences")
+
+
+def audit_sampler(results: Results) -> Sheet:
+    """The compiled sampler against Pyro, on the same posterior."""
+    sheet, letters = Sheet(results), iter(ascii_lowercase)
+    sheet.note(
+        "Each dot is one weight of the output layer, and the line marks equality. Both engines "
+        "run NUTS on the same whitened posterior, so they should differ by Monte Carlo error. "
+        "Effective draws can outnumber the draws, n, and are capped at n log10(n)."
+    )
+    for entry in results.entries:
+        _compare(sheet, entry, letters)
+    return sheet
+
+
+def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
+    (seed,) = entry.seeds
+    moments = entry.sampler_moments(seed)
+    draws = counted(entry.recipe["options"]["draws"], "draw")
+    sheet.section(f"{entry.experiment.title}: {entry.label}, seed {seed}, {draws}")
+    headings = [Heading(f"({next(letters)})", title) for title in MOMENTS.values()]
+    for panel, moment in zip(sheet.panels(headings, 3, aspect=0.8), MOMENTS, strict=True):
+        x, y = (moments[f"{engine}/{moment}"] for engine in ENGINES)
+        ends = [min(x.min(), y.min(), 0), max(x.max(), y.max())]
+        panel.axes.plot(ends, ends, color=LIGHT_GREY, linewidth=0.8)
+        panel.axes.plot(x, y, ".", color=colour_of(entry), alpha=0.7)
+        panel.label_axes(*ENGINES.values())
+        panel.record(entry.origin(seed), series=moment, pyro=x, compiled=y)
+    for name in DIAGNOSTICS:
+        values = {engine: float(moments[f"{engine}/{name}"]) for engine in ENGINES}
+        sheet.numbers.add({"panel": "notes", **entry.origin(seed), "series": name, **values})
+    chains = "; ".join(_diagnostics(moments, engine) for engine in ENGINES)
+    sheet.note(f"{entry.experiment.name}, {entry.label}. {chains}.")
+
+
+def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:
+    ess, r_hat, divergences = (moments[f"{engine}/{name}"] for name in DIAGNOSTICS)
+    diverged = counted(int(divergences), "divergence")
+    return f"{ENGINES[engine]}: smallest ESS {ess:.0f}, largest R-hat {r_hat:.2f}, {diverged}"

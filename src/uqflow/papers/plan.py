@@ -1,0 +1,222 @@
+"""The inputs and specs of the papers' figures, tables, claims and report."""
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json
+from uqflow.papers.claims.schema import parse_claims
+from uqflow.papers.exhibits import EXHIBITS, Exhibit
+from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
+from uqflow.pipeline.results_plan import ResultsPlan
+from uqflow.pipeline.variants import Variant
+from uqflow.report.html import templates_digest
+from uqflow.report.labels import caveat
+from uqflow.report.selection import Selection, Shown
+
+PAPER_STEPS = {
+    "cdn_mnist": 20_000,
+    "cdn_fashion": 20_000,
+    "cdn_cubic": 10_000,
+    "cdn_hetero": 10_000,
+}
+
+
+class PaperPlan(ResultsPlan):
+    def __init__(
+        self,
+        plan: Plan,
+        default_config: dict[str, Any] | None = None,
+        lambda_choice: Callable[[str], str] | None = None,
+    ) -> None:
+        """`lambda_choice` gives the file of an experiment's sweep, once Snakemake has made it."""
+        super().__init__(plan)
+        self.lambda_choice = lambda_choice or plan.layout.lambda_choice
+        self.default_config = default_config or {"experiments": {}}
+        self.available = [
+            name
+            for name, exhibit in EXHIBITS.items()
+            if not exhibit.experiments
+            or any(self._entries(exhibit, e) for e in exhibit.experiments)
+        ]
+
+    @cached_property
+    def defaults(self) -> Plan:
+        return Plan(self.default_config)
+
+    def exhibits(self, beyond: bool = False) -> list[str]:
+        return [name for name in self.available if self._is_beyond(name) == beyond]
+
+    def outputs(self, *names: str) -> list[str]:
+        """The exhibits' files, and their provenance."""
+        files: list[str] = []
+        for name in names:
+            if name not in self.available:
+                raise UqflowError(
+                    f"This config leaves nothing for {name} to show. Enable "
+                    f"{' or '.join(EXHIBITS[name].experiments)}, with the methods that it compares."
+                )
+            is_figure = EXHIBITS[name].kind == "figure"
+            files += self.layout.figure(name) if is_figure else self.layout.table(name)
+            files.append(self.layout.part(self._is_beyond(name)).provenance)
+        return list(dict.fromkeys(files))
+
+    def of_paper(self, prefix: str) -> list[str]:
+        return self.outputs(
+            *(
+                name
+                for name in self.exhibits()
+                if (*EXHIBITS[name].experiments, name)[0].startswith(prefix)
+            )
+        )
+
+    def beyond_outputs(self) -> list[str]:
+        if not self.experiments(beyond=True):
+            raise UqflowError("This config enables no experiment with `beyond: true`. Enable one.")
+        own = self.layout.part(beyond=True)
+        return [own.metrics, own.provenance, *self.outputs(*self.exhibits(beyond=True))]
+
+    def exhibit(self, name: str) -> Spec:
+        exhibit = EXHIBITS[name]
+        job, make = f"exhibits:make_{exhibit.kind}", f"uqflow.papers.{exhibit.make}"
+        selection = self.select(exhibit).model_dump(mode="json")
+        return job_spec(job, name, make.partition(":")[0], make=make, selection=selection)
+
+    def exhibit_inputs(self, name: str) -> list[str]:
+        self.outputs(name)
+        exhibit, layout = EXHIBITS[name], self.layout
+        files: list[str] = []
+        for experiment_name, experiment in self.select(exhibit).experiments.items():
+            files += experiment.datasets.values()
+            if exhibit.study == "lambda":
+                files.append(layout.lambda_choice(experiment_name))
+            for shown in experiment.methods.values():
+                for seed in shown.seeds:
+                    files += shown.score_files(layout, seed)
+                    if shown.predicted:
+                        files += [
+                            layout.predictions(shown.variant, seed),
+                            layout.model(shown.variant, seed),
+                        ]
+                    if exhibit.study == "samplers":
+                        files.append(layout.sampler_moments(shown.variant, seed))
+        return list(dict.fromkeys(files))
+
+    def lambda_choices(self) -> list[str]:
+        """Snakemake lets a spec read a sweep's winner only if the job has it as an input."""
+        if not self.plan.config.use_best_lambda:
+            return []
+        return [self.lambda_choice(name) for name in self.experiments() if self.plan.swept(name)]
+
+    def claims(self, content: dict[str, Any]) -> Spec:
+        """`content` is that of config/claims.yaml. A mistake in it stops the run before any job."""
+        parse_claims(content)
+        experiments = self.everything().experiments
+        return job_spec(
+            "papers:judge_claims",
+            "claims.csv",
+            claims=content,
+            caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
+        )
+
+    def report(self) -> Spec:
+        return job_spec(
+            "papers:write_report",
+            "report.html",
+            selection=self.everything().model_dump(mode="json"),
+            exhibits=[
+                (name, EXHIBITS[name].kind, EXHIBITS[name].caption) for name in self.exhibits()
+            ],
+            samplers=self.sampler_runs(self.experiments()),
+            templates=templates_digest(),
+        )
+
+    def report_inputs(self) -> list[str]:
+        runs = self.sampler_runs(self.experiments())
+        seconds = [self.layout.sampler_seconds(*run) for run in runs]
+        parts = self.outputs(*self.exhibits())
+        return [self.layout.claims, *parts, *seconds, *self.lambda_choices()]
+
+    def sampler_runs(self, experiments: Collection[str]) -> list[tuple[str, int]]:
+        return [
+            (shown.variant, shown.seeds[0])
+            for name, experiment in self.select(EXHIBITS["audit_sampler"]).experiments.items()
+            if name in experiments
+            for shown in experiment.methods.values()
+        ]
+
+    def select(self, exhibit: Exhibit) -> Selection:
+        experiments = {}
+        for experiment in exhibit.experiments:
+            methods = {
+                name: self._show(
+                    variant if exhibit.study == "lambda" else self._with_chosen_lambda(variant),
+                    (TUNING_SEED,)
+                    if exhibit.study == "lambda"
+                    else self.plan.seeds(experiment)[: 1 if exhibit.study else None],
+                    exhibit.study == "lambda" or bool({*variant.entry.groups} & {*exhibit.groups}),
+                    self._attacks(exhibit, variant),
+                )
+                for name, variant in self._entries(exhibit, experiment).items()
+            }
+            if methods:
+                experiments[experiment] = self._show_experiment(experiment, methods)
+        return Selection(root=self.layout.root, experiments=experiments)
+
+    def _is_beyond(self, exhibit: str) -> bool:
+        return not set(EXHIBITS[exhibit].experiments).isdisjoint(self.experiments(beyond=True))
+
+    def _entries(self, exhibit: Exhibit, experiment: str) -> dict[str, Variant]:
+        if experiment not in self.plan.experiments:
+            return {}
+        if exhibit.study == "lambda":
+            return {trial.name: trial for trial in self.plan.lambda_trials(experiment).values()}
+        return {
+            name: variant
+            for name, variant in self.plan.entries[experiment].items()
+            if exhibit.only_method in (None, variant.recipe.method)
+            and ({*variant.entry.groups} & {*exhibit.groups} or self._attacks(exhibit, variant))
+        }
+
+    def _attacks(self, exhibit: Exhibit, variant: Variant) -> tuple[str, ...]:
+        if self.plan.experiments[variant.experiment].attacks is None:
+            return ()
+        attacks = (a for group in variant.entry.groups for a in exhibit.attacked.get(group, ()))
+        return tuple(dict.fromkeys(attacks))
+
+    def _all_attacks(self, variant: Variant) -> tuple[str, ...]:
+        exhibits = (each for each in EXHIBITS.values() if variant.experiment in each.experiments)
+        return tuple(sorted({a for each in exhibits for a in self._attacks(each, variant)}))
+
+    def _with_chosen_lambda(self, variant: Variant) -> Variant:
+        if not (
+            self.plan.config.use_best_lambda and variant in self.plan.swept(variant.experiment)
+        ):
+            return variant
+        choice = read_json(self.lambda_choice(variant.experiment))
+        return variant.at_lambda(choice["best"])
+
+    def _is_reduced(self, name: str, methods: dict[str, Shown]) -> bool:
+        """Whether anything shown departs from config/config.yaml, or from the paper's steps."""
+        experiment, defaults = self.plan.experiments[name], self.defaults
+        if name not in defaults.experiments:
+            return False
+        if experiment.training.steps < PAPER_STEPS.get(name, 0):
+            return True
+        default = defaults.experiments[name]
+        if experiment.dataset != default.dataset:
+            return True
+        if experiment.attacks != default.attacks and any(s.attacks for s in methods.values()):
+            return True
+        return any(
+            _scale(self.plan.variants[shown.variant]) != _scale(defaults.variants[shown.variant])
+            for shown in methods.values()
+            if shown.variant in defaults.variants
+        )
+
+
+def _scale(variant: Variant) -> tuple[object, ...]:
+    """A variant's settings, less the choice of sampling engine, which follows the hardware."""
+    recipes = (variant.recipe, *variant.alternatives)
+    return [recipe.model_dump(exclude={"options": {"engine"}}) for recipe in recipes], variant.draws

@@ -1,0 +1,123 @@
+"""The inputs and specs of the jobs that write the snapshot, and that check it or a run."""
+
+from typing import Any
+
+from uqflow.core.errors import UqflowError
+from uqflow.papers.exhibits import EXHIBITS
+from uqflow.papers.plan import PaperPlan
+from uqflow.pipeline.plan import TUNING_SEED, Spec
+from uqflow.report.labels import caveat
+from uqflow.report.selection import Selection
+
+
+class ReferencePlan:
+    def __init__(self, papers: PaperPlan, claims: dict[str, Any]) -> None:
+        self.papers, self.plan, self.claims = papers, papers.plan, claims
+
+    def inputs(self, experiment: str) -> list[str]:
+        self._refuse_departures(experiment)
+        return [
+            *self._runs(experiment).score_files(),
+            *(self.plan.layout.sampler_seconds(*run) for run in self._sampler_runs(experiment)),
+            *self._copied_files(experiment),
+        ]
+
+    def record(self, name: str | None = None) -> Spec:
+        """Without an experiment, the job only makes the snapshot's summaries anew."""
+        experiment = name and {
+            "name": name,
+            "is_whole": self._is_whole(name),
+            "raw_files": sorted(self.plan.raw_files(name)),
+            "selection": self._runs(name).model_dump(mode="json"),
+            "samplers": self._sampler_runs(name),
+            "copied": self._copied_files(name),
+        }
+        return self._spec("record_reference", experiment=experiment, claims=self.claims)
+
+    def verify(self) -> Spec:
+        experiments = {
+            name: {
+                "obstacle": self._obstacle(name),
+                "seeds": self.plan.seeds(name) if name in self.plan.experiments else (),
+            }
+            for name in self.papers.defaults.experiments
+        }
+        return self._spec("verify", root=self.plan.layout.root, experiments=experiments)
+
+    def probe(self) -> Spec:
+        return self._spec("probe")
+
+    def _spec(self, job: str, **settings: Any) -> Spec:
+        """These jobs go by config/config.yaml as it stands. They run whenever they are asked for,
+        so they need no digest."""
+        config = self.papers.default_config
+        return {"job": job, "title": job, "prints": True, "config": config, **settings}
+
+    def _is_whole(self, name: str) -> bool:
+        defaults = self.papers.defaults
+        has_all_entries = self.plan.entries[name].keys() == defaults.entries[name].keys()
+        return has_all_entries and self.plan.seeds(name) == defaults.seeds(name)
+
+    def _runs(self, name: str) -> Selection:
+        """The lambda sweep goes with the seed that runs it."""
+        selection = self.papers.whole(name)
+        if TUNING_SEED in self.plan.seeds(name) or self._is_whole(name):
+            return selection
+        whole = selection.experiments[name]
+        methods = {key: whole.methods[key] for key in self.plan.entries[name]}
+        part = whole.model_copy(update={"methods": methods})
+        return selection.model_copy(update={"experiments": {name: part}})
+
+    def _sampler_runs(self, name: str) -> list[tuple[str, int]]:
+        return self.papers.sampler_runs([name] if self._is_whole(name) else [])
+
+    def _copied_exhibits(self, experiment: str) -> list[str]:
+        """A part of an experiment would give a part of a figure, so it copies none."""
+        return [
+            name
+            for name in self.papers.available
+            if experiment in EXHIBITS[name].experiments
+            and not EXHIBITS[name].scores_alone
+            and self._is_whole(experiment)
+        ]
+
+    def _copied_files(self, experiment: str) -> list[str]:
+        names = self._copied_exhibits(experiment)
+        return [
+            file for name in names for file in EXHIBITS[name].kept_files(self.plan.layout, name)
+        ]
+
+    def _refuse_departures(self, experiment: str) -> None:
+        """The experiments that share a copied figure or table with it count too."""
+
+        def refuse_if_unfit(name: str, subject: str) -> None:
+            if reason := self._obstacle(name) or self._departure(name):
+                raise UqflowError(
+                    f"Cannot record {subject}: {reason}. The reference holds only "
+                    "config/config.yaml as it stands, on the papers' data and at their step "
+                    "counts. Leave out the --config or --configfile that changes it."
+                )
+
+        refuse_if_unfit(experiment, experiment)
+        for exhibit in self._copied_exhibits(experiment):
+            for name in EXHIBITS[exhibit].experiments:
+                if name in self.papers.defaults.experiments:
+                    refuse_if_unfit(name, f"{experiment}, which shares figures with {name}")
+
+    def _obstacle(self, name: str) -> str:
+        """Why this run's results cannot stand for the reference's. Empty if they can."""
+        if name not in self.plan.experiments or not self.plan.entries[name]:
+            return "it is switched off"
+        if self.plan.config.use_best_lambda and self.plan.swept(name):
+            return "use_best_lambda is set"
+        experiment = self.papers.whole(name).experiments[name]
+        return caveat(experiment.stand_in, experiment.reduced)
+
+    def _departure(self, name: str) -> str:
+        """Seeds come from the config, so that none can be picked for its result."""
+        defaults = self.papers.defaults
+        if self.plan.experiments[name] != defaults.experiments.get(name):
+            return "its settings are not the default ones"
+        if not set(self.plan.seeds(name)) <= set(defaults.seeds(name)):
+            return "its seeds are not among the default ones"
+        return ""

@@ -1,0 +1,162 @@
+"""What a snapshot holds: the metrics of each (experiment, entry, seed), and their origin."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from uqflow.core.csv_files import read_csv
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json, write_json
+from uqflow.core.layout import Layout
+from uqflow.pipeline.digests import digest
+from uqflow.report.metric_rows import Row, write_rows
+
+FORMAT = 2
+RESTORE = "Restore the folder with `git restore results/reference`"
+
+
+@dataclass(frozen=True)
+class Recording:
+    record: dict[str, Any]
+    """Its entry in provenance.json."""
+    rows: list[Row]
+
+    @property
+    def beyond(self) -> bool:
+        return self.record["config"]["beyond"]
+
+    @property
+    def entries(self) -> dict[str, dict[str, Any]]:
+        """Each one's `settings`, its `probe`, and under `seeds` the origin of each run."""
+        return self.record["entries"]
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The experiment's, with the entries that it holds and the seeds that all of them have."""
+        config = self.record["config"]
+        methods = {name: each for name, each in config["methods"].items() if name in self.entries}
+        seeds = [
+            s for s in config["seeds"] if all(str(s) in self.entries[m]["seeds"] for m in methods)
+        ]
+        return config | {"methods": methods, "seeds": seeds}
+
+    def with_part(self, part: Self, unchanged: Collection[str]) -> Self:
+        """This recording with some runs added or replaced. It keeps its own costs.
+
+        An entry keeps its other seeds only if it is among the `unchanged`.
+        """
+        entries, config = dict(self.entries), part.record["config"]
+        for name, new in part.entries.items():
+            others = entries[name]["seeds"] if name in unchanged else {}
+            entries[name] = new | {"seeds": others | new["seeds"]}
+        replaced = {(row["method"], row["seed"]) for row in part.rows}
+        kept = [
+            row
+            for row in self.rows
+            if (row["method"], row["seed"]) not in replaced
+            and row["seed"] in entries[row["method"]]["seeds"]
+        ]
+        methods = self.record["config"]["methods"] | config["methods"]
+        order = list(dict.fromkeys([*methods, *entries]))
+        rows = sorted(
+            kept + part.rows, key=lambda row: (order.index(row["method"]), int(row["seed"]))
+        )
+        changes = {"entries": entries, "config": config | {"methods": methods}, "in_parts": True}
+        return type(self)(self.record | changes, rows)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    recordings: dict[str, Recording] = field(default_factory=dict)
+    missing: dict[str, bool] = field(default_factory=dict)
+    """The experiments that it lacks, and whether each goes beyond the papers."""
+
+    @classmethod
+    def load(cls, folder: Path, replacing: str | None = None) -> Self:
+        """The experiment that is about to be replaced is left out, so that it may be damaged."""
+        layout = Layout(str(folder))
+        if not Path(layout.metrics).exists() and not Path(layout.provenance).exists():
+            return cls()
+        try:
+            provenance = _read_provenance(Path(layout.provenance))
+            rows = defaultdict(list)
+            for beyond in (False, True):
+                for row in read_csv(Path(layout.part(beyond).metrics)):
+                    rows[row["experiment"]].append(row)
+            if strays := sorted(rows.keys() - provenance["experiments"].keys() - {replacing}):
+                raise UqflowError(
+                    f"The snapshot has metrics of {strays[0]}, but no record of their origin. "
+                    f"{RESTORE}, or run `snakemake reference_{strays[0]}`."
+                )
+            recordings = {
+                name: _checked(name, Recording(_upgraded(record, rows[name]), rows[name]))
+                for name, record in provenance["experiments"].items()
+                if name != replacing
+            }
+            missing = provenance["missing"]
+            lacked = dict.fromkeys(missing["all"], False) | dict.fromkeys(missing["beyond"], True)
+        except UqflowError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UqflowError(f"The snapshot in {folder} is damaged: {error}. {RESTORE}.") from None
+        return cls(recordings, lacked)
+
+    @classmethod
+    def of(cls, recordings: Mapping[str, Recording], expected: Mapping[str, bool]) -> Self:
+        """In the config's order, whatever order the experiments were recorded in."""
+        order = [*expected, *sorted(recordings)]
+        return cls(
+            {name: recordings[name] for name in order if name in recordings},
+            {name: beyond for name, beyond in expected.items() if name not in recordings},
+        )
+
+    def lacks(self, beyond: bool) -> list[str]:
+        return [name for name, is_beyond in self.missing.items() if is_beyond == beyond]
+
+    def save(self, layout: Layout) -> list[str]:
+        """Returns the files that it wrote."""
+        for beyond in (False, True):
+            held = (each for each in self.recordings.values() if each.beyond == beyond)
+            write_rows(Path(layout.part(beyond).metrics), (r for each in held for r in each.rows))
+        provenance = {
+            "format": FORMAT,
+            "missing": {"all": self.lacks(beyond=False), "beyond": self.lacks(beyond=True)},
+            "experiments": {
+                name: each.record | {"metrics_digest": digest(each.rows)}
+                for name, each in self.recordings.items()
+            },
+        }
+        write_json(Path(layout.provenance), provenance)
+        return [layout.metrics, layout.part(beyond=True).metrics, layout.provenance]
+
+
+def _read_provenance(path: Path) -> dict[str, Any]:
+    provenance = read_json(path)
+    if provenance["format"] > FORMAT:
+        raise UqflowError(
+            f"The snapshot in {path.parent} has format {provenance['format']}, and this uqflow "
+            f"reads formats up to {FORMAT}. Use the version of uqflow that the snapshot came with."
+        )
+    return provenance
+
+
+def _upgraded(record: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
+    """Format 1 had one origin for a whole experiment, and a digest of its source for a probe."""
+    if "entries" in record:
+        return record
+    origin = {"commit": record["commit"], "processor": record["hardware"]["processor"]}
+    entries: dict[str, dict[str, Any]] = {}
+    for row in rows:
+        entries.setdefault(row["method"], {"seeds": {}})["seeds"][row["seed"]] = origin
+    return {key: record[key] for key in record if key != "fingerprint"} | {"entries": entries}
+
+
+def _checked(name: str, recording: Recording) -> Recording:
+    if digest(recording.rows) != recording.record["metrics_digest"]:
+        raise UqflowError(
+            f"The snapshot's metrics of {name} are not those that were recorded: they were edited, "
+            f"or a recording was cut short. {RESTORE}, or run `snakemake reference_{name}`."
+        )
+    return recording

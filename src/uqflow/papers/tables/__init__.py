@@ -1,0 +1,1 @@
+"""One function for each table, named by its id."""

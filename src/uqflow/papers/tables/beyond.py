@@ -1,0 +1,91 @@
+"""The table that each study beyond the papers has, and the statement of its scale."""
+
+from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
+from uqflow.report.intervals import estimate
+from uqflow.report.labels import data_name
+from uqflow.report.results import Entry, Experiment, Results
+from uqflow.report.table import Cell, Column, Row, Table, estimated
+
+ROUNDING = 1e-12
+COLUMNS = (
+    Column("method"),
+    Column("label", "Method"),
+    estimated("accuracy", "Accuracy"),
+    estimated("nll", "NLL"),
+    estimated("ece", "ECE"),
+    Column("mmc_in", interval=True),
+    estimated("mmc_out", "MMC out"),
+    estimated("auroc", "AUROC"),
+    estimated("auroc_epistemic", "AUROC, epistemic"),
+    Column("min_ess", "ESS", ".0f"),
+    Column("max_r_hat", "R-hat", ".2f"),
+    Column("divergences", "Divergences", "d"),
+    Column("ood"),
+    Column("trained_on_ood"),
+)
+NOTES = (
+    f"{DEFINITIONS} The epistemic AUROC scores by the mutual information between label and "
+    "weights, which a single network lacks.",
+    "ESS, R-hat and divergences are the worst of any seed's last E-step. They are over a "
+    "stochastic output layer's sampled weights, or for other stochastic weights over the network's "
+    "outputs. An R-hat well above 1.1 means that the row describes short chains, and not the "
+    "posterior.",
+)
+
+
+def study_table(results: Results) -> Table:
+    (experiment,) = results.experiments
+    notes = [scale_note(experiment), *data_notes(experiment), *NOTES]
+    return Table(results, COLUMNS, [_row(entry) for entry in experiment.entries], notes)
+
+
+def scale_note(experiment: Experiment) -> str:
+    dataset, recipes = (
+        experiment.dataset(experiment.seeds[0]),
+        [e.recipe for e in experiment.entries],
+    )
+    networks = dict.fromkeys(map(_network_name, experiment.entries))
+    steps, batches = (
+        " or ".join(f"{n:,}" for n in sorted({recipe["training"][key] for recipe in recipes}))
+        for key in ("steps", "batch_size")
+    )
+    return (
+        f"Scale of {experiment.name}: {len(dataset.y('train')):,} training images of "
+        f"{data_name(experiment.shown.source)}; {' or '.join(networks)}; {steps} steps on batches "
+        f"of {batches}."
+    )
+
+
+def _network_name(entry: Entry) -> str:
+    if module := entry.recipe["options"].get("module"):
+        return module.partition(":")[2]
+    return f"hidden units {'-'.join(map(str, entry.recipe['network']['hidden']))}"
+
+
+def _row(entry: Entry) -> Row:
+    return {
+        **confidence_row(entry),
+        **{metric: estimate(entry.score(metric)) for metric in ("nll", "ece")},
+        "auroc_epistemic": _epistemic_auroc(entry),
+        **_worst_mixing(entry),
+    }
+
+
+def _epistemic_auroc(entry: Entry) -> Cell:
+    """Nothing where it would rank rounding errors."""
+    ood = entry.experiment.first_ood
+    if entry.score("epistemic", ood).max() < ROUNDING:
+        return None
+    return estimate(entry.score("auroc_epistemic", ood))
+
+
+def _worst_mixing(entry: Entry) -> dict[str, Cell]:
+    """Nothing for a method that runs no chain."""
+    last = [record for seed in entry.seeds for record in entry.history(seed)[-1:]]
+    if not last or "min_ess" not in last[0]:
+        return {}
+    return {
+        "min_ess": min(record["min_ess"] for record in last),
+        "max_r_hat": max(record["max_r_hat"] for record in last),
+        "divergences": int(max(record["divergences"] for record in last)),
+    }

@@ -1,0 +1,103 @@
+"""The HybridBNN paper's experiments in numbers, and their sampler's diagnostics."""
+
+from uqflow.report.intervals import estimate
+from uqflow.report.results import AUXILIARY_MARK, Entry, Results
+from uqflow.report.table import Column, Row, Table, estimated
+
+ON_TEST = {
+    "accuracy": "Accuracy",
+    "rmse": "RMSE",
+    "nll": "NLL",
+    "cll": "CLL",
+    "ece": "ECE",
+    "mce": "MCE",
+}
+ON_OOD = {
+    "auroc": "AUROC",
+    "auroc_prob_std": "AUROC, probability STD",
+    "auroc_logit_std": "AUROC, logit STD",
+}
+METRICS_COLUMNS = (
+    Column("experiment", "Experiment"),
+    Column("method"),
+    Column("label", "Method"),
+    *(estimated(metric, heading) for metric, heading in (ON_TEST | ON_OOD).items()),
+    Column("trained_on_ood"),
+)
+METRICS_NOTES = (
+    "CLL is the log-likelihood at a temperature fitted on the other half of the test set, "
+    "averaged over resplits; higher is better.",
+    "AUROC tells test inputs from OOD ones. The plain column scores by the largest class "
+    "probability, or for regression by the STD of the mean. The paper does not say what its STD "
+    "is taken over, so both readings are given. No STD includes observation noise.",
+)
+
+
+def hybrid_metrics(results: Results) -> Table:
+    """The HybridBNN paper's three experiments in numbers."""
+    flagged = (entry for entry in results.entries if entry.trained_on(entry.experiment.first_ood))
+    notes = [*METRICS_NOTES, *(entry.auxiliary_note for entry in flagged)]
+    return Table(
+        results, METRICS_COLUMNS, [_metrics_row(entry) for entry in results.entries], notes
+    )
+
+
+def _metrics_row(entry: Entry) -> Row:
+    ood = entry.experiment.first_ood
+    splits = dict.fromkeys(ON_TEST, "test") | dict.fromkeys(ON_OOD, ood)
+    return {
+        **entry.origin(),
+        "label": entry.label + AUXILIARY_MARK * entry.trained_on(ood),
+        "trained_on_ood": entry.trained_on(ood),
+        **{
+            metric: estimate(entry.score(metric, split))
+            for metric, split in splits.items()
+            if entry.has_score(metric, split)
+        },
+    }
+
+
+DIAGNOSTICS_COLUMNS = (
+    Column("experiment", "Experiment"),
+    Column("method"),
+    Column("label", "Method"),
+    Column("seed", "Seed", "d"),
+    Column("rounds", "Rounds", "d"),
+    Column("draws", "Draws", "d"),
+    Column("objective", "Objective", ".3f"),
+    Column("divergences", "Divergences", "d"),
+    Column("min_ess", "ESS", ".0f"),
+    Column("max_r_hat", "R-hat", ".3f"),
+    Column("worst_divergences", "Worst divergences", "d"),
+    Column("worst_min_ess", "Worst ESS", ".0f"),
+    Column("worst_max_r_hat", "Worst R-hat", ".3f"),
+)
+DIAGNOSTICS_NOTES = (
+    "ESS is the smallest effective sample size of any weight, and R-hat the largest split R-hat. "
+    "The objective is EM's, for one training example and up to a constant.",
+    "The plain columns describe the last E-step, whose draws make the predictions. The worst "
+    "values are over all E-steps.",
+)
+
+
+def hybrid_diagnostics(results: Results) -> Table:
+    """How well NUTS sampled in each of HybridBNN's runs."""
+    rows = [_diagnostics_row(entry, seed) for entry in results.entries for seed in entry.seeds]
+    return Table(results, DIAGNOSTICS_COLUMNS, rows, DIAGNOSTICS_NOTES)
+
+
+def _diagnostics_row(entry: Entry, seed: int) -> Row:
+    e_steps = entry.history(seed)
+    last, options = e_steps[-1], entry.recipe["options"]
+    return {
+        **entry.origin(seed),
+        "rounds": int(last["round"]),
+        "draws": options["chains"] * options["draws"],
+        "objective": last["objective"],
+        "divergences": int(last["divergences"]),
+        "min_ess": last["min_ess"],
+        "max_r_hat": last["max_r_hat"],
+        "worst_divergences": int(max(step["divergences"] for step in e_steps)),
+        "worst_min_ess": min(step["min_ess"] for step in e_steps),
+        "worst_max_r_hat": max(step["max_r_hat"] for step in e_steps),
+    }

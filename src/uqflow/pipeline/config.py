@@ -1,0 +1,101 @@
+"""The config's one model. The JSON schema in workflow/schemas/ is generated from it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from uqflow.core.settings import Count, Index, Positive, Settings
+from uqflow.data.settings import DownloadedSet, Images, Synthetic, Tabular
+from uqflow.learning.recipe import Attacks, Network, Observation, Training
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Group = Literal[
+    "comparison",
+    "table",
+    "attacks",
+    "audit",
+    "objectives",
+    "stronger_attacks",
+    "ablation",
+    "distance",
+]
+
+
+class Seeded(Settings):
+    @field_validator(
+        "seeds",
+        mode="before",
+        check_fields=False,
+        json_schema_input_type=Count | tuple[Index, ...] | None,
+    )
+    @classmethod
+    def _count_or_list(cls, seeds: Any) -> Any:
+        """`3` means seeds 0, 1 and 2."""
+        if seeds is None or isinstance(seeds, list | tuple):
+            return seeds
+        if not str(seeds).isdecimal() or int(seeds) == 0:
+            raise ValueError("give a count of at least 1, as in 3, or a list, as in [0, 2]")
+        return range(int(seeds))
+
+    @field_validator("seeds", check_fields=False)
+    @classmethod
+    def _distinct(cls, seeds: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        if seeds is not None and (not seeds or len(set(seeds)) < len(seeds)):
+            raise ValueError("list one or more seeds, each of them once")
+        return seeds
+
+
+class Changes(Settings):
+    options: dict[str, Any] = Field({}, description="The method's own settings")
+    training: dict[str, Any] = Field({}, description="Changes to the experiment's `training`")
+    observation: dict[str, Any] = Field({}, description="Changes to the experiment's `observation`")
+
+
+class MethodEntry(Changes):
+    enabled: bool = True
+    method: str | None = Field(None, description="An id or module:Class; by default the key")
+    label: str | None = Field(None, description="The name in figures and tables")
+    groups: tuple[Group, ...] = Field(
+        ("comparison", "attacks"), description="Which figures and tables show this entry"
+    )
+    alternatives: tuple[Changes, ...] = Field(
+        (), description="Further settings that seed 0 tries; all seeds take the best"
+    )
+    draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
+
+
+class LambdaSweep(Settings):
+    method: Name = Field("cdn", description="The entry whose `kl_weight` is swept")
+    values: tuple[Positive, ...] = Field(min_length=1)
+    followers: tuple[Name, ...] = Field((), description="Other entries that take the winner")
+
+
+class Experiment(Seeded):
+    enabled: bool = True
+    beyond: bool = Field(False, description="Built by the target `beyond`, and not by `all`")
+    seeds: tuple[Index, ...] = Field((0, 1, 2), description="A count or a list")
+    dataset: Synthetic | Images | Tabular = Field(discriminator="source")
+    network: Network = Network()
+    training: Training = Training()
+    observation: Observation = Observation()
+    draws: Count = Field(100, description="Draws that a prediction averages")
+    methods: dict[Name, MethodEntry]
+    attacks: Attacks | None = None
+    lambda_sweep: LambdaSweep | None = None
+
+
+class Config(Seeded):
+    run: Name = Field("paper", description="Results go to results/<run>/")
+    seeds: tuple[Index, ...] | None = Field(None, description="Replaces every experiment's seeds")
+    only: tuple[Name, ...] = Field((), description="Run just the entries with these names")
+    data_dir: str | None = Field(None, description="By default UQFLOW_DATA_DIR, or else resources")
+    mirrors: dict[DownloadedSet, tuple[str, ...]] = Field(
+        {}, description="URLs that replace a data set's mirrors"
+    )
+    gpus: Index = Field(0, le=1, description="1 makes each GPU job request a GPU")
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where GPU jobs compute")
+    gpu_jobs: tuple[str, ...] = Field(
+        ("hybrid", "cdn"), description="The methods whose training is a GPU job, and `attacks`"
+    )
+    use_best_lambda: bool = Field(False, description="Use the sweep's winner, not the authors'")
+    experiments: dict[Name, Experiment]

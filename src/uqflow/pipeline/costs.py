@@ -1,0 +1,157 @@
+"""The jobs behind some experiments' results, and what they cost."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from uqflow.core.files import read_json
+from uqflow.core.layout import Layout
+from uqflow.report.selection import Selection, Shown
+from uqflow.report.table_formats import Printed
+
+
+class Job(NamedTuple):
+    step: str
+    """The method of `Plan` that gives its spec."""
+    wildcards: tuple[str, ...]
+    name: str
+    """That of its log and its benchmark."""
+    outputs: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        return self.name.partition("/")[0]
+
+
+def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> list[Job]:
+    """Each job once, though seeds share datasets and a sweep shares the configured model."""
+    layout = Layout(selection.root)
+    jobs = []
+    for name, experiment in selection.experiments.items():
+        for dataset in experiment.datasets.values():
+            draw = Path(dataset).stem
+            jobs.append(Job("dataset", (name, draw), f"dataset/{name}/{draw}", (dataset,)))
+        for shown in experiment.methods.values():
+            for seed in shown.seeds:
+                jobs += _model_jobs(layout, shown, str(seed))
+    for variant, seed in sampler_runs:
+        run = (variant, str(seed))
+        outputs = (layout.sampler_moments(*run), layout.sampler_seconds(*run))
+        jobs.append(Job("compare_samplers", run, f"samplers/{variant}/{seed}", outputs))
+    return list(dict.fromkeys(jobs))
+
+
+def _model_jobs(layout: Layout, shown: Shown, seed: str) -> Iterator[Job]:
+    run, name = (shown.variant, seed), f"{shown.variant}/{seed}"
+    yield Job("train", run, f"train/{name}", (layout.model(*run), layout.weights(*run)))
+    yield Job("predict", run, f"predict/{name}", (layout.predictions(*run),))
+    yield Job("score", run, f"score/{name}", (layout.scores(*run),))
+    for attack in shown.attacks:
+        each = (*run, attack)
+        yield Job("attack", each, f"attack/{name}.{attack}", (layout.attacked(*each),))
+        yield Job("score_attack", each, f"score/{name}.{attack}", (layout.attack_scores(*each),))
+
+
+SHORTEST_SAMPLED = 1.0
+"""Seconds. Snakemake samples memory twice a second at best, so it misses a shorter job's."""
+NOTE = (
+    "CPU time is user plus system time; a job that resumed from a checkpoint counts from there. "
+    "Memory is the largest resident size that Snakemake sampled in any one job. An empty cell was "
+    "not measured. Downloads, figures, tables and Snakemake itself are left out."
+)
+
+
+class Cost(NamedTuple):
+    """None stands for what was not measured."""
+
+    jobs: int
+    cpu_seconds: float | None
+    memory_bytes: int | None
+    disk_bytes: int | None
+
+
+class Unit(NamedTuple):
+    heading: str
+    field: str
+    size: float
+    number_format: str
+
+    def of(self, cost: Cost, number_format: str | None = None) -> str:
+        amount = getattr(cost, self.field)
+        return (
+            "" if amount is None else f"{amount / self.size:{number_format or self.number_format}}"
+        )
+
+
+UNITS = {
+    "jobs": Unit("Jobs", "jobs", 1, ",.0f"),
+    "cpu_minutes": Unit("CPU minutes", "cpu_seconds", 60, ",.1f"),
+    "cpu_hours": Unit("CPU hours", "cpu_seconds", 3600, ".1f"),
+    "memory_mb": Unit("Memory (MB)", "memory_bytes", 1e6, ",.0f"),
+    "disk_mb": Unit("On disk (MB)", "disk_bytes", 1e6, ",.1f"),
+}
+IN_TABLES = [UNITS[name] for name in ("jobs", "cpu_minutes", "memory_mb", "disk_mb")]
+
+
+def measure(jobs: Iterable[Job], layout: Layout) -> dict[str, Cost]:
+    """By kind of job."""
+    return totals((job.kind, _cost(job, layout)) for job in jobs)
+
+
+def run_seconds(shown: Shown, seed: int, layout: Layout) -> float | None:
+    """The CPU time of one entry's jobs for one seed."""
+    return total([_cost(job, layout) for job in _model_jobs(layout, shown, str(seed))]).cpu_seconds
+
+
+def totals(costs: Iterable[tuple[str, Cost]]) -> dict[str, Cost]:
+    groups = defaultdict(list)
+    for name, cost in costs:
+        groups[name].append(cost)
+    return {name: total(group) for name, group in groups.items()}
+
+
+def total(costs: Collection[Cost]) -> Cost:
+    """A sum that lacks a term would be too small, so it is left out."""
+    seconds = [cost.cpu_seconds for cost in costs]
+    sizes = [cost.disk_bytes for cost in costs]
+    return Cost(
+        sum(cost.jobs for cost in costs),
+        None if None in seconds else round(sum(filter(None, seconds)), 3),
+        max((cost.memory_bytes for cost in costs if cost.memory_bytes), default=None),
+        None if None in sizes else sum(filter(None, sizes)),
+    )
+
+
+def table(costs: Mapping[str, Cost], heading: str = "Kind of job") -> Printed:
+    rows = {**costs, "Total": total(costs.values())}
+    return Printed(
+        warning="",
+        headings=[heading, *(unit.heading for unit in IN_TABLES)],
+        numeric=[False, *(True for _ in IN_TABLES)],
+        rows=[[name, *(unit.of(cost) for unit in IN_TABLES)] for name, cost in rows.items()],
+        notes=[NOTE],
+    )
+
+
+def _cost(job: Job, layout: Layout) -> Cost:
+    outputs = list(map(Path, job.outputs))
+    return Cost(
+        1,
+        _cpu_seconds(Path(layout.outcome(job.name))),
+        _memory_bytes(Path(layout.benchmark(job.name))),
+        sum(path.stat().st_size for path in outputs) if all(map(Path.is_file, outputs)) else None,
+    )
+
+
+def _cpu_seconds(outcome: Path) -> float | None:
+    return read_json(outcome).get("cpu_seconds") if outcome.is_file() else None
+
+
+def _memory_bytes(benchmark: Path) -> int | None:
+    lines = benchmark.read_text().splitlines() if benchmark.is_file() else []
+    row = next(csv.DictReader(lines, delimiter="\t"), None)
+    if row is None or float(row["s"]) < SHORTEST_SAMPLED or row["max_rss"] in ("NA", "-"):
+        return None
+    return round(float(row["max_rss"]) * 2**20)

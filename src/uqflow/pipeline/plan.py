@@ -1,0 +1,220 @@
+"""A checked config, and the spec of each job up to a model's scores.
+
+A spec holds all that a job's result depends on besides its input files, the code's digest
+included. It is the rule's one tracked parameter, so Snakemake reruns the job when it changes.
+"""
+
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.files import sha256
+from uqflow.core.layout import SHARED, Layout
+from uqflow.core.seeds import derive_seed
+from uqflow.core.settings import explained
+from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
+from uqflow.data.settings import Images, Tabular
+from uqflow.learning.catalog import BUILT_IN
+from uqflow.pipeline.config import Config
+from uqflow.pipeline.digests import code_digest
+from uqflow.pipeline.variants import Variant, device_for, resolve_variants
+
+DOWNLOADS = "resources/downloads"
+CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
+JOBS_THAT_TAKE_RECORDS = (
+    *("build_images", "build_synthetic", "build_table"),
+    *("train", "predict", "attack", "compare_samplers"),
+)
+"""Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
+
+TUNING_SEED = 0
+"""It tries the alternatives and the lambda sweep, whichever seeds are run."""
+
+Spec = dict[str, Any]
+
+file_sum = cache(sha256)
+
+
+def job_spec(job: str, title: str, *modules: str, **settings: Any) -> Spec:
+    """`job` is `module:function` under uqflow.jobs, or the module alone for its `run`.
+
+    `modules` are those that the job imports by name, out of the digest's sight.
+    """
+    module = job.partition(":")[0]
+    without = CATALOGS if module in JOBS_THAT_TAKE_RECORDS else ()
+    code = code_digest("uqflow.jobs.__main__", f"uqflow.jobs.{module}", *modules, without=without)
+    return {"job": job, "title": title, "code": code, **settings}
+
+
+def _refuse_unknown_experiments(experiments: Any) -> None:
+    """Changes under a misspelt name would be reported as a new experiment's missing keys."""
+    if not isinstance(experiments, dict):
+        return
+    keys = {str(name): set(e) for name, e in experiments.items() if isinstance(e, dict)}
+    whole = [name for name in keys if {"dataset", "methods"} <= keys[name]]
+    for name in keys:
+        if whole and name not in whole:
+            raise UqflowError(
+                f"Unknown key experiments.{name}. {suggest(name, whole)} "
+                "A new experiment needs both `dataset` and `methods`."
+            )
+
+
+class Plan:
+    def __init__(self, raw_config: dict[str, Any], layout: Layout | None = None) -> None:
+        _refuse_unknown_experiments(raw_config.get("experiments"))
+        with explained(Config):
+            self.config = config = Config.model_validate(raw_config)
+        if config.run == "reference":
+            raise UqflowError(
+                "results/reference/ is kept for published results. Choose another run."
+            )
+        self.layout = layout or Layout(f"results/{config.run}")
+        self.data_dir = Path(
+            config.data_dir or os.environ.get("UQFLOW_DATA_DIR") or "resources"
+        ).expanduser()
+        self.experiments = {name: e for name, e in config.experiments.items() if e.enabled}
+        self.entries = {name: resolve_variants(config, name) for name in self.experiments}
+        self.variants = {v.id: v for entries in self.entries.values() for v in entries.values()}
+        for name, experiment in self.experiments.items():
+            for variant in self.swept(name):
+                assert experiment.lambda_sweep
+                trials = map(variant.at_lambda, experiment.lambda_sweep.values)
+                self.variants |= {trial.id: trial for trial in trials}
+
+        names = {name for experiment in self.experiments.values() for name in experiment.methods}
+        for name in config.only:
+            if name not in names:
+                raise UqflowError(f"only cannot hold {name!r}. {suggest(name, names)}")
+        valid_jobs = {"attacks", *BUILT_IN, *(v.recipe.method for v in self.variants.values())}
+        for job in config.gpu_jobs:
+            if job not in valid_jobs:
+                raise UqflowError(f"gpu_jobs cannot hold {job!r}. {suggest(job, valid_jobs)}")
+
+    def seeds(self, experiment: str) -> tuple[int, ...]:
+        return self.config.seeds or self.experiments[experiment].seeds
+
+    def swept(self, experiment: str) -> list[Variant]:
+        """The entry whose lambda is swept, and then those that follow it."""
+        sweep, entries = self.experiments[experiment].lambda_sweep, self.entries[experiment]
+        if sweep is None or sweep.method not in entries:
+            return []
+        return [entries[name] for name in (sweep.method, *sweep.followers) if name in entries]
+
+    def lambda_trials(self, experiment: str) -> dict[float, Variant]:
+        sweep, swept = self.experiments[experiment].lambda_sweep, self.swept(experiment)
+        return (
+            {value: swept[0].at_lambda(value) for value in sweep.values} if swept and sweep else {}
+        )
+
+    def lambda_scores(self, experiment: str) -> dict[float, str]:
+        seed, trials = TUNING_SEED, self.lambda_trials(experiment)
+        return {value: self.layout.scores(trial.id, seed) for value, trial in trials.items()}
+
+    def requests_gpu(self, device: str) -> bool:
+        return bool(self.config.gpus) and device != "cpu"
+
+    def dataset_path(self, experiment: str, seed: int | str) -> str:
+        varies = self.experiments[experiment].dataset.varies_with_seed
+        return self.layout.dataset(experiment, seed if varies else SHARED)
+
+    def raw_files(self, experiment: str) -> dict[str, Path | None]:
+        """Each `<source>/<file>` that an experiment reads, and its local copy if there is one."""
+        return {
+            f"{name}/{file}": SOURCES[name].find(file, self.data_dir)
+            for name in self.experiments[experiment].dataset.image_sets
+            if name in SOURCES
+            for file in SOURCES[name].content_sums
+        }
+
+    def downloads(self, experiment: str) -> list[str]:
+        return [f"{DOWNLOADS}/{f}" for f, local in self.raw_files(experiment).items() if not local]
+
+    def download(self, source: str, file: str) -> Spec:
+        """It holds no digest: a file that passed its content check is right whatever fetched it."""
+        mirrors = self.config.mirrors.get(source, ())
+        return {
+            "job": "download",
+            "title": f"{source}/{file}",
+            "source": source,
+            "mirrors": mirrors,
+        }
+
+    def dataset(self, experiment: str, seed: str) -> Spec:
+        settings, title = self.experiments[experiment].dataset, f"the data of {experiment}"
+        if isinstance(settings, Tabular):
+            return job_spec("build_table", title, settings=settings.model_dump(), fold=int(seed))
+        return job_spec(
+            "build_images" if isinstance(settings, Images) else "build_synthetic",
+            title,
+            settings=settings.model_dump(mode="json"),
+            seed=derive_seed(experiment, "data", seed),
+            contents={n: IMAGE_SETS[n].content for n in settings.image_sets if n in IMAGE_SETS},
+            # By content, so that touching or moving a file changes nothing.
+            local_files={
+                file: file_sum(local) for file, local in self.raw_files(experiment).items() if local
+            },
+        )
+
+    def train(self, variant_id: str, seed: str) -> Spec:
+        variant = self.variants[variant_id]
+        return self._model_spec(
+            "train",
+            variant,
+            seed,
+            recipes=[r.model_dump(mode="json") for r in (variant.recipe, *variant.alternatives)],
+            tuned=self.tuned(variant_id, seed),
+            auxiliary=variant.needs_auxiliary,
+            device=variant.device,
+        )
+
+    def tuned(self, variant_id: str, seed: str) -> list[str]:
+        """The model whose settings this one takes, if another seed chose them."""
+        follows = self.variants[variant_id].alternatives and int(seed) != TUNING_SEED
+        return [self.layout.model(variant_id, TUNING_SEED)] if follows else []
+
+    def predict(self, variant_id: str, seed: str) -> Spec:
+        variant = self.variants[variant_id]
+        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
+        return self._model_spec("predict", variant, seed, draws=variant.draws, for_use=for_use)
+
+    def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
+        variant = self.variants[variant_id]
+        settings = self.experiments[variant.experiment].attacks
+        if settings is None:
+            raise UqflowError(f"Set experiments.{variant.experiment}.attacks to attack its models.")
+        return self._model_spec(
+            "attack",
+            variant,
+            seed,
+            attack=attack,
+            # One protocol's result must not depend on another's settings.
+            settings=settings.model_dump(include=None if attack == "pgd" else {"images", "eps"}),
+            draws=variant.draws,
+            device=device_for(self.config, "attacks"),
+        )
+
+    def compare_samplers(self, variant_id: str, seed: str) -> Spec:
+        return self._model_spec("compare_samplers", self.variants[variant_id], seed)
+
+    def score(self, variant_id: str, seed: str) -> Spec:
+        return job_spec("scoring:score", f"{variant_id}, seed {seed}")
+
+    def score_attack(self, variant_id: str, seed: str, attack: str) -> Spec:
+        return job_spec("scoring:score_attack", f"{variant_id}, seed {seed}", attack=attack)
+
+    def choose_lambda(self, experiment: str) -> Spec:
+        trials = list(self.lambda_scores(experiment).items())
+        return job_spec("scoring:choose_lambda", f"the lambda sweep of {experiment}", trials=trials)
+
+    def _model_spec(self, job: str, variant: Variant, seed: str, /, **settings: Any) -> Spec:
+        return job_spec(
+            job,
+            f"{variant.id}, seed {seed}",
+            *variant.modules,
+            # Variants of one method share their randomness, so they differ by their settings alone.
+            seed=derive_seed(variant.experiment, variant.recipe.method, int(seed), job),
+            **settings,
+        )

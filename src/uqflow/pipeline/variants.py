@@ -1,0 +1,142 @@
+"""From the config's method entries to the models that can be trained."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.settings import explained
+from uqflow.data.settings import Images
+from uqflow.learning.catalog import Method, known_methods, record_of
+from uqflow.learning.options import MethodOptions
+from uqflow.learning.recipe import Observation, Recipe, Training
+from uqflow.pipeline.config import Changes, Config, Experiment, MethodEntry
+
+LAMBDA = "kl_weight"
+
+
+@dataclass(frozen=True)
+class Variant:
+    experiment: str
+    name: str
+    entry: MethodEntry
+    record: Method
+    recipe: Recipe
+    draws: int
+    needs_auxiliary: bool
+    device: str
+    modules: tuple[str, ...]
+    """Those that its jobs import by name."""
+    alternatives: tuple[Recipe, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.experiment}/{self.name}"
+
+    def at_lambda(self, value: float) -> Self:
+        """The same variant where it has that lambda already, so that no model is trained twice."""
+        if value == self.recipe.options[LAMBDA]:
+            return self
+        recipe = self.recipe.model_copy(update={"options": self.recipe.options | {LAMBDA: value}})
+        return replace(self, name=f"{self.name}.lambda{value!r}", recipe=recipe)
+
+
+def device_for(config: Config, job: str, gains_from_gpu: bool = True) -> str:
+    """The device that a job asks for. `auto` never takes a GPU that was not requested."""
+    if job not in config.gpu_jobs:
+        return "cpu"
+    if config.device == "auto" and not (config.gpus and gains_from_gpu):
+        return "cpu"
+    return config.device
+
+
+def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]:
+    experiment = config.experiments[experiment_name]
+    for name, entry in experiment.methods.items():
+        if not (entry.enabled or entry.method or name in known_methods()):
+            raise UqflowError(
+                f"experiments.{experiment_name}.methods.{name} switches off an entry that does "
+                f"not exist. {suggest(name, experiment.methods.keys() - {name})}"
+            )
+    variants = {
+        name: _with_alternatives(config, experiment_name, name, entry)
+        for name, entry in experiment.methods.items()
+        if entry.enabled and (name in config.only or not config.only)
+    }
+    if sweep := experiment.lambda_sweep:
+        for name in (sweep.method, *sweep.followers):
+            place = f"experiments.{experiment_name}.lambda_sweep"
+            if name not in experiment.methods:
+                raise UqflowError(f"{place} names {name!r}. {suggest(name, experiment.methods)}")
+            if name in variants and LAMBDA not in variants[name].recipe.options:
+                raise UqflowError(f"{place} names {name!r}, which has no option {LAMBDA}.")
+            if name in variants and variants[name].alternatives:
+                raise UqflowError(f"{place} names {name!r}, which has alternatives. Keep one.")
+    return variants
+
+
+def _with_alternatives(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
+    def changed(changes: Changes) -> Variant:
+        parts = {part: getattr(entry, part) | values for part, values in changes}
+        return _resolve(config, experiment, name, entry.model_copy(update=parts))
+
+    variant = _resolve(config, experiment, name, entry)
+    others = list(map(changed, entry.alternatives))
+    modules = dict.fromkeys(module for each in (variant, *others) for module in each.modules)
+    recipes = tuple(other.recipe for other in others)
+    return replace(variant, alternatives=recipes, modules=tuple(modules))
+
+
+def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry) -> Variant:
+    experiment = config.experiments[experiment_name]
+    place = ("experiments", experiment_name, "methods", name)
+    method = entry.method or name
+    try:
+        record = record_of(method)
+    except UqflowError as error:
+        raise UqflowError(f"{'.'.join(place)}: {error}") from None
+
+    options_type, implementation = record.options, record.model
+    with explained(options_type, *place, "options"):
+        options = options_type.for_task(experiment.dataset.task, entry.options)
+    with explained(Training, *place, "training"):
+        training = Training(**experiment.training.model_dump() | entry.training)
+    with explained(Observation, *place, "observation"):
+        observation = Observation(**experiment.observation.model_dump() | entry.observation)
+    if reason := _misfit(experiment, options_type, observation):
+        raise UqflowError(f"{'.'.join(place)}: {method} {reason}.")
+
+    gpu_offered = device_for(config, method) != "cpu"
+    options = options.placed(experiment.network, experiment.dataset.outputs, gpu_offered)
+    recipe = Recipe(
+        method=method,
+        implementation=implementation,
+        options=options.model_dump(mode="json"),
+        network=experiment.network,
+        training=training,
+        observation=observation,
+    )
+    return Variant(
+        experiment_name,
+        name,
+        entry,
+        record,
+        recipe,
+        entry.draws or experiment.draws,
+        options.needs_auxiliary,
+        device_for(config, method, options.gains_from_gpu()),
+        (implementation.partition(":")[0], *options.modules()),
+    )
+
+
+def _misfit(
+    experiment: Experiment, options: type[MethodOptions], observation: Observation
+) -> str | None:
+    dataset = experiment.dataset
+    if dataset.task not in options.tasks:
+        return f"does not do {dataset.task}. Remove it from this experiment"
+    if options.needs_auxiliary and not (isinstance(dataset, Images) and dataset.auxiliary):
+        return "trains on out-of-distribution inputs. Set dataset.auxiliary"
+    wants_input_noise = dataset.task == "regression" and observation.variance == "input"
+    if wants_input_noise and not options.input_dependent_noise:
+        return "cannot make noise depend on the input. Set observation.variance to learned"
+    return None

@@ -1,5 +1,0 @@
-"""Counts in messages and captions."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

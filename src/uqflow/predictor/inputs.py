@@ -1,0 +1,60 @@
+"""From what scikit-learn's users pass as X to named, parsed columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+from uqflow.core.errors import UqflowError
+from uqflow.data.columns.matching import parse_features
+from uqflow.data.columns.schema import Column, Schema
+from uqflow.data.columns.understand import understand
+from uqflow.data.reading.table import Table, name_by_position
+
+
+def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataFrame]:
+    """Every column of numbers is used. Others are read as `uqflow inspect` reads them."""
+    if not _is_named(x):
+        numbers = _checked_numbers(estimator, x, reset=True)
+        names = [name_by_position(index) for index in range(numbers.shape[1])]
+        columns = [Column(name=name, kind="numeric") for name in names]
+        schema = Schema(target=None, task=None, classes=[], columns=columns, has_header=False)
+        return schema, pd.DataFrame(numbers, columns=names)
+
+    validate_data(estimator, x, skip_check_array=True)
+    table = _table_of(x)
+    # A column that counts the rows may be an ID in a file, but a caller has chosen to pass it.
+    by_name = {
+        name: Column(name=name, kind="numeric") for name in table.frame.select_dtypes("number")
+    }
+    if len(by_name) < len(table.names):
+        inferred = understand(table, None, min_rows=1).schema.columns
+        by_name = {column.name: column for column in inferred} | by_name
+    schema = Schema(target=None, task=None, classes=[], columns=[by_name[n] for n in table.names])
+    return schema, parse_features(table, schema)
+
+
+def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
+    """By name where both sides have names, and else by position."""
+    if _is_named(x) and hasattr(estimator, "feature_names_in_"):
+        return parse_features(_table_of(x), schema)
+    names = [column.name for column in schema.columns if column.role == "feature"]
+    if schema.images or all(column.kind == "numeric" for column in schema.features):
+        return pd.DataFrame(_checked_numbers(estimator, x, reset=False), columns=names)
+    raise UqflowError("This model reads text or dates. Pass a DataFrame with the training columns.")
+
+
+def _is_named(x: Any) -> bool:
+    return isinstance(x, pd.DataFrame) and all(isinstance(name, str) for name in x.columns)
+
+
+def _table_of(x: pd.DataFrame) -> Table:
+    if x.empty:
+        raise UqflowError(f"X has shape {x.shape}, and needs a row and a column at least.")
+    return Table.from_frame(x)
+
+
+def _checked_numbers(estimator: BaseEstimator, x: Any, reset: bool) -> np.ndarray:
+    return validate_data(estimator, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")

@@ -1,0 +1,32 @@
+"""Finding the model that a comparison's folder recommends."""
+
+from pathlib import Path
+from typing import Any
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json
+
+FORMAT = 1
+MARKER, RANKING, MODELS = "comparison.json", "ranking.json", "models"
+
+
+def chosen_model(path: Path) -> Path:
+    """The winner's folder if `path` is a comparison's, and else `path`."""
+    if not (path / MARKER).is_file():
+        return path
+    if not (path / RANKING).is_file():
+        raise UqflowError(f"The comparison in {path} has not finished. Run `uqflow compare` again.")
+    return path / MODELS / read_versioned(path / RANKING)["winner"]
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = read_json(path)
+        is_newer = content["format"] > FORMAT
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UqflowError(
+            f"{path} is corrupt ({error}). Run `uqflow compare` with a new --out folder."
+        ) from error
+    if is_newer:
+        raise UqflowError(f"{path} was written by a newer uqflow. Upgrade uqflow.")
+    return content

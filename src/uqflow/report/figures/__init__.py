@@ -1,0 +1,1 @@
+"""The style and the panels that figures are made of."""

@@ -1,0 +1,45 @@
+"""Curves that are averaged over seeds, and their legend."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
+
+from uqflow.core.csv_files import Value
+from uqflow.report.figures.sheet import Panel
+from uqflow.report.figures.style import line_of
+from uqflow.report.results import Entry
+
+SPREAD = "Curves are means over seeds, and their shading spans the lowest to the highest seed."
+
+
+def draw_over_seeds(
+    panel: Panel,
+    entry: Entry,
+    x: np.ndarray,
+    per_seed: np.ndarray,
+    look: Mapping[str, Any] | None = None,
+    **columns: Value | np.ndarray,
+) -> None:
+    """`per_seed` is (seeds, x). `look` amends the entry's own, and `columns` go to the CSV file."""
+    line = line_of(entry, **look or {})
+    mean, low, high = per_seed.mean(0), None, None
+    if len(per_seed) > 1:
+        low, high = per_seed.min(0), per_seed.max(0)
+        panel.axes.fill_between(x, low, high, color=line["color"], alpha=0.16, linewidth=0)
+        panel.sheet.note(SPREAD)
+    panel.axes.plot(x, mean, **line)
+    panel.record(entry.origin(), **columns, x=x, y=mean, low=low, high=high)
+
+
+def key(label: str, **look: Any) -> tuple[Artist, str]:
+    """One item of a legend."""
+    return Line2D([], [], **look), label
+
+
+def method_keys(
+    entries: Iterable[Entry], label_of: Callable[[Entry], str] = lambda entry: entry.label
+) -> list[tuple[Artist, str]]:
+    return [key(label_of(entry), **line_of(entry)) for entry in entries]

@@ -1,1 +1,0 @@
-"""What every method shares while it is fitted. Internal."""

@@ -1,0 +1,142 @@
+"""Text files as people save them give the clean file's values, or a message with the cause."""
+
+import re
+
+import pytest
+
+from uqflow.core.errors import UqflowError
+from uqflow.data.reading import limits
+from uqflow.data.reading.read import read_table
+
+HEADER = "city,size,y\n"
+BODY = "Zürich,1234.5,a\nBern,-2.25,b\nZürich,3,a\nBern,NA,b\nBern,5.5,a\n"
+CLEAN = HEADER + BODY
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": CLEAN.replace(",", "   "),
+    "spaces and tabs": CLEAN.replace(",", " \t", 7).replace(",", " "),
+    "savetxt header": "# " + CLEAN.replace(",", " "),
+    "decimal comma": EUROPEAN,
+    "decimal comma between spaces": EUROPEAN.replace(";", " "),
+    "thousands point": EUROPEAN.replace("1234", "1.234"),
+    "thousands space": EUROPEAN.replace("1234", "1\u202f234"),
+    "thousands comma": CLEAN.replace("1234.5", '"1,234.5"'),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "separator hint": "sep=;\n" + EUROPEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    **{
+        name: CLEAN.encode(name)
+        for name in ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
+    },
+    "decomposed accents": CLEAN.replace("ü", "u\u0308"),
+    "stray spaces": CLEAN.replace(",", " , "),
+    "label case": CLEAN.replace("Bern", "BERN", 1),
+    "title": "Survey of cities, 2024\n\n" + CLEAN,
+    "padded title": "Survey,,\n,,\n" + CLEAN,
+    "metadata": "Exported,2024-01-31\nRows,5\n\n" + CLEAN,
+    "group names": "Place,Measured,\n" + CLEAN,
+    "units": HEADER + ",[m2],\n" + BODY,
+    "dashes for units": HEADER + "-,-,-\n" + BODY,
+    "total and footnote": CLEAN + "Total,1240.75,\n\nSource: a survey\n",
+    "empty rows": CLEAN.replace("b\n", "b\n\n,,\n") + ",,\n",
+    "empty columns": "".join(f",{line},\n" for line in CLEAN.splitlines()),
+    "repeated header": CLEAN.replace("Zürich,3", HEADER + "Zürich,3"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_the_same_table_in_another_form(learn, content):
+    found = learn(content, "y")
+    assert list(found.features) == ["city", "size"]
+    assert found.features["city"].tolist() == ["zürich", "bern", "zürich", "bern", "bern"]
+    assert found.features["size"].fillna(99).tolist() == [1234.5, -2.25, 3, 99, 5.5]
+    assert found.targets.tolist() == [0, 1, 0, 1, 0]
+    assert found.schema.columns[-1].missing == 0
+
+
+def test_notes_say_how_the_file_was_read(load):
+    notes = " ".join(load(("Survey\n" + EUROPEAN).encode("cp1252")).notes)
+    for fact in ["cp1252", "semicolons", "decimal mark is a comma", "1 line above the table"]:
+        assert fact in notes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["город", "Москва", "Новосибирск"]),
+        ("cp932", ["都市の名前", "とうきょう", "大阪です"]),
+    ],
+)
+def test_other_windows_encodings(load, encoding, words):
+    table = load((f"{words[0]},y\n" + f"{words[1]},1\n{words[2]},2\n" * 20).encode(encoding))
+    assert table.frame[words[0]].tolist()[:2] == words[1:]
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "rows"),
+    [
+        ("1,2\n3,4\n", ["column_0", "column_1"], 2),
+        ("1,5;2,5\n3,5;4,5\n", ["column_0", "column_1"], 2),
+        ("red,2\nblue,4\nred,5\n", ["column_0", "column_1"], 3),
+        ("A long title of many words\na b c\n1 2 3\n4 5 6\n", ["a", "b", "c"], 2),
+        (
+            "A long title of many words\n\n1 2 3\n4 5 6\n7 8 9\n",
+            ["column_0", "column_1", "column_2"],
+            3,
+        ),
+        ("1,,\n4,5,6\n7,8,9\n", ["column_0", "column_1", "column_2"], 3),
+        (",,\n1,2,3\n", ["column_0", "column_1", "column_2"], 1),
+        ("a,x\nb,y\na,y\nb,x\n", ["column_0", "column_1"], 4),
+        ("p,q\na,x\nb,y\n", ["p", "q"], 2),
+        ("0,1,2\n5.5,6,7\n", ["0", "1", "2"], 1),
+        ("kind,400,410\n" + "a,1,2\nb,3,4\n" * 15, ["kind", "400", "410"], 30),
+        (",a,a\n0,1,2\n", ["column_0", "a", "a (2)"], 1),
+        ("Rows,2\nBy,me\n\nx,y\n1,2\n3,4\n5,6\n7,8\n", ["x", "y"], 4),
+        ("place\nNew York\nBern\n\nRome\n", ["place"], 4),
+        ("rating,x\ngood,1\nbad,2\ngood,3\nbad,4\naverage,5\n", ["rating", "x"], 5),
+        ('a; b,<script>,=1+1,$x_{$\n"p, q",a; b,1,2\n', ["a; b", "<script>", "=1+1", "$x_{$"], 1),
+    ],
+)
+def test_header_and_rows_are_found(load, content, names, rows):
+    table = load(content)
+    assert (table.names, len(table)) == (names, rows)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no data rows"),
+        ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 cells, but line 1 has 2"),
+        ("a b c\n1 2 3\n4 5\n6 7 8\n9 1 2\n", "Line 3 has 2 cells"),
+        ("a,b\n1,2\n3,4\n5", "Line 4 has 1 cell"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n5,5,6,5\n", "Line 2 has 4 cells, but line 1 has 2"),
+        ("a b\nr1 1 2\nr2 3 4\nr3 5 6\n", "Line 2 has 3 cells, but line 1 has 2"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "line 2"),
+        (bytes(range(256)), "neither text"),
+        (b"\xd0\xcf\x11\xe0rest", "Excel"),
+        (b"PK\x03\x04cut short", "damaged"),
+        (CLEAN.encode("utf-16")[:-1], "cut short"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(load, content, cause):
+    with pytest.raises(UqflowError, match=re.escape(cause)):
+        load(content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(UqflowError, match=r"absent\.csv.*No such file"):
+        read_table(tmp_path / "absent.csv")
+
+
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS", "MAX_BYTES"])
+def test_size_limits(load, monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 2)
+    with pytest.raises(UqflowError, match="limit"):
+        load(CLEAN)

@@ -1,0 +1,164 @@
+"""Made-up metrics, judged."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from uqflow.core.errors import UqflowError
+from uqflow.papers.claims.evidence import Measurement, Measurements
+from uqflow.papers.claims.schema import Quantity, parse_claims
+from uqflow.papers.claims.table import claims_csv, read_claims, tally
+from uqflow.papers.claims.verdicts import judge
+
+A_LEADS_B = {"minus": {"method": "b"}, "at_least": 0}
+
+
+def measured(**values_by_method):
+    return [
+        Measurement(Quantity("toy", method, "accuracy"), seed, value)
+        for method, values in values_by_method.items()
+        for seed, value in enumerate(values)
+    ]
+
+
+def table(test, measurements, caveat="", **keys):
+    test = {"experiment": "toy", "method": "a", "metric": "accuracy"} | test
+    claim = {"paper": "cdn", "place": "Table 1", "claim": "It works.", "test": test} | keys
+    readings = parse_claims({"claims": {"one": claim}})
+    return claims_csv(judge(r, Measurements(measurements), {"toy": caveat}) for r in readings)
+
+
+def row_of(test, measurements, caveat=""):
+    (row,) = csv.DictReader(io.StringIO(table(test, measurements, caveat)))
+    return row
+
+
+def interval(row):
+    return float(row["low"]), float(row["high"])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "verdict"),
+    [
+        ({"at_least": 0.7}, "reproduced"),
+        ({"at_least": 0.79}, "inconclusive"),
+        ({"at_least": 0.81}, "inconclusive"),
+        ({"at_least": 0.9}, "not reproduced"),
+        ({"at_most": 0.9}, "reproduced"),
+        ({"at_most": 0.7}, "not reproduced"),
+        ({"near": 0.81, "within": 0.05}, "reproduced"),
+        ({"near": 0.8, "within": 0.01}, "inconclusive"),
+        ({"at_least": 0.6, "at_most": 0.7}, "not reproduced"),
+    ],
+)
+def test_the_verdict_follows_where_the_interval_lies(bounds, verdict):
+    assert row_of(bounds, measured(a=[0.79, 0.8, 0.81]))["verdict"] == verdict
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+def test_intervals_agree_with_scipy(seeds):
+    a, b = np.random.default_rng(seeds).uniform(0.5, 1, (2, seeds))
+    alone = stats.ttest_1samp(a, 0).confidence_interval()
+    difference = stats.ttest_rel(a, b).confidence_interval()
+    ratio = np.exp(stats.ttest_rel(np.log(a), np.log(b)).confidence_interval())
+    other = {"method": "b"}
+    for test, expected in ({}, alone), ({"minus": other}, difference), ({"over": other}, ratio):
+        row = row_of(test | {"at_least": 0}, measured(a=a, b=b))
+        assert interval(row) == pytest.approx(tuple(expected), rel=1e-5)
+        assert row["seeds"] == str(seeds)
+
+
+def test_pairs_go_by_seed_and_not_by_the_order_of_rows():
+    rows = measured(a=[0.52, 0.73, 0.92]) + measured(b=[0.5, 0.7, 0.9, 0.1])[::-1]
+    row = row_of(A_LEADS_B, rows)
+    assert (row["verdict"], row["seeds"]) == ("reproduced", "3")
+
+
+@pytest.mark.parametrize(
+    ("lead", "verdict"),
+    [(0.01, "reproduced"), (0.001, "inconclusive"), (0, "inconclusive"), (-0.01, "not reproduced")],
+)
+def test_seeds_that_agree_exactly_still_leave_an_interval(lead, verdict):
+    row = row_of(A_LEADS_B, measured(a=[0.9 + lead] * 3, b=[0.9] * 3))
+    low, high = interval(row)
+    assert low < lead < high
+    assert row["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("centre", "verdict"), [(0.53, "reproduced"), (0.47, "inconclusive"), (0.46, "not reproduced")]
+)
+def test_the_weakest_comparison_decides_and_only_failure_is_corrected(centre, verdict):
+    # The margin is 0.025 alone, and 0.036 as one of two.
+    rows = measured(a=[0.9, 0.91, 0.92], b=[centre - 0.01, centre, centre + 0.01])
+    row = row_of({"method": ["a", "b"], "at_least": 0.5}, rows)
+    assert (row["verdict"], row["comparison"]) == (verdict, "accuracy of b in toy on test")
+    assert ("would fail alone" in row["reason"]) == (verdict == "inconclusive")
+
+
+@pytest.mark.parametrize(
+    ("test", "values", "caveat", "reason", "estimate"),
+    [
+        ({}, [0.8, 0.8], "reduced run", "Reduced run", "0.8"),
+        ({}, [0.8, 0.8], "stand-in data", "Stand-in data", "0.8"),
+        ({}, [0.8], "", "single seed", "0.8"),
+        ({"method": ["a", "b"]}, [0.8, 0.8], "", "lacks b in toy.", "0.8"),
+        ({"experiment": "other"}, [0.8, 0.8], "", "lacks the experiment other.", ""),
+        ({"metric": "ece"}, [0.8, 0.8], "", "lacks ece of a in toy on test.", ""),
+    ],
+)
+def test_what_cannot_be_judged_says_why(test, values, caveat, reason, estimate):
+    row = row_of(test | {"at_least": 0.5}, measured(a=values), caveat)
+    assert (row["verdict"], row["estimate"]) == ("not judged", estimate)
+    assert reason in row["reason"]
+
+
+def test_results_without_a_common_seed_are_not_judged():
+    rows = measured(a=[0.8, 0.8]) + measured(b=[0.5] * 4)[2:]
+    assert row_of(A_LEADS_B, rows)["verdict"] == "not judged"
+
+
+def test_a_range_of_eps_is_averaged_within_each_seed():
+    attacked = Quantity("toy", "a", "accuracy", attack="fgsm")
+    curve = {0: 1, 0.1: 0.6, 0.2: 0.2, 0.3: 0}
+    rows = [Measurement(attacked, seed, curve[eps], eps) for seed in range(3) for eps in curve]
+    row = row_of({"attack": "fgsm", "eps": [0.1, 0.2], "at_least": 0}, rows + measured(a=[1] * 3))
+    assert (row["estimate"], row["seeds"]) == ("0.4", "3")
+
+
+def test_a_ratio_of_nothing_is_refused():
+    with pytest.raises(UqflowError, match="needs values above 0"):
+        row_of({"over": {"method": "b"}, "at_least": 1}, measured(a=[1, 1], b=[1, 0]))
+
+
+def test_each_reading_gets_a_row_and_the_claim_counts_once(tmp_path):
+    readings = {"kind": {"at_least": 0.5}, "harsh": {"at_least": 0.9}}
+    path = tmp_path / "claims.csv"
+    path.write_text(table({}, measured(a=[0.8] * 3), readings=readings))
+    assert path.read_text().startswith("id,reading,paper,claim,verdict,estimate,low,high,seeds,")
+    (claim,) = read_claims(path)
+    verdicts = {row["reading"]: row["verdict"] for row in claim.readings}
+    assert verdicts == {"kind": "reproduced", "harsh": "not reproduced"}
+    assert tally([claim]) == {"mixed": 1}
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ({"at_lest": 0}, "Unknown key claims.one.test.at_lest. Did you mean 'at_least'"),
+        ({"minus": {"metod": "b"}}, "claims.one.test.minus.metod. Did you mean 'method'"),
+        ({}, "claims.one needs at_least"),
+        ({"near": 1}, "needs at_least"),
+        ({"at_least": 1, "at_most": 0}, "rising order"),
+        ({"metric": None, "at_least": 0}, "needs an experiment, a method and a metric"),
+        ({"attack": "fgsm", "at_least": 0}, "both attack and eps"),
+        (A_LEADS_B | {"over": {"method": "b"}}, "both minus and over"),
+        ({"minus": {"method": "a"}, "at_least": 0}, "with itself"),
+    ],
+)
+def test_a_faulty_test_is_refused(test, message):
+    with pytest.raises(UqflowError, match=message):
+        table(test, [])

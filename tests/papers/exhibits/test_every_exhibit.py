@@ -1,0 +1,50 @@
+"""What holds for every figure and table."""
+
+import contextlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from papers.exhibits.made_up import MadeUpRun
+from uqflow.core.lazy import resolve
+from uqflow.papers.exhibits import EXHIBITS
+from uqflow.report.figures.style import paper_style
+from uqflow.report.results import Results
+from uqflow.report.selection import Selection
+
+MODULES = {f"uqflow.papers.{each.make.partition(':')[0]}" for each in EXHIBITS.values()}
+
+
+@pytest.fixture(scope="module")
+def whole_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    with contextlib.chdir(folder):
+        return folder, MadeUpRun(seeds=[3, 7]).write_inputs()
+
+
+@pytest.mark.parametrize("name", EXHIBITS)
+def test_needs_only_its_declared_inputs(name, whole_run, rows_of):
+    folder, run = whole_run
+    for file in map(Path, run.papers.exhibit_inputs(name)):
+        if EXHIBITS[name].scores_alone and file.parts[2] not in ("scores", "lambda"):
+            continue
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.symlink_to(folder / file)
+    spec = run.papers.exhibit(name)
+    with paper_style():
+        made = resolve(spec["make"])(Results(Selection(**spec["selection"])))
+    rows = rows_of(made.numbers.csv() if EXHIBITS[name].kind == "figure" else made.csv())
+    assert rows
+    if EXHIBITS[name].experiments:
+        origins = {(row["seed"], row["seeds"], row["caveat"]) for row in rows}
+        assert origins <= {("", "2", ""), ("3", "1", ""), ("7", "1", "")}
+
+
+def test_nothing_slow_is_imported():
+    jobs = ("records", "papers", "exhibits")
+    modules = [*MODULES, *(f"uqflow.jobs.{job}" for job in jobs)]
+    code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "sklearn", "scipy", "matplotlib.pyplot"} & set(loaded)

@@ -1,0 +1,34 @@
+import html
+import re
+from pathlib import Path
+
+from papers.exhibits.made_up import MadeUpRun
+from uqflow.jobs.papers import write_report
+
+LABEL = "<script>alert(1)</script> | $x_{$"
+
+
+def test_the_page_is_labelled_escaped_and_self_contained():
+    methods = {"hybrid": {"label": LABEL, "training": {"steps": 20}}}
+    run = MadeUpRun(1, hybrid_regression={"methods": methods}).write_report_inputs()
+    declared = set(map(Path, run.papers.report_inputs()))
+    for file in {path for path in Path().rglob("*") if path.is_file()} - declared:
+        file.unlink()
+    pages = []
+    for report in Path("first.html"), Path("second.html"):
+        write_report(run.papers.report(), report)
+        pages.append(report.read_text(encoding="utf-8"))
+    page, again = pages
+
+    assert page == again
+    assert "<script" not in page
+    assert f"<td>{html.escape(LABEL)}</td>" in page
+    assert "Reduced run" in page.partition("<main>")[0]
+    assert "35 not judged" in page.partition("<main>")[0]
+    assert page.partition("<main>")[2].lstrip().startswith('<section id="verdicts">')
+    assert "Stand-in data" not in page
+    assert page.count("data:image/png") == 3
+    assert ">60.000<" in page
+    assert "<td>train</td>" in page.partition("Compute used")[2]
+    for link in re.findall(r'(?:src|href)="([^"]*)"', page):
+        assert link.startswith("data:") or f'id="{link.removeprefix("#")}"' in page

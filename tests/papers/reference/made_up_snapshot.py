@@ -1,0 +1,57 @@
+"""Recording and verifying a made-up run, through the real jobs."""
+
+import json
+from pathlib import Path
+from unittest.mock import patch
+
+from papers.exhibits.made_up import CLAIMS, EXPERIMENTS, MadeUpRun
+from uqflow.core.files import write_text
+from uqflow.jobs import probe, record_reference, verify
+from uqflow.papers.reference.plan import ReferencePlan
+
+REFERENCE = Path("results/reference")
+SMALL = {
+    "hybrid_regression": EXPERIMENTS["hybrid_regression"],
+    "hybrid_mnist": EXPERIMENTS["hybrid_mnist"],
+    "cdn_mnist": EXPERIMENTS["cdn_mnist"]
+    | {
+        "methods": {
+            "cdn": {"options": {"kl_weight": 1e-5}, "groups": ["comparison"]},
+            "dpn": {"groups": ["table"]},
+        }
+    },
+    "cdn_fashion": EXPERIMENTS["cdn_fashion"] | {"methods": {"cdn": {"groups": ["audit"]}}},
+    "extra": EXPERIMENTS["cdn_cubic"] | {"beyond": True},
+}
+
+
+def made_up_run(seeds=None, only=(), **changes):
+    """`changes` gives the keys to replace in some experiments."""
+    return MadeUpRun(seeds, SMALL, only, **{name: {} for name in SMALL} | changes)
+
+
+def plan_of(run):
+    return ReferencePlan(run.papers, CLAIMS)
+
+
+def made_up_probes(plan, experiment, names):
+    """test_probes.py runs real ones."""
+    return {name: {"loss": 1.0} for name in names}
+
+
+def record(run, name=None):
+    spec = json.loads(json.dumps(plan_of(run).record(name)))
+    for file in spec["experiment"]["copied"] if name else ():
+        write_text(Path(file), f"{file} of the run")
+    with patch.object(record_reference, "run_probes", made_up_probes):
+        record_reference.run(spec, REFERENCE)
+
+
+def run_verify(run):
+    with patch.object(probe, "run_probes", made_up_probes):
+        verify.run(plan_of(run).verify(), REFERENCE)
+
+
+def content():
+    files = (path for path in REFERENCE.rglob("*") if path.is_file())
+    return {str(path.relative_to(REFERENCE)): path.read_bytes() for path in files}

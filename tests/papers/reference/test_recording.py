@@ -1,0 +1,189 @@
+import shutil
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from checkout import ROOT, default_config, merged
+from papers.exhibits.made_up import CLAIMS
+from papers.reference.made_up_snapshot import (
+    REFERENCE,
+    SMALL,
+    content,
+    made_up_run,
+    plan_of,
+    record,
+)
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json, write_json
+from uqflow.jobs.records import collect_metrics
+from uqflow.jobs.scoring import choose_lambda
+from uqflow.papers.exhibits import EXHIBITS
+from uqflow.papers.plan import PaperPlan
+from uqflow.papers.reference.plan import ReferencePlan
+from uqflow.papers.reference.snapshot import Snapshot
+from uqflow.pipeline.plan import Plan
+
+
+def shipped_plan(**changes):
+    config = default_config()
+    return ReferencePlan(PaperPlan(Plan(merged(config, changes)), config), CLAIMS)
+
+
+def test_experiments_recorded_apart_give_the_papers_of_one_whole_run(run):
+    choice = Path(run.layout.lambda_choice("cdn_mnist"))
+    choose_lambda(run.plan.choose_lambda("cdn_mnist"), choice)
+    expected = {"claims.csv": run.judge(), "metrics.csv": Path(run.layout.metrics)}
+    for name in (name for name in run.papers.available if EXHIBITS[name].scores_alone):
+        for path in run.make(name).values():
+            if path.parent.name == "tables" or path.suffix == ".png":
+                expected[f"{path.parent.name}/{path.name}"] = path
+    expected["beyond/metrics.csv"] = Path("beyond.csv")
+    collect_metrics(run.papers.metrics(beyond=True), Path("beyond.csv"))
+    expected = {name: path.read_bytes() for name, path in expected.items()}
+    assert {
+        "figures/audit_attacks.png",
+        "figures/cdn_fig2.png",
+        "tables/cdn_lambda.md",
+    } < expected.keys()
+
+    for name in ("cdn_mnist", "extra"):
+        shutil.rmtree(f"results/paper/scores/{name}")
+    for name in ("hybrid_mnist", "hybrid_regression", "cdn_fashion"):
+        record(run, name)
+        shutil.rmtree(f"results/paper/scores/{name}")
+    held = content()
+    assert [name for name in expected if held[name] != expected[name]] == []
+    assert held["figures/cdn_fig1.png"].endswith(b"cdn_fig1.png of the run")
+    assert b"incomplete" not in held["README.md"]
+
+
+def test_a_partial_snapshot_says_what_it_lacks(run):
+    lacked = ["hybrid_regression", "hybrid_mnist", "cdn_fashion"]
+    assert read_json(REFERENCE / "provenance.json")["missing"] == {"all": lacked, "beyond": []}
+    assert f"It lacks {', '.join(lacked)}." in (REFERENCE / "README.md").read_text()
+    assert "lacks the experiment cdn_fashion" in (REFERENCE / "claims.csv").read_text()
+
+
+def test_summaries_are_made_anew_without_the_run(run):
+    before = content()
+    shutil.rmtree("results/paper")
+    (REFERENCE / "claims.csv").unlink()
+    (REFERENCE / "tables/cdn_table1.md").rename(REFERENCE / "tables/no_such_table.md")
+    record(run)
+    assert content() == before
+
+
+def test_a_recording_that_fails_changes_nothing(run):
+    before = content()
+    scores = Path(run.layout.scores("cdn_mnist/dpn", 2))
+    scores.write_text(scores.read_text().replace("test,accuracy", "test,renamed"))
+    with pytest.raises(UqflowError, match="has no accuracy"):
+        record(run, "cdn_mnist")
+    assert content() == before
+
+
+def test_edited_metrics_are_refused_until_they_are_recorded_again(run):
+    metrics = REFERENCE / "metrics.csv"
+    recorded = metrics.read_text()
+    metrics.write_text(recorded.replace("test,mmc,0.", "test,mmc,0.9", 1))
+    with pytest.raises(UqflowError, match="metrics of cdn_mnist are not those that were recorded"):
+        record(run, "extra")
+    record(run, "cdn_mnist")
+    assert metrics.read_text() == recorded
+
+
+def test_metrics_without_a_record_are_refused_and_not_dropped(run):
+    provenance = read_json(REFERENCE / "provenance.json")
+    del provenance["experiments"]["cdn_mnist"]
+    write_json(REFERENCE / "provenance.json", provenance)
+    with pytest.raises(UqflowError, match="metrics of cdn_mnist, but no record"):
+        record(run, "extra")
+
+
+@pytest.mark.parametrize(("provenance", "message"), [({"format": 3}, "format 3"), ([], "damaged")])
+def test_a_snapshot_that_cannot_be_read_is_not_overwritten(run, provenance, message):
+    write_json(REFERENCE / "provenance.json", provenance)
+    with pytest.raises(UqflowError, match=message):
+        record(run, "extra")
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"seeds": [7]}, "seeds are not among the default"),
+        ({"use_best_lambda": True}, "use_best_lambda"),
+        ({"cdn_mnist": {"training": {"steps": 10}}}, "reduced run"),
+        ({"cdn_mnist": {"dataset": {"source": "demo_digits"}}}, "stand-in data"),
+        ({"cdn_mnist": {"methods": {"vi": {"enabled": False}}}}, "settings are not the default"),
+        ({"cdn_mnist": {"enabled": False}}, "switched off"),
+    ],
+    ids=str,
+)
+def test_only_the_default_run_is_recorded(changes, reason):
+    plan = shipped_plan(**({"experiments": changes} if "cdn_mnist" in changes else changes))
+    with pytest.raises(UqflowError, match=f"Cannot record cdn_mnist: .*{reason}"):
+        plan.inputs("cdn_mnist")
+
+
+def test_a_reduced_experiment_cannot_enter_through_a_shared_figure():
+    plan = shipped_plan(experiments={"cdn_hetero": {"training": {"steps": 10}}})
+    with pytest.raises(UqflowError, match="shares figures with cdn_hetero: reduced run"):
+        plan.inputs("cdn_cubic")
+
+
+def test_an_image_experiment_needs_no_other():
+    plan = shipped_plan()
+    for file in map(Path, plan.inputs("cdn_fashion")):
+        is_figure = file.parent.name == "figures"
+        sources = plan.papers.exhibit_inputs(file.stem) if is_figure else [str(file)]
+        assert all("/cdn_fashion/" in source for source in sources)
+
+
+def rows_by_run():
+    runs = defaultdict(list)
+    for row in Snapshot.load(REFERENCE).recordings["cdn_mnist"].rows:
+        runs[row["method"], int(row["seed"])].append(row)
+    return runs
+
+
+def test_one_seed_of_one_entry_is_added_without_the_others_scores(run, monkeypatch):
+    before = rows_by_run()
+    monkeypatch.setitem(SMALL, "cdn_mnist", SMALL["cdn_mnist"] | {"seeds": 4})
+    shutil.rmtree("results/paper")
+    for entry, seeds_in_table in (("dpn", 3), ("cdn", 4)):
+        part = made_up_run(seeds=[3], only=[entry]).write_inputs()
+        assert plan_of(part).inputs("cdn_mnist") == [part.layout.scores(f"cdn_mnist/{entry}", 3)]
+        record(part, "cdn_mnist")
+        assert f"cover {seeds_in_table} seeds" in (REFERENCE / "tables/cdn_table1.md").read_text()
+    after = rows_by_run()
+    assert after.keys() - before.keys() == {("cdn", 3), ("dpn", 3)}
+    assert before.items() <= after.items()
+    assert "Runs of cdn_mnist were recorded after" in (REFERENCE / "README.md").read_text()
+
+
+def test_a_changed_entry_never_mixes_its_old_seeds_with_new_ones(run, monkeypatch):
+    before, mnist = rows_by_run(), SMALL["cdn_mnist"]
+    methods = mnist["methods"] | {"dpn": {"groups": ["table"], "options": {"smoothing": 0.02}}}
+    monkeypatch.setitem(SMALL, "cdn_mnist", mnist | {"methods": methods})
+    record(made_up_run(seeds=[1, 2], only=["dpn"]), "cdn_mnist")
+    assert before.keys() - rows_by_run().keys() == {("dpn", 0)}
+
+
+def test_a_snapshot_of_format_1_is_carried_over_whole(run):
+    released = ROOT / "tests/stored/562a177/snapshot"
+    shutil.rmtree(REFERENCE)
+    shutil.copytree(released, REFERENCE)
+    record(run)
+    assert (REFERENCE / "metrics.csv").read_bytes() == (released / "metrics.csv").read_bytes()
+    then, now = (read_json(folder / "provenance.json") for folder in (released, REFERENCE))
+    assert now["format"] == 2
+    (old,), (new,) = then["experiments"].values(), now["experiments"].values()
+    assert [key for key in old if new.get(key) != old[key]] == ["fingerprint"]
+    assert list(new["entries"]["vi"]["seeds"]) == list("01234")
+
+
+def test_the_committed_snapshot_is_whole_and_small():
+    snapshot = Snapshot.load(ROOT / REFERENCE)
+    assert snapshot.recordings or snapshot.missing
+    assert sum(path.stat().st_size for path in (ROOT / REFERENCE).rglob("*")) < 10e6

@@ -1,0 +1,44 @@
+"""Experiments beyond the papers stay out of `all`."""
+
+import pytest
+
+from checkout import Checkout, default_config, merged, only
+from uqflow.core.errors import UqflowError
+from uqflow.papers.plan import PaperPlan
+from uqflow.pipeline.plan import Plan
+
+CONFIG = only(
+    hybrid_regression={"methods": {"mcd": {}}},
+    hybrid_circles={"methods": {"mcd": {}}},
+    cdn_cubic={"beyond": True, "methods": {"mcd": {}}},
+)
+
+
+def test_each_target_runs_only_its_own_experiments(tmp_path):
+    checkout = Checkout.create(tmp_path, CONFIG)
+    papers, beyond = checkout.pending("all"), checkout.pending("beyond")
+    assert {"train/hybrid_regression/mcd/0", "metrics", "provenance", "report"} < papers
+    assert beyond == {
+        "dataset/cdn_cubic/0",
+        *(f"{stage}/cdn_cubic/mcd/0" for stage in ("train", "predict", "score")),
+        *("figures/cdn_fig5", "beyond/metrics", "beyond/provenance"),
+    }
+    assert not papers & beyond
+
+
+def test_their_settings_change_no_summary_of_all():
+    def specs(steps):
+        changed = {"experiments": {"cdn_cubic": {"training": {"steps": steps}}}}
+        summaries = PaperPlan(Plan(merged(default_config(), CONFIG, changed)))
+        of_all = summaries.metrics(), summaries.provenance(), summaries.report()
+        return of_all, summaries.provenance(beyond=True)
+
+    (of_all, own), (of_all_after, own_after) = specs(10), specs(20)
+    assert of_all == of_all_after
+    assert own["fingerprint"] != own_after["fingerprint"]
+
+
+def test_a_config_without_any_is_refused():
+    summaries = PaperPlan(Plan(merged(default_config(), only(cdn_cubic={}))))
+    with pytest.raises(UqflowError, match="no experiment with `beyond: true`"):
+        summaries.beyond_outputs()

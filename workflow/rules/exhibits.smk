@@ -1,0 +1,129 @@
+def exhibits_of_kind(kind):
+    return one_of(name for name, each in EXHIBITS.items() if each.kind == kind)
+
+
+rule make_figure:
+    """Draw a figure, and write the numbers that it plots."""
+    input:
+        results=lambda wildcards: or_exit(results.exhibit_inputs, wildcards.target),
+    output:
+        pdf=layout.figure("{target}")[0],
+        png=report(layout.figure("{target}")[1], category="Figures"),
+        csv=layout.figure("{target}")[2],
+        json=layout.figure("{target}")[3],
+    log:
+        layout.log("figures/{target}"),
+    benchmark:
+        layout.benchmark("figures/{target}")
+    wildcard_constraints:
+        target=exhibits_of_kind("figure"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(800),
+        runtime=growing(5),
+    params:
+        **job(results.exhibit),
+    shell:
+        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q}")
+
+
+rule make_table:
+    """Write a table as CSV, Markdown and LaTeX."""
+    input:
+        results=lambda wildcards: or_exit(results.exhibit_inputs, wildcards.target),
+    output:
+        csv=report(layout.table("{target}")[0], category="Tables"),
+        md=layout.table("{target}")[1],
+        tex=layout.table("{target}")[2],
+        json=layout.table("{target}")[3],
+    log:
+        layout.log("tables/{target}"),
+    benchmark:
+        layout.benchmark("tables/{target}")
+    wildcard_constraints:
+        target=exhibits_of_kind("table"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(results.exhibit),
+    shell:
+        job_command("csv={output.csv:q} md={output.md:q} tex={output.tex:q} json={output.json:q}")
+
+
+rule judge_claims:
+    """Give each of the papers' claims a verdict."""
+    input:
+        metrics=layout.metrics,
+        choices=lambda wildcards: results.lambda_choices(),
+    output:
+        claims=report(layout.claims, category="Claims"),
+    log:
+        layout.log("claims"),
+    benchmark:
+        layout.benchmark("claims")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(lambda: results.claims(paper_claims)),
+    shell:
+        job_command("metrics={input.metrics:q} claims={output.claims:q}")
+
+
+rule write_report:
+    """Put the verdicts and every figure and table on one self-contained page."""
+    input:
+        parts=lambda wildcards: results.report_inputs(),
+    output:
+        report=layout.report,
+    log:
+        layout.log("report"),
+    benchmark:
+        layout.benchmark("report")
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(400),
+        runtime=growing(5),
+    params:
+        **job(results.report),
+    shell:
+        job_command("report={output.report:q}")
+
+
+rule hybrid:
+    """The HybridBNN paper's figures and tables."""
+    input:
+        results.of_paper("hybrid"),
+
+
+rule cdn:
+    """The CDN paper's figures and tables."""
+    input:
+        results.of_paper("cdn"),
+
+
+rule claims:
+    """The verdicts on both papers' claims."""
+    input:
+        layout.claims,
+        layout.provenance,
+
+
+for target_name in EXHIBITS:
+
+    rule:
+        name:
+            target_name
+        input:
+            lambda wildcards, name=target_name: or_exit(results.outputs, name),
