@@ -11,9 +11,8 @@ from uqflow.data.columns.kinds import labels_in, numbers_in
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import dates, images
 from uqflow.data.reading.cells import as_text, listed, locate
-from uqflow.data.reading.names import match_name
 from uqflow.data.reading.numbers import require_numbers
-from uqflow.data.reading.table import Table, name_by_position
+from uqflow.data.reading.table import Table, match_name, name_by_position
 
 
 def parse_features(table: Table, schema: Schema) -> pd.DataFrame:

@@ -14,8 +14,7 @@ from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
 from uqflow.data.reading import images
 from uqflow.data.reading.cells import as_text, gaps_in, has_signs, locate
-from uqflow.data.reading.names import find_column
-from uqflow.data.reading.table import Remarks, Table
+from uqflow.data.reading.table import Remarks, Table, find_column
 
 MIN_ROWS = 30
 

@@ -14,8 +14,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.grid import build_grid
-from uqflow.data.reading.layout import find_table
+from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.table import Table
 
 

@@ -1,5 +1,6 @@
 """Split a text file into cells, whatever its separator."""
 
+import codecs
 import csv
 import io
 import re
@@ -12,10 +13,8 @@ from pathlib import Path
 
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
-from uqflow.data.reading.decoding import detect_encoding
-from uqflow.data.reading.grid import build_grid
 from uqflow.data.reading.header import SAMPLE_ROWS
-from uqflow.data.reading.layout import find_table
+from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
 from uqflow.data.reading.table import Table
 
@@ -27,11 +26,21 @@ _STILL_JOINED = re.compile(r"[\t;|,]|^[-+\d.e]+(\s+[-+\d.e]+)+$")
 # Lines that are no part of the table: Excel's separator hint and Markdown's code fence.
 _HINT = re.compile(r'"?sep=(.)"?[\r\n]*')
 _FENCE = re.compile(r"```\w*\s*")
+# UTF-32 comes first because its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "mac_roman"]
+_EAST_ASIAN = ["cp932", "gb18030", "cp949", "cp950"]
+_SAMPLE_BYTES = 65_536
 
 
 def read_text(path: Path) -> Table:
     content = path.read_bytes()
-    encoding, encoding_note = detect_encoding(content)
+    encoding, encoding_note = _detect_encoding(content)
     if encoding == "utf-8-sig" and b'"' not in content:
         # Nearly every line is a row, so a file far past the limit need not be split first.
         limits.check_shape(content.count(b"\n") // 2, 1)
@@ -115,3 +124,54 @@ def _score(lines: list[str], separator: str) -> float:
         not _STILL_JOINED.search(cell) or bool(_IS_NUMBER.fullmatch(cell)) for cell in cells
     )
     return even + whole / len(cells)
+
+
+def _detect_encoding(content: bytes) -> tuple[str, str | None]:
+    """The encoding, and a note for the user unless it is UTF-8."""
+    for mark, encoding in _BYTE_ORDER_MARKS.items():
+        if content.startswith(mark):
+            return encoding, f"The text is encoded as {encoding.upper()}."
+    head = content[:_SAMPLE_BYTES]
+    for encoding, high, low in [
+        ("utf-16-le", head[1::2], head[::2]),
+        ("utf-16-be", head[::2], head[1::2]),
+    ]:
+        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
+            return encoding, "The text is encoded as UTF-16."
+    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", head)) > len(head) / 100:
+        raise UqflowError(
+            "The file is neither text nor xlsx, Parquet or NPZ. Save the table as CSV."
+        )
+    if content.isascii() or _decodes(content, "utf-8"):
+        return "utf-8-sig", None
+    encoding = _legacy_encoding(content)
+    return encoding, (
+        f"The text is not UTF-8, so it was assumed to be {encoding}. "
+        "If names look wrong, save the file as CSV UTF-8."
+    )
+
+
+def _decodes(content: bytes, encoding: str) -> bool:
+    try:
+        content.decode(encoding)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _legacy_encoding(content: bytes) -> str:
+    import charset_normalizer
+
+    # Digits and separators say nothing about the language, so only the foreign words are judged.
+    start = re.search(rb"[\x80-\xff]", content)
+    window = content[max(start.start() - 40, 0) if start else 0 :][: 16 * _SAMPLE_BYTES]
+    words = [word for word in re.split(rb"[\x00-\x3f]+", window) if not word.isascii()][:2000]
+    sample = b" ".join(words)
+    # Detectors are unreliable on a few accents among plain letters, where this is the usual case.
+    accents = sum(byte > 0x7F for byte in sample)
+    if accents <= len(sample) / 2 and _decodes(content, "cp1252"):
+        return "cp1252"
+    for guess in charset_normalizer.from_bytes(sample, cp_isolation=_LEGACY + _EAST_ASIAN):
+        if _decodes(content, guess.encoding):
+            return guess.encoding
+    return "cp1252" if _decodes(content, "cp1252") else "latin-1"
