@@ -39,6 +39,15 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     return result, time.process_time() - started
 
 
+def rate(work: Work, clock: Callable[[], float] = time.process_time) -> float:
+    """Calls a second, over one round."""
+    started, calls = clock(), 0
+    while (spent := clock() - started) < SECONDS_A_ROUND:
+        work()
+        calls += 1
+    return calls / spent
+
+
 def race(
     ours: Work,
     theirs: Work,
@@ -46,14 +55,6 @@ def race(
     rounds: int = ROUNDS,
 ) -> tuple[float, float]:
     """Median calls a second. The two take turns, so a change in load falls on both."""
-
-    def rate(work: Work) -> float:
-        started, calls = clock(), 0
-        while (spent := clock() - started) < SECONDS_A_ROUND:
-            work()
-            calls += 1
-        return calls / spent
-
-    rates = [(rate(ours), rate(theirs)) for _ in range(rounds)]
+    rates = [(rate(ours, clock), rate(theirs, clock)) for _ in range(rounds)]
     our_rate, their_rate = map(statistics.median, zip(*rates, strict=True))
     return our_rate, their_rate

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 
 class Adam:
@@ -26,14 +27,14 @@ class Adam:
         self.clip = clip
         self.first = [torch.zeros_like(p) for p in self.parameters]
         self.second = [torch.zeros_like(p) for p in self.parameters]
-        self.count = torch.zeros((), device=self.parameters[0].device)
+        self.counts = [torch.zeros((), device=p.device) for p in self.parameters]
         spared = set(undecayed)
         self._groups: dict[float, list[int]] = {}
         for index, parameter in enumerate(self.parameters):
             self._groups.setdefault(0.0 if parameter in spared else weight_decay, []).append(index)
 
     def state(self) -> dict[str, Tensor]:
-        return {f"adam{i}": t for i, t in enumerate([*self.first, *self.second, self.count])}
+        return {f"adam{i}": t for i, t in enumerate([*self.first, *self.second, *self.counts])}
 
     def step(self, loss: Tensor) -> None:
         gradients = [
@@ -44,18 +45,17 @@ class Adam:
             if self.clip is not None:
                 for gradient in gradients:
                     gradient.clamp_(-self.clip, self.clip)
-            self.count += 1
-            tensors = (self.parameters, gradients, self.first, self.second)
+            tensors = (self.parameters, gradients, self.first, self.second, self.counts)
             for weight_decay, members in self._groups.items():
-                parameters, slopes, first, second = ([of[i] for i in members] for of in tensors)
-                # torch.optim's wrapper for this kernel takes longer than a small network's update.
-                torch._fused_adam_(
-                    parameters,
+                values, slopes, first, second, counts = ([of[i] for i in members] for of in tensors)
+                adam(
+                    values,
                     slopes,
                     first,
                     second,
                     [],
-                    [self.count] * len(members),
+                    counts,
+                    fused=True,
                     amsgrad=False,
                     beta1=0.9,
                     beta2=0.999,
