@@ -8,7 +8,7 @@ from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, tr
 from uqflow.core.errors import UqflowError
 from uqflow.learning.recipe import Network, Shape
 from uqflow.learning.sampling import nuts
-from uqflow.learning.sampling.chain import Chain
+from uqflow.learning.sampling.chain import Chain, effective_sizes
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.training.checkpoint import under
 from uqflow.learning.training.fit import build, fit
@@ -61,9 +61,24 @@ def test_r_hat_notices_chains_that_mix_well_but_disagree(monkeypatch, caplog):
         return Chain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9, 0)
 
     monkeypatch.setitem(ENGINES, "exact", apart)
-    alone, together = (run_em({"chains": n}, steps=1).history[0]["max_r_hat"] for n in (1, 3))
-    assert alone < 1.1 < 1.5 < together
-    assert "split R-hat reaches" in caplog.text
+    alone = run_em({"draws": 500}, steps=1).history[-1]["max_r_hat"]
+    assert "have not converged" not in caplog.text
+    together = run_em({"draws": 500, "chains": 3}, steps=1).history[-1]["max_r_hat"]
+    assert alone < 1.05 < 1.5 < together
+    assert "have not converged" in caplog.text
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_the_last_chain_is_judged_by_its_predictions_on_validation_rows(task):
+    held_out = examples(task, rows=7, seed=3, dtype=torch.float64)
+    data = TrainingData(examples(task, dtype=torch.float64), held_out)
+    fitted = fit(recipe("hybrid", {"warmup": 20, "draws": 200}, steps=1), shape(task), data, 0)
+    with torch.no_grad():
+        outputs = fitted.model.outputs(held_out.x, fitted.model.posterior)
+    if task == "classification":
+        # Ranks are the same for a probability as for its log-odds.
+        outputs = outputs.softmax(-1)[:, range(7), held_out.y]
+    assert fitted.history[-1]["min_ess"] == pytest.approx(effective_sizes(outputs).min())
 
 
 def test_short_rounds_still_end_with_the_full_number_of_draws():
@@ -192,8 +207,8 @@ def test_poor_chains_are_warned_of(monkeypatch, caplog):
 
     monkeypatch.setitem(ENGINES, "exact", stuck)
     run_em(steps=10)
-    assert "The last E-step may be unreliable: 7 of 100 transitions diverged" in caplog.text
-    assert "2 of 2 earlier E-steps sampled poorly" in caplog.text
+    assert "The chains have not converged" in caplog.text
+    assert "2 of 2 earlier E-steps had an ESS under 10" in caplog.text
 
 
 def test_good_chains_raise_no_warning(caplog):

@@ -129,7 +129,7 @@ def test_every_weight_stochastic_agrees_with_a_plain_pyro_model():
             (network(plain), plain),
         ]
     ]
-    error = sum(values.var(0) / effective_sizes(values) for values in pair).sqrt()
+    error = sum(values.var(0) / torch.from_numpy(effective_sizes(values)) for values in pair).sqrt()
     assert ((pair[0].mean(0) - pair[1].mean(0)).abs() < STANDARD_ERRORS * error).all()
     # The test has the power to tell the posterior from the prior, whose outputs have mean 0.
     assert (pair[1].mean(0) > 2 * STANDARD_ERRORS * error)[3:6].all()

@@ -45,7 +45,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds
         arrays |= {
             f"{name}/mean": draws.mean(0).numpy(),
             f"{name}/std": draws.std(0).numpy(),
-            f"{name}/ess": effective_sizes(chain.draws).numpy(),
+            f"{name}/ess": effective_sizes(chain.draws),
         } | {f"{name}/{key}": np.array(value) for key, value in diagnose(chain).items()}
     save_arrays(moments, arrays)
     # Times differ between runs, so they stay out of the files that must not.

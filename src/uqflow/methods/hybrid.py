@@ -23,7 +23,6 @@ ANY_WEIGHTS_EFFORT = Effort(warmup=20, draws=10, max_depth=7)
 """A gradient through the whole network is dear, and the chains need no fresh start."""
 START_SPREAD = 0.1
 """Chains start this many prior STDs from the weights that the network was built with."""
-MONITORED_ROWS = 128
 
 
 class HybridBnn(MonteCarloEm):
@@ -114,6 +113,4 @@ class HybridBnn(MonteCarloEm):
             pyro_nuts.sample(potential, start, effort.warmup, effort.draws, seed, effort.max_depth)
             for start, seed in zip(starts, seeds, strict=True)
         )
-        # Hidden units can trade places, so chains that agree may do so in their outputs alone.
-        x = data.x[:MONITORED_ROWS]
-        return [Sampled(c.draws, c._replace(draws=self.outputs(x, c.draws))) for c in chains]
+        return [Sampled(chain.draws, chain) for chain in chains]

@@ -21,7 +21,7 @@ from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.em_options import EmOptions
 from uqflow.learning.likelihoods import Gaussian
-from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, Chain, diagnose, faults
+from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, Chain, diagnose, sampling_warning
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
 from uqflow.learning.training.adam import Adam
@@ -34,6 +34,9 @@ logger = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 1024
 OUTPUTS_AT_ONCE = 2**22
+MONITORED_ROWS, ROUND_MONITORED_ROWS = 100, 4
+"""Those that judge the last E-step, and each earlier one. A row takes a millisecond."""
+MIN_ROUND_ESS_SHARE = 0.1
 
 
 class Effort(NamedTuple):
@@ -47,7 +50,7 @@ class Effort(NamedTuple):
 class Sampled(NamedTuple):
     weights: Tensor
     monitored: Chain
-    """The quantities whose mixing the diagnostics describe."""
+    """The weights as far as the chain set them. Their predictions are what is diagnosed."""
 
 
 class MonteCarloEm(Model):
@@ -102,7 +105,7 @@ class MonteCarloEm(Model):
         # Where every weight is stochastic, there is nothing for an M-step to do.
         rounds = self._alternate(session, parameters) if parameters else 0
         full = self.round_effort()._replace(warmup=self.options.warmup, draws=self.options.draws)
-        self._e_step(session, rounds, full)
+        self._e_step(session, rounds, full, MONITORED_ROWS)
         self._warn_of_faults(session.history)
 
     def _alternate(self, session: Session, parameters: list[Tensor]) -> int:
@@ -181,7 +184,9 @@ class MonteCarloEm(Model):
         return [Sampled(chain.draws, chain) for chain in chains]
 
     @torch.no_grad()
-    def _e_step(self, session: Session, round_: int, effort: Effort) -> float:
+    def _e_step(
+        self, session: Session, round_: int, effort: Effort, rows: int = ROUND_MONITORED_ROWS
+    ) -> float:
         """Redraw the posterior. Returns the objective Q for one row, up to a constant."""
         data, step = session.data.train, min(round_ * self.options.m_steps, session.budget.steps)
         first = derive_seed(session.seed, "e-step", len(session.history))
@@ -195,13 +200,26 @@ class MonteCarloEm(Model):
         objective = self._log_joint(data, weights) / session.size
         if not math.isfinite(objective):
             raise Diverged(step, "the EM objective")
-        diagnostics = diagnose(*(each.monitored for each in chains))
+        held_out = Batch(*(column[:rows] for column in session.data.validation or data))
+        diagnostics = diagnose(*(self.predicted(each.monitored, held_out) for each in chains))
         record = {"round": round_, "objective": objective, **diagnostics}
         logger.info(", ".join(f"{name} {value:.4g}" for name, value in record.items()))
         session.history.append(record)
         if round_ in self.options.snapshot_rounds:
             session.snapshot(round_, self)
         return objective
+
+    def predicted(self, chain: Chain, rows: Batch) -> Chain:
+        """The chain of each row's mean, or of the log-odds of its label.
+
+        Weights would mislead: hidden units can trade places, and no prediction would change.
+        """
+        outputs = self.outputs(rows.x, chain.draws.to(self.posterior))
+        if isinstance(self.likelihood, Gaussian):
+            return chain._replace(draws=outputs)
+        is_label = functional.one_hot(rows.y, self.shape.classes).bool()
+        others = outputs.masked_fill(is_label, -math.inf).logsumexp(-1)
+        return chain._replace(draws=(outputs * is_label).sum(-1) - others)
 
     def _log_joint(self, data: Batch, weights: Tensor) -> float:
         """Its mean over `weights`, in memory that does not grow with the data."""
@@ -214,16 +232,11 @@ class MonteCarloEm(Model):
         return float((fit - penalty) / len(weights) - self._deterministic_penalty())
 
     def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
-        draws = len(self.posterior)
-        *earlier, last = (faults(record, draws) for record in history)
-        if last:
-            logger.warning("The last E-step may be unreliable: %s", "; ".join(last))
-        # E-steps that are cut short on purpose are too short to judge.
-        are_full = self.round_effort().draws == self.options.draws
-        if are_full and (bad := [found for found in earlier if found]):
+        if warning := sampling_warning(history):
+            logger.warning("%s Raise the options draws and chains.", warning)
+        *earlier, _ = history
+        least = MIN_ROUND_ESS_SHARE * self.options.chains * self.round_effort().draws
+        if poor := sum(record["min_ess"] < least for record in earlier):
             logger.warning(
-                "%d of %d earlier E-steps sampled poorly; in the latest, %s",
-                len(bad),
-                len(earlier),
-                "; ".join(bad[-1]),
+                "%d of %d earlier E-steps had an ESS under %.0f", poor, len(earlier), least
             )

@@ -137,7 +137,10 @@ class HybridGp(MonteCarloEm):
         chains = super().sample_layer(subspace.layer, effort, seeds)
         noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
         # The chain alone is monitored: fresh draws from the prior would hide one that is stuck.
-        return [each._replace(weights=subspace.weights(each.weights, noise)) for each in chains]
+        return [
+            Sampled(subspace.weights(z, noise), chain._replace(draws=subspace.directions @ z))
+            for z, chain in chains
+        ]
 
     def usual_effort(self) -> Effort:
         return USUAL_EFFORT

@@ -70,7 +70,7 @@ def test_the_two_nuts_engines_agree_on_a_softmax(softmax_layer):
     assert_moments(pyros, ours.mean(0), ours.T.cov(), NUTS_SHARE)
 
     # The posterior is skewed enough that a Gaussian around the mode would not have passed.
-    error = ours.std(0) / effective_sizes(pyros).sqrt()
+    error = ours.std(0) / torch.from_numpy(effective_sizes(pyros)).sqrt()
     assert ((pyros.mean(0) - ours.mean(0)).abs() < STANDARD_ERRORS * error).all()
     mode = whiten(softmax_layer).mode.flatten()
     assert ((mode - ours.mean(0)).abs() > STANDARD_ERRORS * error).any()

@@ -1,98 +1,77 @@
-"""What every sampling engine takes and returns, and how well a chain has mixed.
+"""What a sampler returns, and whether it has converged. It imports no torch.
 
-The estimates are Stan's, as Pyro computes them. Pyro's own code takes time and memory that grow
-with the square of a chain's length.
+ESS is the bulk effective sample size, and R-hat is rank-normalised (Vehtari et al. 2021).
 """
 
-import math
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from uqflow.learning.sampling.last_layer import LastLayer, Whitening
+if TYPE_CHECKING:
+    from torch import Tensor
 
 TARGET_ACCEPTANCE = 0.8
 MAX_TREE_DEPTH = 10
-MAX_R_HAT = 1.1
-MIN_ESS_SHARE = 0.1
-COLUMNS_AT_ONCE = 1024
+MAX_R_HAT, MIN_ESS = 1.05, 100
+STUCK_R_HAT = 1e9
+"""A chain that never moves has no R-hat. It must read as bad, and stay a number."""
 
 
 class Chain(NamedTuple):
-    draws: Tensor
+    draws: "Tensor"
     """Along the first axis."""
     divergences: int
+    is_independent: bool = False
+    """Its draws are exact, so there is no convergence to estimate."""
 
 
-class Engine(Protocol):
-    def __call__(
-        self,
-        layer: LastLayer,
-        whitening: Whitening,
-        warmup: int,
-        draws: int,
-        seed: int,
-        max_depth: int = MAX_TREE_DEPTH,
-    ) -> Chain: ...
+def effective_sizes(*chains: "Tensor") -> np.ndarray:
+    """Each column's ESS. One that never moved counts as a single draw."""
+    from arviz_stats.base import array_stats
 
-
-def effective_sizes(*chains: Tensor) -> Tensor:
-    """Each weight's effective sample size. A weight that never moved counts as one draw."""
     draws = _stacked(chains)
-    count = draws.shape[1:].numel()
-    time = torch.cat([_autocorrelation_times(part) for part in draws.split(COLUMNS_AT_ONCE)])
-    # An antithetic chain can drive the estimated autocorrelation time to zero or below.
-    return (count / time.clamp_min(1 / math.log10(count))).nan_to_num(1.0)
+    return np.where(np.ptp(draws, -1).any(-1), array_stats.ess(draws), 1.0)
 
 
-def split_r_hats(*chains: Tensor) -> Tensor:
-    """Each weight's R-hat, across the halves of all chains."""
-    draws = _stacked(chains)
-    half = draws.shape[-1] // 2
-    halves = torch.cat([draws[..., :half], draws[..., -half:]], 1)
-    within, between = halves.var(-1).mean(1), halves.mean(-1).var(1)
-    return ((half - 1) / half + between / within).sqrt()
+def r_hats(*chains: "Tensor") -> np.ndarray:
+    """Each column's R-hat. It takes two chains, so a single one is cut in half."""
+    from arviz_stats.base import array_stats
+
+    half = len(chains[0]) // 2
+    draws = _stacked(chains if len(chains) > 1 else (chains[0][:half], chains[0][-half:]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmin(array_stats.rhat(draws), STUCK_R_HAT)
 
 
-def _stacked(chains: tuple[Tensor, ...]) -> Tensor:
-    """(weights, chains, draws)"""
-    return torch.stack([chain.flatten(1).T for chain in chains], 1).cpu().double()
-
-
-def _autocorrelation_times(draws: Tensor) -> Tensor:
-    """Geyer's initial monotone sequence estimate."""
-    _, chains, length = draws.shape
-    means = draws.mean(-1, keepdim=True)
-    spectrum = torch.fft.rfft(draws - means, 2 * length)
-    products = torch.fft.irfft(spectrum * spectrum.conj())[..., :length].mean(1)
-    covariances = products / torch.arange(length, 0, -1)
-    variance = within = covariances[:, :1]
-    if chains > 1:
-        variance, within = variance + means.var(1), within * length / (length - 1)
-    correlations = 1 - (within - covariances) / variance
-    correlations[:, 0] = 1
-    pairs = correlations[:, : length - length % 2].unflatten(1, (-1, 2)).sum(-1)
-    return 2 * (pairs[:, 0] + pairs[:, 1:].clamp_min(0).cummin(1).values.sum(1)) - 1
+def _stacked(chains: Sequence["Tensor"]) -> np.ndarray:
+    """(columns, chains, draws)"""
+    return np.stack([chain.flatten(1).T.cpu().double().numpy() for chain in chains], 1)
 
 
 def diagnose(*chains: Chain) -> dict[str, float]:
     draws = [chain.draws for chain in chains]
+    if chains[0].is_independent:
+        return {"divergences": 0, "min_ess": sum(map(len, draws)), "max_r_hat": 1.0}
     return {
         "divergences": sum(chain.divergences for chain in chains),
-        "min_ess": effective_sizes(*draws).min().item(),
-        # A stuck chain has no R-hat. It must read as bad, and stay a number.
-        "max_r_hat": split_r_hats(*draws).nan_to_num(1e9, 1e9).max().item(),
+        "min_ess": float(effective_sizes(*draws).min()),
+        "max_r_hat": float(r_hats(*draws).max()),
     }
 
 
-def faults(diagnostics: dict[str, float], draws: int) -> list[str]:
-    """What is wrong with a chain, in words."""
-    found = []
-    if diagnostics["divergences"]:
-        found.append(f"{diagnostics['divergences']:.0f} of {draws} transitions diverged")
-    if diagnostics["min_ess"] < MIN_ESS_SHARE * draws:
-        found.append(f"the smallest ESS is {diagnostics['min_ess']:.0f} of {draws}")
-    if diagnostics["max_r_hat"] > MAX_R_HAT:
-        found.append(f"split R-hat reaches {diagnostics['max_r_hat']:.2f}")
-    return found
+def sampling_warning(history: Sequence[Mapping[str, float]]) -> str | None:
+    """A sentence to show beside a fitted model's numbers, if its last chains cannot be trusted.
+
+    `history` is `Fitted.history`, which model.json holds too. A method that runs no chain has none.
+    """
+    if not history or "min_ess" not in (last := history[-1]):
+        return None
+    if last["max_r_hat"] > MAX_R_HAT or last["min_ess"] < MIN_ESS:
+        return (
+            f"The chains have not converged: R-hat is {last['max_r_hat']:.3f} and ESS is "
+            f"{int(last['min_ess'])}, where at most {MAX_R_HAT} and at least {MIN_ESS} are needed."
+        )
+    if diverged := int(last["divergences"]):
+        return f"{diverged} of the chains' transitions diverged, so the draws may be biased."
+    return None

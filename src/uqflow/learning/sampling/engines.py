@@ -1,11 +1,13 @@
 """The three ways to draw an output layer's weights. Each imports its library when it is used."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
-from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain, Engine
+from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain
 from uqflow.learning.sampling.last_layer import LastLayer, Whitening
 from uqflow.learning.training.noise import Noise
 
@@ -54,8 +56,8 @@ def sample_pyro(
 
     noise = Noise(derive_seed(seed, "start"), layer.features.device, torch.float64)
     start = noise.normal(whitening.mode.numel())
-    z, divergences = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth)
-    return Chain(whitening.weights(z), divergences)
+    chain = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth)
+    return chain._replace(draws=whitening.weights(chain.draws))
 
 
 def sample_exact(
@@ -70,10 +72,11 @@ def sample_exact(
     if layer.noise_variance is None:
         raise UqflowError("engine: exact needs a Gaussian likelihood. Use compiled or pyro.")
     noise = Noise(seed, layer.features.device, torch.float64)
-    return Chain(whitening.weights(noise.normal(draws, whitening.mode.numel())), 0)
+    z = noise.normal(draws, whitening.mode.numel())
+    return Chain(whitening.weights(z), 0, is_independent=True)
 
 
-ENGINES: dict[str, Engine] = {
+ENGINES: dict[str, Callable[..., Chain]] = {
     "compiled": sample_compiled,
     "pyro": sample_pyro,
     "exact": sample_exact,

@@ -26,10 +26,8 @@ COLUMNS = (
 NOTES = (
     f"{DEFINITIONS} The epistemic AUROC scores by the mutual information between label and "
     "weights, which a single network lacks.",
-    "ESS, R-hat and divergences are the worst of any seed's last E-step. They are over a "
-    "stochastic output layer's sampled weights, or for other stochastic weights over the network's "
-    "outputs. An R-hat well above 1.1 means that the row describes short chains, and not the "
-    "posterior.",
+    "ESS, R-hat and divergences are the worst of any seed's last E-step. They are of the "
+    "predictions for validation rows.",
 )
 
 

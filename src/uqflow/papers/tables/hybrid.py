@@ -73,8 +73,8 @@ DIAGNOSTICS_COLUMNS = (
     Column("worst_max_r_hat", "Worst R-hat", ".3f"),
 )
 DIAGNOSTICS_NOTES = (
-    "ESS is the smallest effective sample size of any weight, and R-hat the largest split R-hat. "
-    "The objective is EM's, for one training example and up to a constant.",
+    "ESS is the smallest bulk effective sample size, and R-hat the largest rank-normalised R-hat, "
+    "of the predictions for validation rows. The objective is EM's, for one row, up to a constant.",
     "The plain columns describe the last E-step, whose draws make the predictions. The worst "
     "values are over all E-steps.",
 )
