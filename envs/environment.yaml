@@ -5,6 +5,7 @@ dependencies:
   - pip
   - pip:
       - annotated-types==0.8.0
+      - arviz-stats==0.8.0
       - certifi==2026.10.19.post1
       - charset-normalizer==3.5.3
       - click==8.5.1
@@ -19,6 +20,7 @@ dependencies:
       - Jinja2==3.1.6
       - joblib==1.6.0
       - kiwisolver==1.5.1
+      - lightgbm==4.7.0
       - llvmlite==0.50.0
       - MarkupSafe==3.0.4
       - matplotlib==3.11.2

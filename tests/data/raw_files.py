@@ -55,4 +55,5 @@ def zipped(members):
 
 def source_of(folder, contents):
     """A source without mirrors, whose files have these unpacked contents."""
-    return Source(folder, {file: sum_of(content) for file, content in contents.items()}, ())
+    sums = {file: sum_of(content) for file, content in contents.items()}
+    return Source(folder, folder, sums, ())

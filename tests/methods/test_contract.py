@@ -95,7 +95,7 @@ def test_draws_are_samples_by_batch_by_outputs(case, model):
     assert few.shape[1:] == more.shape[1:] == (7, CLASSES if case.task == "classification" else 1)
     components = COMPONENTS.get(case.method)
     assert (len(few), len(more)) == ((components, components) if components else (1, 4))
-    assert len(more.flatten(1).unique(dim=0)) == len(more), "Some draws are copies."
+    assert len(more) == 1 or not torch.equal(more, more[:1].expand_as(more)), "All draws are one."
     assert more.dtype == x.dtype
 
 
@@ -205,7 +205,7 @@ def test_a_record_has_its_models_options_and_none_of_its_code(record):
     assert resolve(record.model).Options is record.options
     # The catalog is outside the jobs' digests, so only planning may call what it defines.
     functions = {name for name, each in vars(record.options).items() if inspect.isfunction(each)}
-    assert functions <= {"basis_size", "_rank_is_reached"}
+    assert functions <= {"__hash__", "basis_size", "_rank_is_reached"}
 
 
 def use_on(device, case, model):

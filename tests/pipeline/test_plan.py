@@ -52,6 +52,17 @@ def shown(plan):
 
 
 class TestVariants:
+    @pytest.mark.parametrize("seeds", [[0, 2], [2, 0], [2]], ids=str)
+    def test_seed_0_tunes_whichever_seeds_are_listed(self, seeds):
+        plan, tuned = plan_with(seeds=seeds), "beyond_mnist/map"
+        assert plan.train(tuned, "2") == plan_with().train(tuned, "2")
+        assert plan.tuned(tuned, "2") == [plan.layout.model(tuned, 0)]
+
+    def test_only_keeps_the_named_entries_and_refuses_a_misspelt_one(self):
+        assert {v.name for v in plan_with(only=["mcd", "vi"]).variants.values()} == {"mcd", "vi"}
+        with pytest.raises(UqflowError, match="Did you mean 'mcd'"):
+            plan_with(only=["mdc"])
+
     def test_a_module_that_only_an_alternative_names_counts_as_the_jobs_code(self):
         entry = {"alternatives": [{"options": {"module": "uqflow.networks:LeNet5"}}]}
         plan = plan_with({"experiments": {"hybrid_mnist": {"methods": {"hybrid": entry}}}})
@@ -236,10 +247,10 @@ class TestLambdaSweep:
         specs = {json.dumps(plan.train(name, "0") | {"title": ""}) for name in plan.variants}
         assert len(specs) == len(plan.variants)
 
-    def test_other_values_train_with_the_first_seed_alone(self):
+    def test_other_values_train_with_seed_0_alone_whichever_seeds_are_listed(self):
         files = papers_of(plan_with(seeds=[4, 2])).metrics_inputs()
         assert [Path(file).name for file in files if "cdn_mnist/cdn.lambda" in file] == [
-            "4.csv"
+            "0.csv"
         ] * 4
 
     @pytest.mark.parametrize(

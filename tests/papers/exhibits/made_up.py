@@ -113,7 +113,7 @@ class MadeUpRun:
         is_figure = EXHIBITS[name].kind == "figure"
         paths = map(Path, self.layout.figure(name) if is_figure else self.layout.table(name))
         outputs = {path.suffix[1:]: path for path in paths}
-        (make_figure if is_figure else make_table).run(self.papers.exhibit(name), **outputs)
+        (make_figure if is_figure else make_table)(self.papers.exhibit(name), **outputs)
         return outputs
 
     def judge(self):

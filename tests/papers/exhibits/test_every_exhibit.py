@@ -39,7 +39,8 @@ def test_needs_only_its_declared_inputs(name, whole_run, rows_of):
     assert rows
     if EXHIBITS[name].experiments:
         origins = {(row["seed"], row["seeds"], row["caveat"]) for row in rows}
-        assert origins <= {("", "2", ""), ("3", "1", ""), ("7", "1", "")}
+        seeds = "0" if name == "cdn_lambda" else "37"
+        assert origins <= {("", "2", ""), *((seed, "1", "") for seed in seeds)}
 
 
 def test_nothing_slow_is_imported():

@@ -30,7 +30,7 @@ def shipped_plan(**changes):
     return ReferencePlan(PaperPlan(Plan(merged(config, changes)), config), CLAIMS)
 
 
-def test_experiments_recorded_apart_give_the_papers_of_one_whole_run(run):
+def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
     choice = Path(run.layout.lambda_choice("cdn_mnist"))
     choose_lambda(run.plan.choose_lambda("cdn_mnist"), choice)
     expected = {"claims.csv": run.judge(), "metrics.csv": Path(run.layout.metrics)}

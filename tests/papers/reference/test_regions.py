@@ -6,6 +6,7 @@ from excerpts import Excerpts
 from papers.reference.made_up_snapshot import REFERENCE, record
 from regions import fill_regions
 from uqflow.core.errors import UqflowError
+from uqflow.core.files import write_json
 
 
 def filled(request, before="See "):
@@ -39,9 +40,8 @@ def test_verdicts_come_from_the_snapshot(run):
 def test_compute_comes_from_the_snapshot(run):
     for seed in range(3):
         for method in ("cdn", "ensemble"):
-            times = Path(run.layout.times(f"train/extra/{method}/{seed}"))
-            times.parent.mkdir(parents=True, exist_ok=True)
-            times.write_text("0m0.000s 0m0.000s\n14m30.000s 0m30.000s\n")
+            outcome = Path(run.layout.outcome(f"train/extra/{method}/{seed}"))
+            write_json(outcome, {"error": None, "cpu_seconds": 900})
     record(run, "extra")
     assert filled("total cpu_hours of=beyond job=train") == "1.5"
     assert filled("total jobs of=extra") == "21"

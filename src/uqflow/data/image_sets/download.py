@@ -1,7 +1,9 @@
 """Fetching one file from the first mirror that serves the right content."""
 
 import logging
+import threading
 from collections.abc import Sequence
+from concurrent.futures import Future
 from pathlib import Path
 
 import requests
@@ -40,7 +42,7 @@ def download(
             reason = f"the file {error}"
         except requests.HTTPError as error:
             reason = f"HTTP {error.response.status_code}"
-        except requests.Timeout:
+        except (requests.Timeout, TimeoutError):
             reason = "no answer in time"
         except requests.RequestException:
             reason = "the connection failed"
@@ -65,7 +67,7 @@ def download(
 def _fetch(url: str) -> bytes:
     content = bytearray()
     with (
-        requests.get(url, stream=True, timeout=TIMEOUT_SECONDS) as response,
+        _open(url) as response,
         LoggedBar(None, url, unit="B", unit_scale=True) as bar,
     ):
         response.raise_for_status()
@@ -75,3 +77,17 @@ def _fetch(url: str) -> bytes:
             if len(content) > MAX_BYTES:
                 raise BadContent("is far too large")
     return bytes(content)
+
+
+def _open(url: str) -> requests.Response:
+    """requests' own time-out leaves out name look-up, and starts anew for each address."""
+    answer: Future[requests.Response] = Future()
+
+    def ask() -> None:
+        try:
+            answer.set_result(requests.get(url, stream=True, timeout=TIMEOUT_SECONDS))
+        except requests.RequestException as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    return answer.result(TIMEOUT_SECONDS)
