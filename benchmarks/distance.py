@@ -66,7 +66,7 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Dataset]] = {
 
 
 def recipe(rows: int) -> Recipe:
-    steps = defaults.default_steps(rows)
+    steps = defaults.default_training(rows, None)["steps"]
     return Recipe(
         method=METHOD,
         implementation=BUILT_IN[METHOD].model,

@@ -5,7 +5,7 @@ from itertools import pairwise
 from pydantic import Field
 from torch import Tensor, nn
 
-from uqflow.plugin import MethodOptions, Model, Noise, Session, minimize
+from uqflow.plugin import Method, MethodOptions, Model, Noise, Session, minimize
 
 
 class NoisyInputs(Model):
@@ -27,3 +27,9 @@ class NoisyInputs(Model):
             return -self.likelihood.log_prob(self.draw(x, 1, session.noise), y).mean()
 
         minimize(self, session, loss)
+
+
+# Optional: under the name `noisy_inputs:NOISY`, `compare` tunes the jitter, not the learning rate.
+NOISY = Method(
+    "noisy_inputs:NoisyInputs", NoisyInputs.Options, "Noisy inputs", tune={"jitter": (0.1, 0.03)}
+)

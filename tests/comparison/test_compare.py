@@ -37,7 +37,7 @@ class Broken(NoisyInputs):
 
 
 def start(folder, *arguments):
-    paths = os.pathsep.join([str(ROOT / "examples"), "."])
+    paths = os.pathsep.join([str(ROOT / "src"), str(ROOT / "examples"), "."])
     return subprocess.Popen(
         [sys.executable, "-m", "uqflow.cli", "compare", *arguments, "--cores", "2"],
         cwd=folder,
@@ -101,7 +101,7 @@ def classification(tmp_path_factory):
     output = compare(
         folder,
         *("data.csv", "--target", TARGET, "--ood", "far.csv", "--out", "out", "--seeds", "1"),
-        *("--methods", "broken:Broken,noisy_inputs:NoisyInputs", "--steps", "60"),
+        *("--methods", "broken:Broken,noisy_inputs:NOISY", "--steps", "60"),
     )
     return folder, folder / "out", output
 
@@ -179,15 +179,36 @@ def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, 
     )
     process.send_signal(signal.SIGTERM)
     assert "Traceback" not in process.communicate()[0]
+    for model in (folder / "results/my data", folder / "results/my data/models/mcd"):
+        assert "may come from earlier data" in refusal("predict", model, folder / "my data.csv")
+        with pytest.raises(ValueError, match="has not finished"):
+            uqflow.load(model)
     assert "3 seeds" in compare(folder, *REGRESSION, "--seeds", "3")
     assert {name: (logs / name).read_text() for name in before} == before
+
+
+def test_a_folder_copied_without_snakemakes_records_follows_new_data(regression, tmp_path):
+    skipped = shutil.ignore_patterns(".snakemake")
+    folder = shutil.copytree(regression[0], tmp_path / "copy", ignore=skipped)
+    measurements(400).eval("y = (y - 1e9) * 100").to_csv(folder / "my data.csv", index=False)
+    compare(folder, *REGRESSION, "--seeds", "2")
+    out = folder / "results/my data"
+    assert pd.read_csv(out / "leaderboard.csv").rmse.min() > 300
+    assert predict(out, folder / "my data.csv").prediction.abs().max() < 1e6
+
+
+def test_a_plugins_record_says_what_is_tuned(classification):
+    settings = json.loads((classification[1] / "ranking.json").read_text())["settings"]["NOISY"]
+    assert settings["jitter"] in (0.1, 0.03)
+    log = (classification[1] / "work/logs/train/table/NOISY/0.log").read_text()
+    assert "Settings 2 of 2" in log
 
 
 def test_a_users_method_runs_and_a_failing_one_is_listed(classification):
     _, out, output = classification
     board = pd.read_csv(out / "leaderboard.csv", index_col="method")
-    assert list(board.index) == ["NoisyInputs", "no_skill"]
-    assert board.accuracy["NoisyInputs"] > 0.9
+    assert list(board.index) == ["NOISY", "no_skill"]
+    assert board.accuracy["NOISY"] > 0.9
     assert "Left out Broken: Its train job failed on seed 0. RuntimeError: <b>no luck</b>" in output
     assert "Traceback" not in output
 

@@ -1,14 +1,16 @@
 """The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
 
 import fcntl
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from uqflow.core.errors import UqflowError
-from uqflow.core.files import write_json
+from uqflow.core.files import write_json, write_text
 from uqflow.core.layout import Layout
-from uqflow.predictor.winner import FORMAT, MARKER, read_versioned
+from uqflow.pipeline.records import has_records
+from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
 
 EXPERIMENT, NO_SKILL = "table", "no_skill"
 LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
@@ -44,7 +46,14 @@ def claimed(out: Path, target: str, columns: list[str]) -> Iterator[int]:
             raise UqflowError(
                 f"Another comparison is running in {out}. Wait for it, or choose another --out."
             ) from None
+        write_text(out / UNFINISHED, "`uqflow compare` deletes this file when it has finished.\n")
+        if not ((out / LAYOUT.root).exists() and has_records(LAYOUT, out)):
+            # Snakemake trusts files that it has no record of. Without these it makes all anew.
+            shutil.rmtree(out / LAYOUT.root, ignore_errors=True)
+            for name in (LAYOUT.metrics, LAYOUT.provenance):
+                (out / name).unlink(missing_ok=True)
         yield marker.fileno()
+        (out / UNFINISHED).unlink(missing_ok=True)
 
 
 def require_usable(out: Path) -> None:

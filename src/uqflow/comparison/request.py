@@ -107,25 +107,21 @@ def prepare_config(
         split_seed=request.split_seed,
     )
     rows = len(found.targets)
-    steps = request.steps or defaults.default_steps(rows)
+    training = defaults.default_training(rows, request.steps)
+    budget = Budget(rows, training["steps"])
     experiment = {
         "seeds": request.seeds,
         "dataset": dataset.model_dump(mode="json"),
         "network": {"hidden": defaults.HIDDEN},
-        "training": {
-            "steps": steps,
-            "batch_size": defaults.BATCH_SIZE,
-            "learning_rate": defaults.LEARNING_RATE,
-            "patience": defaults.PATIENCE,
-        },
+        "training": training,
         "draws": defaults.DRAWS,
-        "methods": {name: _entry(name, method, rows, steps) for name, method in methods.items()},
+        "methods": {name: _entry(name, method, budget) for name, method in methods.items()},
     }
     return {"run": "comparison", "gpus": request.gpus, "experiments": {EXPERIMENT: experiment}}
 
 
-def _entry(name: str, method: str, rows: int, steps: int) -> dict[str, Any]:
-    record, budget = record_of(method), Budget(rows, steps)
+def _entry(name: str, method: str, budget: Budget) -> dict[str, Any]:
+    record = record_of(method)
     return {
         "method": method,
         "label": None if name == method else name,

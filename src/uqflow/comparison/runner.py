@@ -1,8 +1,8 @@
 """Running a comparison's jobs, and carrying on without the methods that fail."""
 
-import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,6 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json, write_text
 from uqflow.data.columns.describe import describe
 from uqflow.pipeline import launch
-
-PROGRESS = re.compile(r"(\d+) of (\d+) steps")
 
 
 def compare(request: Request, out: Path, snakemake_options: Sequence[str]) -> dict[str, str]:
@@ -54,10 +52,11 @@ def compare(request: Request, out: Path, snakemake_options: Sequence[str]) -> di
         while True:
             write_json(out / folder.CONFIG, config)
             write_json(out / folder.ACCOUNT, account | {"skipped": skipped})
-            if _run_snakemake(out, snakemake_options, lock):
+            since = (out / folder.CONFIG).stat().st_mtime
+            if _run_snakemake(out, snakemake_options, lock, since):
                 write_text(out / folder.SPLITS, splits)
                 return skipped
-            for name, reason in _failed_methods(out, entries, request.seeds).items():
+            for name, reason in _failed_methods(out, since).items():
                 skipped[name] = reason
                 del entries[name]
             _require_some(entries, skipped)
@@ -87,53 +86,39 @@ def _splits_csv(data: CheckedData) -> str:
     return pd.DataFrame({"split": names}).to_csv(index_label="row", lineterminator="\n")
 
 
-def _run_snakemake(out: Path, options: Sequence[str], lock: int) -> bool:
+def _run_snakemake(out: Path, options: Sequence[str], lock: int, since: float) -> bool:
     # Our own lock ends with its process. Snakemake's would outlive a crash and block the rerun.
-    own = ["--configfile", folder.CONFIG, "--keep-going", "--nolock"]
+    arguments = ["--configfile", folder.CONFIG, "--keep-going", "--nolock", *options]
     with (
-        (out / folder.SNAKEMAKE_LOG).open("w", encoding="utf-8") as log,
+        (out / folder.SNAKEMAKE_LOG).open("wb") as log,
         launch.snakemake(
-            "compare.smk",
-            [*own, *options],
-            cwd=out,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            pass_fds=[lock],
-            errors="replace",
+            "compare.smk", arguments, cwd=out, stdout=log, stderr=log, pass_fds=[lock]
         ) as process,
-        tqdm(desc="Jobs", unit="job", leave=False, mininterval=2, smoothing=0) as bar,
+        tqdm(desc="Jobs started", unit="job", leave=False, mininterval=2) as bar,
     ):
-        assert process.stdout
-        for line in process.stdout:
-            log.write(line)
-            if counts := PROGRESS.match(line):
-                bar.total = int(counts[2])
-                bar.update(int(counts[1]) - bar.n)
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+            bar.update(len(_outcomes(out, since)) - bar.n)
     return process.returncode == 0
 
 
-def _failed_methods(out: Path, names: Iterable[str], seeds: int) -> dict[str, str]:
+def _outcomes(out: Path, since: float) -> list[Path]:
+    return sorted(p for p in out.glob(LAYOUT.outcome("**/*")) if p.stat().st_mtime >= since)
+
+
+def _failed_methods(out: Path, since: float) -> dict[str, str]:
     """Raises if the failure was no single method's."""
-    for seed in range(seeds):
-        if reason := _failure(out / LAYOUT.outcome(f"dataset/{EXPERIMENT}/{seed}")):
-            raise UqflowError(f"The data could not be split. {reason}")
     failed: dict[str, str] = {}
-    for name in names:
-        for seed in range(seeds):
-            for stage in ("train", "predict", "score"):
-                if reason := _failure(out / LAYOUT.outcome(f"{stage}/{EXPERIMENT}/{name}/{seed}")):
+    others = []
+    for outcome in _outcomes(out, since):
+        if reason := read_json(outcome).get("error", "It was killed, perhaps for want of memory."):
+            match outcome.relative_to(out / LAYOUT.root).with_suffix("").with_suffix("").parts:
+                case (_, stage, _, name, seed):
                     failed.setdefault(name, f"Its {stage} job failed on seed {seed}. {reason}")
-    if not failed:
-        lines = (out / folder.SNAKEMAKE_LOG).read_text(encoding="utf-8").splitlines()
-        errors = [line for line in lines if line.startswith("ERROR in")] or lines[-3:]
-        raise UqflowError(
-            "\n".join([f"The workflow stopped. {out / folder.SNAKEMAKE_LOG} has more.", *errors])
-        )
+                case _:
+                    others.append(reason)
+    if others or not failed:
+        stopped = f"The workflow stopped. {out / folder.SNAKEMAKE_LOG} has more."
+        raise UqflowError("\n".join([stopped, *others]))
     return failed
-
-
-def _failure(outcome: Path) -> str | None:
-    """Why a job that started did not finish."""
-    if not outcome.exists():
-        return None
-    return read_json(outcome).get("error", "It was killed, perhaps for want of memory.")

@@ -6,11 +6,8 @@ from typing import Any
 
 from uqflow.comparison.leaderboard import advice, chosen_settings, leaderboard
 from uqflow.comparison.ranking import standings
-from uqflow.core.files import read_json, write_bytes, write_json, write_text
+from uqflow.core.files import read_json, write_json, write_text
 from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.metrics import conformal
-from uqflow.predictor.familiarity import Familiarity
-from uqflow.predictor.manifest import DESCRIPTION, WEIGHTS, Manifest, model_folder
 from uqflow.predictor.winner import FORMAT
 from uqflow.report.html import picture, render
 from uqflow.report.results import Results
@@ -36,24 +33,20 @@ def rank_methods(spec: dict[str, Any], csv: Path, ranking: Path) -> None:
 
 
 def package_models(spec: dict[str, Any], models: Path) -> None:
+    from uqflow.learning.store import load_model
+    from uqflow.predictor.predictor import Predictor
+
     (experiment,) = Results(Selection(**spec["selection"])).experiments
     seed = experiment.seeds[0]
     dataset = experiment.dataset(seed)
     preprocessing = Preprocessing.model_validate_json(dataset.arrays["preprocessing"].item())
-    familiarity = Familiarity.fit(dataset.x("train"), dataset.x("calibration"))
+    held_out = dataset.x("calibration"), dataset.y("calibration")
     for entry in experiment.entries:
-        scores = conformal.scores(entry.predictions(seed, "calibration"), dataset.y("calibration"))
-        manifest = Manifest(
-            preprocessing=preprocessing,
-            calibration=scores.tolist(),
-            familiarity=familiarity,
-            **spec["noise"][entry.name],
+        fitted = load_model(Path(experiment.layout.model(entry.shown.variant, seed)).parent)
+        facts = {"preprocessing": preprocessing, **spec["noise"][entry.name]}
+        Predictor.calibrated(fitted, dataset.x("train"), held_out, **facts).save(
+            models / entry.name
         )
-        trained = Path(experiment.layout.model(entry.shown.variant, seed)).parent
-        with model_folder(models / entry.name) as scratch:
-            for file in (DESCRIPTION, WEIGHTS):
-                write_bytes(scratch / file, (trained / file).read_bytes())
-            manifest.save(scratch)
 
 
 def write_comparison(

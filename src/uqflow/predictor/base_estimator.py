@@ -19,16 +19,12 @@ from uqflow.data.columns.understand import MIN_ROWS
 from uqflow.data.splits import calibration_size, stratified_order
 from uqflow.learning.catalog import Budget, record_of
 from uqflow.learning.options import MethodOptions
-from uqflow.learning.prediction import predict_for_use
 from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
 from uqflow.learning.training.fit import fit
 from uqflow.learning.training.session import Batch, TrainingData
-from uqflow.metrics import conformal
 from uqflow.metrics.scoring import Summaries
 from uqflow.predictor import defaults
-from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.inputs import matching_columns, training_columns
-from uqflow.predictor.manifest import Manifest
 from uqflow.predictor.predictor import Predictor
 
 AUXILIARY_STD, AUXILIARY_ROWS = 3.0, 5000
@@ -103,23 +99,16 @@ class UQEstimator(BaseEstimator):
             shape = Shape(task=self._task, inputs=x.shape[1], classes=len(labels))
             fitted = fit(recipe, shape, data, seed)
 
-        scores = []
-        if len(calibration):
-            draws = predict_for_use(fitted.model, x[calibration], None, defaults.DRAWS, seed)
-            scores = conformal.scores(draws, y[calibration].numpy()).tolist()
-        held_out = np.concatenate([calibration, validation])
-        manifest = Manifest(
+        self.predictor_ = Predictor.calibrated(
+            fitted,
+            x[train].numpy(),
+            (x[calibration].numpy(), y[calibration].numpy()),
             preprocessing=preprocessing,
             draws=defaults.DRAWS,
             seed=seed,
-            calibration=scores,
-            familiarity=Familiarity.fit(
-                x[train].numpy(), x[held_out if len(held_out) else train].numpy()
-            ),
             labels=labels,
             parameters={name: _plain(value) for name, value in self.get_params().items()},
         )
-        self.predictor_ = Predictor(fitted, manifest)
         return self
 
     def _recipe(self, rows: int) -> tuple[Recipe, MethodOptions]:
@@ -130,12 +119,8 @@ class UQEstimator(BaseEstimator):
         with explained(Network):
             network = Network(hidden=_plain(self.hidden))
         with explained(Training):
-            training = Training(
-                steps=defaults.default_steps(rows) if self.steps is None else self.steps,
-                batch_size=self.batch_size,
-                learning_rate=self.learning_rate,
-                patience=defaults.PATIENCE,
-            )
+            rates = {"batch_size": self.batch_size, "learning_rate": self.learning_rate}
+            training = Training(**defaults.default_training(rows, self.steps) | rates)
         preset = defaults.default_options(record, Budget(rows, training.steps))
         with explained(options_type, "options"):
             options = options_type.for_task(self._task, preset | (self.options or {}))

@@ -16,16 +16,19 @@ DRAWS = 100
 MIN_STEPS, MAX_STEPS, EPOCHS = 2000, 20_000, 20
 
 
-def default_steps(rows: int) -> int:
-    return min(MAX_STEPS, max(MIN_STEPS, EPOCHS * rows // BATCH_SIZE))
-
-
 def candidates(method: Method, budget: Budget) -> list[dict[str, Any]]:
     """The settings to try, the default first."""
     if tuned := _sized(method.tune, budget):
         choices = product(*tuned.values())
         return [{"options": dict(zip(tuned, values, strict=True))} for values in choices]
     return [{"training": {"learning_rate": LEARNING_RATE * f}} for f in (1, 1 / 3, 3)]
+
+
+def default_training(rows: int, steps: int | None) -> dict[str, Any]:
+    if steps is None:
+        steps = min(MAX_STEPS, max(MIN_STEPS, EPOCHS * rows // BATCH_SIZE))
+    rates = {"batch_size": BATCH_SIZE, "learning_rate": LEARNING_RATE}
+    return {"steps": steps, "patience": PATIENCE} | rates
 
 
 def default_options(method: Method, budget: Budget) -> dict[str, Any]:

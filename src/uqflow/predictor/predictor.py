@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from uqflow.learning.store import load_model, save_model
 from uqflow.learning.training.fit import Fitted
 from uqflow.metrics import conformal
 from uqflow.metrics.scoring import Summaries, uncertainties
+from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.manifest import Manifest, model_folder
 
 PARTS = {
@@ -26,6 +27,19 @@ PARTS = {
 class Predictor:
     fitted: Fitted
     manifest: Manifest
+
+    @classmethod
+    def calibrated(
+        cls, fitted: Fitted, train: np.ndarray, held_out: tuple[np.ndarray, ...], **facts: Any
+    ) -> Self:
+        """`held_out` is inputs and targets that `fitted` never saw. `facts` go to the manifest."""
+        (x, y), scores = held_out, []
+        if len(y):
+            noise = facts["draws"], facts["seed"]
+            summaries = predict_for_use(fitted.model, torch.from_numpy(x), None, *noise)
+            scores = conformal.scores(summaries, y).tolist()
+        familiarity = Familiarity.fit(train, x if len(x) else train)
+        return cls(fitted, Manifest(calibration=scores, familiarity=familiarity, **facts))
 
     @property
     def schema(self) -> Schema:

@@ -8,10 +8,18 @@ from uqflow.core.files import read_json
 
 FORMAT = 1
 MARKER, RANKING, MODELS = "comparison.json", "ranking.json", "models"
+UNFINISHED = "unfinished"
 
 
 def chosen_model(path: Path) -> Path:
     """The winner's folder if `path` is a comparison's, and else `path`."""
+    for folder in (path, path.resolve().parent.parent):
+        if all((folder / name).is_file() for name in (MARKER, RANKING, UNFINISHED)):
+            raise UqflowError(
+                f"The last comparison in {folder} has not finished, so its models may come from "
+                "earlier data. Run `uqflow compare` again or, to use them as they are, delete "
+                f"{folder / UNFINISHED}."
+            )
     if not (path / MARKER).is_file():
         return path
     if not (path / RANKING).is_file():
