@@ -15,12 +15,10 @@ def _work_in_a_fresh_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def finished(name, cpu_seconds=1, seconds=44, mebibytes=100):
+def finished(name, cpu_seconds=1, mebibytes=100):
     write_text(Path(name), "12345")
-    write_json(Path(LAYOUT.outcome(name)), {"error": None, "cpu_seconds": cpu_seconds})
-    # The benchmark's own CPU time stops at its last sample.
-    benchmark = f"s\tmax_rss\tcpu_time\n{seconds}\t{mebibytes}\t15.0\n"
-    write_text(Path(LAYOUT.benchmark(name)), benchmark)
+    outcome = {"error": None, "cpu_seconds": cpu_seconds, "memory_bytes": mebibytes * 2**20}
+    write_json(Path(LAYOUT.outcome(name)), outcome)
     return Job("", (), name, (name,))
 
 
@@ -39,8 +37,3 @@ def test_one_unmeasured_job_leaves_the_sum_empty():
     jobs = [finished("train/a"), finished("train/b")]
     Path(LAYOUT.outcome("train/b")).unlink()
     assert costs.table(costs.measure(jobs, LAYOUT)).rows[-1][:3] == ["Total", "2", ""]
-
-
-@pytest.mark.parametrize("benchmark", [{"seconds": 0.3}, {"mebibytes": "NA"}], ids=str)
-def test_memory_that_no_sample_caught_is_not_given(benchmark):
-    assert costs.measure([finished("score/a", **benchmark)], LAYOUT)["score"].memory_bytes is None

@@ -159,7 +159,8 @@ def test_results_without_snakemakes_records_are_refused_even_after_another_run(c
     assert "no record of the code" in checkout.run("--dry-run", succeeds=False)
 
 
-def test_bytes_do_not_depend_on_cores_or_on_the_order_of_jobs(built, checkout):
+def test_bytes_do_not_depend_on_cores_on_the_order_of_jobs_or_on_forking(built, checkout):
+    checkout.environment["UQFLOW_COLD_JOBS"] = "1"
     shutil.rmtree(checkout.results)
     backwards = ["results/tiny/scores/cdn_mnist/mcd/0.csv", "results/tiny/figures/cdn_fig3.pdf"]
     checkout.run("--cores", "1", "--prioritize", *backwards)

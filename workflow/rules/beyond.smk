@@ -11,8 +11,6 @@ use rule collect_metrics as collect_beyond_metrics with:
         metrics=layout.part(beyond=True).metrics,
     log:
         layout.log("beyond/metrics"),
-    benchmark:
-        layout.benchmark("beyond/metrics")
     params:
         **job(lambda: results.metrics(beyond=True)),
 
@@ -22,7 +20,5 @@ use rule record_provenance as record_beyond_provenance with:
         provenance=layout.part(beyond=True).provenance,
     log:
         layout.log("beyond/provenance"),
-    benchmark:
-        layout.benchmark("beyond/provenance")
     params:
         **job(lambda: results.provenance(beyond=True)),

@@ -4,9 +4,11 @@ PYTHON = Path("python" if IN_CONDA else sys.executable)
 
 
 def job_command(files):
+    # With more to do, the shell starts the job as a child. Linux would otherwise count
+    # Snakemake's memory, which the shell began as a copy of, in the job's peak.
     return (
-        "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} "
-        f"{{params.python:q}} -P -m uqflow.jobs {{params.spec:q}} {{log:q}} {files}"
+        "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} {params.python:q} -P -S "
+        f"{{params.starter:q}} {{params.spec:q}} {{log:q}} root={{params.root:q}} {files} && exit"
     )
 
 
@@ -22,6 +24,8 @@ def job(make_spec):
         "spec": signed(lambda wildcards: json.dumps(or_exit(make_spec, *wildcards))),
         "python": PYTHON,
         "checkout": CHECKOUT,
+        "starter": Path(forks.__file__),
+        "root": Path(layout.root),
     }
 
 
@@ -73,6 +77,10 @@ def lift_default_rate_limit():
 onstart:
     lift_default_rate_limit()
     claim_results(Path(layout.root))
+    if not IN_CONDA:
+        forks.start_warm_processes(
+            ":".join(filter(None, [str(CHECKOUT), os.getenv("PYTHONPATH")]))
+        )
 
 
 wildcard_constraints:

@@ -7,8 +7,6 @@ rule rank_methods:
         ranking=winner.RANKING,
     log:
         layout.log("ranking"),
-    benchmark:
-        layout.benchmark("ranking")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -32,8 +30,6 @@ rule draw_comparison:
         json=f"{folder.FIGURE}.json",
     log:
         layout.log("figure"),
-    benchmark:
-        layout.benchmark("figure")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -54,8 +50,6 @@ rule package_models:
         models=directory(winner.MODELS),
     log:
         layout.log("models"),
-    benchmark:
-        layout.benchmark("models")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -80,8 +74,6 @@ rule write_comparison:
         report=layout.report,
     log:
         layout.log("report"),
-    benchmark:
-        layout.benchmark("report")
     localrule: True
     conda:
         "../../envs/environment.yaml"

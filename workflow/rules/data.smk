@@ -4,8 +4,6 @@ rule download_file:
         file=f"{DOWNLOADS}/{{source}}/{{file}}",
     log:
         layout.log("download/{source}/{file}"),
-    benchmark:
-        layout.benchmark("download/{source}/{file}")
     wildcard_constraints:
         source=one_of(SOURCES),
     priority: 100
@@ -29,8 +27,6 @@ rule build_synthetic_dataset:
         dataset=layout.dataset("{experiment}", "{draw}"),
     log:
         layout.log("dataset/{experiment}/{draw}"),
-    benchmark:
-        layout.benchmark("dataset/{experiment}/{draw}")
     wildcard_constraints:
         experiment=experiments_on(Synthetic),
     conda:
@@ -61,8 +57,6 @@ rule build_image_dataset:
         dataset=layout.dataset("{experiment}", "{draw}"),
     log:
         layout.log("dataset/{experiment}/{draw}"),
-    benchmark:
-        layout.benchmark("dataset/{experiment}/{draw}")
     wildcard_constraints:
         experiment=experiments_on(Images),
     conda:

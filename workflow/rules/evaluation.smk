@@ -8,8 +8,6 @@ rule predict_splits:
         predictions=layout.predictions("{variant}", "{seed}"),
     log:
         layout.log("predict/{variant}/{seed}"),
-    benchmark:
-        layout.benchmark("predict/{variant}/{seed}")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -33,8 +31,6 @@ rule score_predictions:
         scores=layout.scores("{variant}", "{seed}"),
     log:
         layout.log("score/{variant}/{seed}"),
-    benchmark:
-        layout.benchmark("score/{variant}/{seed}")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -59,8 +55,6 @@ rule attack_model:
         attacked=layout.attacked("{variant}", "{seed}", "{attack}"),
     log:
         layout.log("attack/{variant}/{seed}.{attack}"),
-    benchmark:
-        layout.benchmark("attack/{variant}/{seed}.{attack}")
     wildcard_constraints:
         variant=variants_on(False, attack_device),
     conda:
@@ -92,8 +86,6 @@ rule score_attack:
         scores=layout.attack_scores("{variant}", "{seed}", "{attack}"),
     log:
         layout.log("score/{variant}/{seed}.{attack}"),
-    benchmark:
-        layout.benchmark("score/{variant}/{seed}.{attack}")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -117,8 +109,6 @@ rule compare_samplers:
         seconds=layout.sampler_seconds("{variant}", "{seed}"),
     log:
         layout.log("samplers/{variant}/{seed}"),
-    benchmark:
-        layout.benchmark("samplers/{variant}/{seed}")
     conda:
         "../../envs/environment.yaml"
     threads: 1

@@ -13,8 +13,6 @@ rule make_figure:
         json=layout.figure("{target}")[3],
     log:
         layout.log("figures/{target}"),
-    benchmark:
-        layout.benchmark("figures/{target}")
     wildcard_constraints:
         target=exhibits_of_kind("figure"),
     conda:
@@ -40,8 +38,6 @@ rule make_table:
         json=layout.table("{target}")[3],
     log:
         layout.log("tables/{target}"),
-    benchmark:
-        layout.benchmark("tables/{target}")
     wildcard_constraints:
         target=exhibits_of_kind("table"),
     conda:
@@ -65,8 +61,6 @@ rule judge_claims:
         claims=report(layout.claims, category="Claims"),
     log:
         layout.log("claims"),
-    benchmark:
-        layout.benchmark("claims")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -87,8 +81,6 @@ rule write_report:
         report=layout.report,
     log:
         layout.log("report"),
-    benchmark:
-        layout.benchmark("report")
     conda:
         "../../envs/environment.yaml"
     threads: 1

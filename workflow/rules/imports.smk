@@ -1,6 +1,7 @@
 import gc
 import inspect
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ if (CHECKOUT / "uqflow").is_dir():
 
 from uqflow.data.settings import Images, Synthetic, Tabular
 from uqflow.core.errors import UqflowError
+from uqflow.pipeline import forks
 from uqflow.pipeline.plan import DOWNLOADS, Plan
 from uqflow.data.image_sets.sources import SOURCES
 from uqflow.pipeline.records import claim_results

@@ -8,8 +8,6 @@ rule train_model:
         weights=layout.weights("{variant}", "{seed}"),
     log:
         layout.log("train/{variant}/{seed}"),
-    benchmark:
-        layout.benchmark("train/{variant}/{seed}")
     wildcard_constraints:
         variant=variants_on(False, training_device),
     conda:
@@ -41,8 +39,6 @@ rule choose_lambda:
         choice=layout.lambda_choice("{experiment}"),
     log:
         layout.log("lambda/{experiment}"),
-    benchmark:
-        layout.benchmark("lambda/{experiment}")
     localrule: True
     conda:
         "../../envs/environment.yaml"

@@ -6,8 +6,6 @@ rule collect_metrics:
         metrics=layout.metrics,
     log:
         layout.log("metrics"),
-    benchmark:
-        layout.benchmark("metrics")
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -26,8 +24,6 @@ rule record_provenance:
         provenance=layout.provenance,
     log:
         layout.log("provenance"),
-    benchmark:
-        layout.benchmark("provenance")
     localrule: True
     conda:
         "../../envs/environment.yaml"

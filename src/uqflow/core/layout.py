@@ -74,9 +74,6 @@ class Layout:
     def log(self, job: str) -> str:
         return f"{self.root}/logs/{job}.log"
 
-    def benchmark(self, job: str) -> str:
-        return f"{self.root}/benchmarks/{job}.tsv"
-
     def outcome(self, job: str) -> str:
-        """The job's CPU time and any error, as JSON. It is empty until the job has ended."""
+        """Its CPU time, memory and any error, as JSON. It is empty until the job has ended."""
         return self.log(job) + ".json"

@@ -1,4 +1,4 @@
-"""`python -m uqflow.jobs SPEC LOG [NAME=PATH ...]`, the command of every rule.
+"""`python -m uqflow.jobs SPEC LOG [NAME=PATH ...]`, which every rule runs or is forked into.
 
 It calls the function that the spec names, as `run(spec, NAME=PATH, ...)`. The log gets everything,
 with what a user's method prints. The terminal gets warnings and errors.
@@ -10,20 +10,26 @@ import json
 import logging
 import os
 import sys
+import time
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.heap import tune_heap
+from uqflow.jobs.outcome import record_end, record_start
 
 logger = logging.getLogger("uqflow")
+
+
+STARTED = time.monotonic()
 
 
 def main(spec_json: str, log: str, *named_paths: str) -> int:
     spec = json.loads(spec_json)
     paths = {name: Path(path) for name, _, path in (text.partition("=") for text in named_paths)}
     _start_logging(Path(log), spec["title"])
-    Path(f"{log}.json").write_text("{}")
+    root = paths.pop("root", None)
+    record_start(log)
     tune_heap()
     # Collecting garbage among the objects that torch's import creates costs a second a job.
     gc.disable()
@@ -46,16 +52,8 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
         failure = f"{type(error).__name__}: {error}"
     # A full disk is reported by the write that matters.
     with suppress(OSError):
-        _record_outcome(log, failure)
+        record_end(log, root, failure, time.monotonic() - STARTED)
     return 0 if failure is None else 1
-
-
-def _record_outcome(log: str, failure: str | None) -> None:
-    spans = os.times()[:4]
-    Path(f"{log}.json").write_text(json.dumps({"error": failure, "cpu_seconds": sum(spans)}))
-    # In the form of a shell's `times`: its own user and system time, and then its children's.
-    minutes = [f"{span // 60:.0f}m{span % 60:.3f}s" for span in spans]
-    Path(f"{log}.times").write_text("{} {}\n{} {}\n".format(*minutes))
 
 
 def _start_logging(log: Path, title: str) -> None:

@@ -1,6 +1,5 @@
 """The jobs behind some experiments' results, and what they cost."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ class Job(NamedTuple):
     """The method of `Plan` that gives its spec."""
     wildcards: tuple[str, ...]
     name: str
-    """That of its log and its benchmark."""
+    """That of its log."""
     outputs: tuple[str, ...]
 
     @property
@@ -54,12 +53,10 @@ def _model_jobs(layout: Layout, shown: Shown, seed: str) -> Iterator[Job]:
         yield Job("score_attack", each, f"score/{name}.{attack}", (layout.attack_scores(*each),))
 
 
-SHORTEST_SAMPLED = 1.0
-"""Seconds. Snakemake samples memory twice a second at best, so it misses a shorter job's."""
 NOTE = (
     "CPU time is user plus system time; a job that resumed from a checkpoint counts from there. "
-    "Memory is the largest resident size that Snakemake sampled in any one job. An empty cell was "
-    "not measured. Downloads, figures, tables and Snakemake itself are left out."
+    "Memory is the largest resident size of any one job. An empty cell was not measured. "
+    "Downloads, figures, tables, shared imports and Snakemake itself are left out."
 )
 
 
@@ -136,22 +133,7 @@ def table(costs: Mapping[str, Cost], heading: str = "Kind of job") -> Printed:
 
 
 def _cost(job: Job, layout: Layout) -> Cost:
-    outputs = list(map(Path, job.outputs))
-    return Cost(
-        1,
-        _cpu_seconds(Path(layout.outcome(job.name))),
-        _memory_bytes(Path(layout.benchmark(job.name))),
-        sum(path.stat().st_size for path in outputs) if all(map(Path.is_file, outputs)) else None,
-    )
-
-
-def _cpu_seconds(outcome: Path) -> float | None:
-    return read_json(outcome).get("cpu_seconds") if outcome.is_file() else None
-
-
-def _memory_bytes(benchmark: Path) -> int | None:
-    lines = benchmark.read_text().splitlines() if benchmark.is_file() else []
-    row = next(csv.DictReader(lines, delimiter="\t"), None)
-    if row is None or float(row["s"]) < SHORTEST_SAMPLED or row["max_rss"] in ("NA", "-"):
-        return None
-    return round(float(row["max_rss"]) * 2**20)
+    outputs, path = list(map(Path, job.outputs)), Path(layout.outcome(job.name))
+    outcome = read_json(path) if path.is_file() else {}
+    size = sum(path.stat().st_size for path in outputs) if all(map(Path.is_file, outputs)) else None
+    return Cost(1, outcome.get("cpu_seconds"), outcome.get("memory_bytes"), size)
