@@ -25,8 +25,9 @@ from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
 from uqflow.learning.sampling.chain import effective_sizes
 from uqflow.learning.sampling.engines import sample_compiled
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
+from uqflow.learning.sampling.subspace import Subspace
 from uqflow.learning.training.fit import fit
-from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.noise import Noise, seeded
 from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods.hybrid import HybridBnn
 
@@ -57,7 +58,12 @@ def trained_last_layer(rows: int, features: int, **options: int) -> LastLayer:
 
 
 def our_sampler(layer: LastLayer) -> Sampler:
-    return lambda seed: sample_compiled(layer, whiten(layer), WARMUP, DRAWS, seed).draws
+    def sample(seed: int) -> Tensor:
+        subspace = Subspace.of_live_features(layer)
+        chain = sample_compiled(subspace.layer, whiten(subspace.layer), WARMUP, DRAWS, seed)
+        return subspace.weights(chain.draws, Noise(seed, dtype=torch.float64))
+
+    return sample
 
 
 def numpyro_sampler(layer: LastLayer) -> Sampler:
@@ -69,8 +75,10 @@ def numpyro_sampler(layer: LastLayer) -> Sampler:
 
     features, labels = layer.features.float().numpy(), layer.targets.argmax(-1).numpy()
 
+    shape = features.shape[1], CLASSES
+
     def model() -> None:
-        prior = numpyro.distributions.Normal(0, layer.prior_std).expand(layer.shape).to_event(2)
+        prior = numpyro.distributions.Normal(0, layer.prior_std).expand(shape).to_event(2)
         logits = jax.numpy.dot(features, numpyro.sample("weights", prior))
         numpyro.sample("labels", numpyro.distributions.Categorical(logits=logits), obs=labels)
 
@@ -85,7 +93,7 @@ def numpyro_sampler(layer: LastLayer) -> Sampler:
 
 
 def pyro_sampler(layer: LastLayer) -> Sampler:
-    prior = Normal(layer.features.new_zeros(layer.shape), layer.prior_std).to_event(2)
+    prior = Normal(layer.features.new_zeros(layer.shape[0], CLASSES), layer.prior_std).to_event(2)
     labels = layer.targets.argmax(-1)
 
     def model() -> None:
@@ -107,7 +115,9 @@ def rates(seeds: int, *samplers: Sampler) -> list[float]:
     sizes, seconds = np.zeros((2, len(samplers)))
     for seed, (index, sample) in product(range(seeds), enumerate(samplers)):
         draws, spent = timed(partial(sample, seed))
-        sizes[index] += effective_sizes(draws).min().item()
+        # We draw the shift common to all classes from the prior, which could hide a slow chain.
+        centred = draws - draws.mean(-1, keepdim=True)
+        sizes[index] += min(effective_sizes(draws).min(), effective_sizes(centred).min())
         seconds[index] += spent
     return (sizes / seconds).tolist()
 
@@ -118,7 +128,7 @@ def measure() -> Iterator[Comparison]:
 
     if find_spec("numpyro"):
         ours, theirs = rates(SEEDS, our_sampler(layer), numpyro_sampler(layer))
-        yield Comparison(subject, "NumPyro's default NUTS, compiled", unit, ours, theirs, 3)
+        yield Comparison(subject, "NumPyro's default NUTS, compiled", unit, ours, theirs, 4)
     else:
         print("Skipping NumPyro, which is not installed. Install uqflow[peers].", file=sys.stderr)
         (ours,) = rates(SEEDS, our_sampler(layer))

@@ -10,7 +10,7 @@ experiments:
     training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
     observation: {variance: 0.2, standardize: false}
     methods:
-      hybrid: {training: {steps: 2000, learning_rate: 0.001}, options: {draws: 100}}
+      hybrid: {training: {steps: 2000, learning_rate: 0.001}, options: {draws: 100, thinning: 10}}
       vi: {training: {learning_rate: 0.0001}}
       mcd: {training: {learning_rate: 0.01}}
 
@@ -22,13 +22,13 @@ experiments:
     methods:
       hybrid:
         training: {steps: 600, learning_rate: 0.001}
-        options: {draws: 500, snapshot_rounds: [0, 1, 2, 5, 10, 20, 30]}
+        options: {draws: 500, thinning: 2, snapshot_rounds: [0, 1, 2, 5, 10, 20, 30]}
         draws: 500
       vi: {training: {learning_rate: 0.0001}}
       mcd: {training: {learning_rate: 0.001}}
       hybrid_gp:
         training: {steps: 200, learning_rate: 0.001}
-        options: {draws: 500, warmup: 100}
+        options: {draws: 500, thinning: 2, warmup: 100}
         draws: 500
         groups: [distance]
 
@@ -38,7 +38,10 @@ experiments:
     network: {hidden: [200, 200, 20]}
     training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
     methods:
-      hybrid: {training: {steps: 600, learning_rate: 0.001}, options: {draws: 500}, draws: 500}
+      hybrid:
+        training: {steps: 600, learning_rate: 0.001}
+        options: {draws: 500, thinning: 2}
+        draws: 500
       vi: {training: {learning_rate: 0.0001}}
       mcd: {training: {learning_rate: 0.0001}}
 
@@ -210,9 +213,17 @@ experiments:
       kfac: {training: {learning_rate: 0.01}, alternatives: *tempered}
       hybrid:
         options:
-          {m_steps: 146, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50, max_tree_depth: 6}
+          m_steps: 146
+          round_warmup: 10
+          round_draws: 10
+          chains: 2
+          warmup: 50
+          draws: 50
+          thinning: 10
+          max_tree_depth: 6
       hybrid_gp:
-        options: {m_steps: 365, round_warmup: 10, round_draws: 10, warmup: 30, draws: 50}
+        options:
+          {m_steps: 365, round_warmup: 10, round_draws: 10, chains: 2, warmup: 50, draws: 50, thinning: 6}
 
   beyond_stochastic:
     beyond: true
@@ -221,7 +232,8 @@ experiments:
     network: {hidden: [20, 20]}
     training: {steps: 600, batch_size: 32, learning_rate: 0.001}
     draws: 50
-    # Each entry has 270 NUTS transitions. `all` has no M-step, and spends its rounds' on warm-up.
+    # `first` and `all` have 270 NUTS transitions each, far too few to converge. `all` has no M-step,
+    # and spends its rounds' on warm-up. The last layer's are cheap enough to run until they converge.
     methods:
       first:
         method: hybrid
@@ -245,9 +257,9 @@ experiments:
           round_warmup: 10
           round_draws: 10
           chains: 2
-          warmup: 30
+          warmup: 100
           draws: 25
-          max_tree_depth: 5
+          thinning: 20
         alternatives: *narrower
       all:
         method: hybrid
@@ -276,9 +288,11 @@ experiments:
           m_steps: 146
           round_warmup: 10
           round_draws: 10
-          warmup: 30
+          chains: 2
+          warmup: 50
           draws: 50
-          max_tree_depth: 6
+          thinning: 10
+          max_tree_depth: 7
       hybrid_gp:
         label: Hybrid GP, LeNet-5
         options:
@@ -287,5 +301,7 @@ experiments:
           m_steps: 146
           round_warmup: 10
           round_draws: 10
-          warmup: 30
+          chains: 2
+          warmup: 50
           draws: 50
+          thinning: 10

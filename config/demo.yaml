@@ -7,22 +7,25 @@ experiments:
   hybrid_regression:
     training: {steps: 1000}
     methods:
-      hybrid: {training: {steps: 600}, options: {warmup: 100}}
+      hybrid: {training: {steps: 600}, options: {warmup: 100, thinning: 5}}
 
   hybrid_circles:
     training: {steps: 300}
     methods:
       hybrid:
         training: {steps: 200}
-        options: {draws: 100, warmup: 100, snapshot_rounds: [0, 1, 2, 5, 10]}
+        options: {draws: 100, warmup: 100, thinning: 1, snapshot_rounds: [0, 1, 2, 5, 10]}
         draws: 100
-      hybrid_gp: {training: {steps: 40}, options: {features: 128, draws: 100, warmup: 30}, draws: 100}
+      hybrid_gp:
+        training: {steps: 40}
+        options: {features: 128, draws: 100, warmup: 30, thinning: 1}
+        draws: 100
 
   hybrid_mnist:
     dataset: {source: demo_digits, validation_size: 500}
     training: {steps: 300}
     methods:
-      hybrid: {training: {steps: 100}, options: {draws: 50, warmup: 50}, draws: 50}
+      hybrid: {training: {steps: 100}, options: {draws: 50, warmup: 50, thinning: 1}, draws: 50}
 
   cdn_mnist:
     dataset: {source: demo_digits, ood: [demo_letters], auxiliary: demo_patches, validation_size: 500}
@@ -85,15 +88,15 @@ experiments:
     training: {steps: 160}
     draws: 10
     methods:
-      hybrid: {options: {m_steps: 80, warmup: 10, draws: 10}}
-      hybrid_gp: {options: {features: 64, m_steps: 80, warmup: 10, draws: 10}}
+      hybrid: {options: {m_steps: 80, chains: 1, warmup: 10, draws: 10, thinning: 1}}
+      hybrid_gp: {options: {features: 64, m_steps: 80, chains: 1, warmup: 10, draws: 10, thinning: 1}}
 
   beyond_stochastic:
     dataset: {source: demo_digits, ood: [demo_letters], validation_size: 200}
     training: {steps: 20}
     methods:
       first: {options: {warmup: 10, draws: 10, max_tree_depth: 2}}
-      last: {options: {warmup: 10, draws: 10, max_tree_depth: 2}}
+      last: {options: {warmup: 10, draws: 10, thinning: 1, max_tree_depth: 2}}
       all: {options: {warmup: 30, draws: 10, max_tree_depth: 2}}
 
   beyond_lenet:
@@ -105,5 +108,5 @@ experiments:
       rotated_size: 100
     training: {steps: 20}
     methods:
-      hybrid: {options: {warmup: 10, draws: 10}}
-      hybrid_gp: {options: {warmup: 10, draws: 10}}
+      hybrid: {options: {chains: 1, warmup: 10, draws: 10, thinning: 1}}
+      hybrid_gp: {options: {chains: 1, warmup: 10, draws: 10, thinning: 1}}

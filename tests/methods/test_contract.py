@@ -24,7 +24,7 @@ from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Diverged, Session
 
 SHORT, LONG = 8, 200
-SNAPSHOTS = {"hybrid": {"snapshot_rounds": [1]}}
+SNAPSHOTS = {"hybrid": {"m_steps": 2, "snapshot_rounds": [1]}}
 COMPONENTS = {"map": 1, "ensemble": 5}
 """The finite mixtures, which give each of their components once however many draws are asked."""
 LONG_OPTIONS = {

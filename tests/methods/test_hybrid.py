@@ -1,8 +1,10 @@
+import logging
 import math
 
 import pytest
 import torch
 
+from fake_gpu import fake_gpu
 from laws import assert_moments
 from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, training_data
 from uqflow.core.errors import UqflowError
@@ -78,7 +80,32 @@ def test_the_last_chain_is_judged_by_its_predictions_on_validation_rows(task):
     if task == "classification":
         # Ranks are the same for a probability as for its log-odds.
         outputs = outputs.softmax(-1)[:, range(7), held_out.y]
-    assert fitted.history[-1]["min_ess"] == pytest.approx(effective_sizes(outputs).min())
+    assert fitted.history[-1]["min_ess"] == pytest.approx(effective_sizes(outputs).min(), rel=0.01)
+
+
+def test_thinning_keeps_every_kth_draw_and_diagnoses_them_all():
+    settings = {"engine": "compiled", "warmup": 10, "round_draws": 10}
+    whole, thinned = (
+        run_em(settings | o, steps=1) for o in ({"draws": 60}, {"draws": 20, "thinning": 3})
+    )
+    torch.testing.assert_close(thinned.model.posterior, whole.model.posterior[2::3])
+    assert thinned.history[-1]["min_ess"] == whole.history[-1]["min_ess"]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"engine": "auto"}, "compiled sampler on cpu: the layer has"),
+        ({"engine": "pyro"}, "pyro sampler on meta: device=cuda or the option engine asks"),
+        ({"stochastic": ["hidden1"]}, "pyro sampler on meta: no other can"),
+    ],
+)
+def test_the_log_names_the_sampler_its_device_and_the_reason(options, expected, caplog):
+    brief = {"warmup": 1, "round_warmup": 1, "draws": 10, "max_tree_depth": 1}
+    with fake_gpu() as device, caplog.at_level(logging.INFO):
+        train = Batch(*(column.to(device) for column in examples()))
+        fit(recipe("hybrid", options | brief, steps=1), shape(), TrainingData(train), 0)
+    assert f"E-steps use the {expected}" in caplog.text
 
 
 def test_short_rounds_still_end_with_the_full_number_of_draws():

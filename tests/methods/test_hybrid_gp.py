@@ -53,7 +53,7 @@ def test_the_features_give_an_rbf_kernel():
 @torch.no_grad()
 def test_training_leaves_distances_within_the_residual_bound():
     with torch.enable_grad():
-        model = fitted(steps=150, m_steps=50, residual_bound=0.3)
+        model = fitted(steps=250, m_steps=50, residual_bound=0.3)
     x = 2 * Noise(0, dtype=torch.float64).normal(200, 3)
     ratios = torch.pdist(model.features(x)) / torch.pdist(x / model.features.spread)
     assert 0.7 <= ratios.min() < 0.95

@@ -192,6 +192,7 @@ class TestGpus:
             pytest.param([WIDE, {"gpu_jobs": []}], "compiled", False, id="large, opted out"),
             pytest.param([WIDE, with_engine("compiled")], "compiled", False, id="large, compiled"),
             pytest.param([with_engine("pyro")], "pyro", True, id="small, Pyro forced"),
+            pytest.param([{"device": "cuda"}], "pyro", True, id="small, on the GPU"),
         ],
     )
     def test_hybrids_engine_follows_the_layers_size_and_only_pyro_requests_a_gpu(

@@ -28,7 +28,8 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds
             "audit_sampler compares the samplers of an output layer, and this entry samples other "
             "weights. Take it out of the group `comparison`, or move it to another experiment."
         )
-    layer = hybrid.last_layer(labelled(Dataset.load(dataset), "train", claim_process("cpu")))
+    train = labelled(Dataset.load(dataset), "train", claim_process("cpu"))
+    layer = hybrid.subspace(hybrid.last_layer(train)).layer
     whitening = whiten(layer)
     options, max_depth = hybrid.options, hybrid.round_effort().max_depth
     arrays: dict[str, np.ndarray] = {}

@@ -217,7 +217,14 @@ class HybridGpOptions(EmOptions):
 
 # The ELBO's own weight, 1, often leaves the posterior at the prior when rows are few.
 KL_WEIGHTS = {"kl_weight": (0.1, 0.01, 1)}
-BRIEF_EM = {"m_steps": 2, "draws": 10, "warmup": 5, "round_warmup": 5, "max_tree_depth": 3}
+BRIEF_EM = {
+    "m_steps": 2,
+    "draws": 10,
+    "thinning": 1,
+    "warmup": 5,
+    "round_warmup": 5,
+    "max_tree_depth": 3,
+}
 # Each NUTS step passes over all rows, so past this a method would take longer than the rest.
 MAX_SAMPLED_TABLE = 50_000
 
@@ -235,8 +242,13 @@ BUILT_IN = {
         "HybridBNN",
         "#AA3377",
         "p",
-        table_options=lambda budget: {"m_steps": max(20, budget.steps // 100), "warmup": 300},
-        brief_options=BRIEF_EM,
+        table_options=lambda budget: {
+            "m_steps": max(20, budget.steps // 100),
+            "warmup": 300,
+            "thinning": 10,
+        },
+        # A hidden layer's chain carries on from round to round, and amplifies rounding as it goes.
+        brief_options=BRIEF_EM | {"m_steps": 8},
         max_table_size=MAX_SAMPLED_TABLE,
     ),
     "vi": Method("uqflow.methods.vi:MeanField", ViOptions, "VI", "#332288", "<", tune=KL_WEIGHTS),
@@ -338,6 +350,7 @@ BUILT_IN = {
             "max_rounds": 5,
             "warmup": 50,
             "draws": 200,
+            "thinning": 3,
         },
         brief_options=BRIEF_EM | {"features": 16},
         max_table_size=MAX_SAMPLED_TABLE,

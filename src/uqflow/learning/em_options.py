@@ -27,6 +27,9 @@ class EmOptions(MethodOptions):
     chains: Count = 1
     draws: Count = Field(100, ge=10, description="The posterior draws of each chain")
     warmup: Count = Field(1000, description="Warm-up steps of the last E-step")
+    thinning: Count = Field(
+        1, description="The last E-step's chains run this many transitions for each draw kept"
+    )
     round_draws: Count | None = Field(None, ge=10, description="Draws of the E-steps before it")
     round_warmup: Count | None = Field(None, description="Warm-up steps of the E-steps before it")
     max_tree_depth: Count | None = Field(
@@ -54,15 +57,27 @@ class EmOptions(MethodOptions):
     def basis_size(self, network: Network) -> int | None:
         """r, the stochastic weights of each output. None if only the built network can tell."""
 
-    def engine_for(self, weights: int, on_gpu: bool) -> str:
-        if self.engine != "auto":
-            return self.engine
-        return "pyro" if on_gpu and weights >= self.gpu_weights else "compiled"
+    def engine_for(self, weights: int, on_gpu: bool) -> tuple[str, str]:
+        """An output layer's sampler, and the reason for it."""
+        size = f"{weights:,} weights, and a GPU is chosen from {self.gpu_weights:,} on"
+        if not on_gpu:
+            usual = "compiled", f"the job has no GPU. The layer has {size}, or by device=cuda"
+        else:
+            usual = "pyro" if weights >= self.gpu_weights else "compiled", f"the layer has {size}"
+        if self.engine in ("auto", usual[0]):
+            return usual
+        if self.engine == "exact":
+            return "exact", "Gaussian noise gives the posterior a closed form"
+        asking = "device=cuda or the" if on_gpu and self.engine == "pyro" else "the"
+        return self.engine, f"{asking} option engine asks for it"
 
     def placed(self, network: Network, outputs: int, gpu_offered: bool) -> Self:
         if (r := self.basis_size(network)) is None:
             return self
-        return self.model_copy(update={"engine": self.engine_for(r * outputs, gpu_offered)})
+        return self.model_copy(update={"engine": self.engine_for(r * outputs, gpu_offered)[0]})
+
+    def held_to_gpu(self) -> Self:
+        return self.model_copy(update={"engine": "pyro"}) if self.engine == "auto" else self
 
     def gains_from_gpu(self) -> bool:
         return self.engine in ("auto", "pyro") or self.module is not None

@@ -24,6 +24,10 @@ class MethodOptions(Settings):
         """These options, with any choice that depends on the hardware settled."""
         return self
 
+    def held_to_gpu(self) -> Self:
+        """These options under `device=cuda`, which leaves no automatic choice to the CPU."""
+        return self
+
     def modules(self) -> tuple[str, ...]:
         """Modules that these options name, whose code a result therefore depends on."""
         return ()

@@ -78,6 +78,11 @@ class HybridBnn(MonteCarloEm):
             return super().outputs(x, weights)
         return torch.stack([self.chosen(x, draw) for draw in weights])
 
+    def sampler(self) -> tuple[str, str]:
+        if self.chosen is None:
+            return super().sampler()
+        return "pyro", "no other can sample weights before the output layer"
+
     def usual_effort(self) -> Effort:
         return super().usual_effort() if self.chosen is None else ANY_WEIGHTS_EFFORT
 
@@ -103,10 +108,12 @@ class HybridBnn(MonteCarloEm):
         from uqflow.learning.sampling import pyro_nuts
 
         def potential(weights: Tensor) -> Tensor:
-            fit = self.likelihood.log_prob(network(data.x, weights), data.y).sum()
+            outputs = network(data.x, weights.to(self.posterior)).double()
+            fit = self.likelihood.log_prob(outputs, data.y).sum()
             return weights.square().sum() / (2 * self.options.prior_std**2) - fit
 
-        starts = self.posterior[-len(seeds) :]
+        # In single precision, the rounding of so many weights' energy would steer the chain.
+        starts = self.posterior[-len(seeds) :].double()
         if not all(potential(start).isfinite() for start in starts):
             raise Diverged(step, "the posterior's density")
         chains = (

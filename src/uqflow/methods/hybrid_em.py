@@ -24,6 +24,7 @@ from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, Chain, diagnose, sampling_warning
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
+from uqflow.learning.sampling.subspace import Subspace
 from uqflow.learning.training.adam import Adam
 from uqflow.learning.training.checkpoint import prefixed
 from uqflow.learning.training.noise import Noise
@@ -101,10 +102,14 @@ class MonteCarloEm(Model):
 
     def fit(self, session: Session) -> None:
         self.check_size(self.posterior[0].numel())
+        engine, reason = self.sampler()
+        device = "cpu" if engine == "compiled" else self.posterior.device
+        logger.info("E-steps use the %s sampler on %s: %s", engine, device, reason)
         parameters: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
         # Where every weight is stochastic, there is nothing for an M-step to do.
         rounds = self._alternate(session, parameters) if parameters else 0
-        full = self.round_effort()._replace(warmup=self.options.warmup, draws=self.options.draws)
+        draws = self.options.draws * self.options.thinning
+        full = self.round_effort()._replace(warmup=self.options.warmup, draws=draws)
         self._e_step(session, rounds, full, MONITORED_ROWS)
         self._warn_of_faults(session.history)
 
@@ -170,18 +175,36 @@ class MonteCarloEm(Model):
         if not layer.features.isfinite().all():
             raise Diverged(step, "a feature")
         try:
-            return self.sample_layer(layer, effort, seeds)
+            return self._sample_subspace(self.subspace(layer), effort, seeds)
         except torch.linalg.LinAlgError:
             raise Diverged(step, "the posterior's covariance") from None
 
-    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Sampled]:
+    def subspace(self, layer: LastLayer) -> Subspace:
+        return Subspace.of_live_features(layer)
+
+    def _sample_subspace(
+        self, subspace: Subspace, effort: Effort, seeds: Sequence[int]
+    ) -> list[Sampled]:
+        layer, engine = subspace.layer, ENGINES[self.sampler()[0]]
         whitening = whiten(layer)
-        engine = ENGINES[self.options.engine_for(math.prod(layer.shape), layer.features.is_cuda)]
         chains = (
             engine(layer, whitening, effort.warmup, effort.draws, seed, effort.max_depth)
             for seed in seeds
         )
-        return [Sampled(chain.draws, chain) for chain in chains]
+        noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
+        # The chain alone is monitored: fresh draws from the prior would hide one that is stuck.
+        return [
+            Sampled(
+                subspace.weights(chain.draws, noise),
+                chain._replace(draws=subspace.sampled_part(chain.draws)),
+            )
+            for chain in chains
+        ]
+
+    def sampler(self) -> tuple[str, str]:
+        """The E-step's engine, and the reason for it."""
+        on_gpu = self.posterior.device.type != "cpu"
+        return self.options.engine_for(self.posterior[0].numel(), on_gpu)
 
     @torch.no_grad()
     def _e_step(
@@ -192,7 +215,9 @@ class MonteCarloEm(Model):
         first = derive_seed(session.seed, "e-step", len(session.history))
         seeds = [first, *(derive_seed(first, chain) for chain in range(1, self.options.chains))]
         chains = self.sample(data, effort, seeds, step)
-        weights = torch.stack([each.weights for each in chains], 1).flatten(0, 1).to(self.posterior)
+        stride = math.ceil(effort.draws / self.options.draws)
+        kept = [each.weights[stride - 1 :: stride] for each in chains]
+        weights = torch.stack(kept, 1).flatten(0, 1).to(self.posterior)
         # A short E-step's draws are repeated to fill the posterior.
         places = torch.arange(-len(self.posterior), 0, device=weights.device)
         self.posterior.copy_(weights[places % len(weights)])
@@ -233,7 +258,7 @@ class MonteCarloEm(Model):
 
     def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
         if warning := sampling_warning(history):
-            logger.warning("%s Raise the options draws and chains.", warning)
+            logger.warning("%s Raise the options warmup and thinning.", warning)
         *earlier, _ = history
         least = MIN_ROUND_ESS_SHARE * self.options.chains * self.round_effort().draws
         if poor := sum(record["min_ess"] < least for record in earlier):

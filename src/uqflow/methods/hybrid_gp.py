@@ -132,15 +132,8 @@ class HybridGp(MonteCarloEm):
             layer.track()
         return super().m_step_loss(batch, weights, size)
 
-    def sample_layer(self, layer: LastLayer, effort: Effort, seeds: Sequence[int]) -> list[Sampled]:
-        subspace = Subspace.of(layer)
-        chains = super().sample_layer(subspace.layer, effort, seeds)
-        noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
-        # The chain alone is monitored: fresh draws from the prior would hide one that is stuck.
-        return [
-            Sampled(subspace.weights(z, noise), chain._replace(draws=subspace.directions @ z))
-            for z, chain in chains
-        ]
+    def subspace(self, layer: LastLayer) -> Subspace:
+        return Subspace.of(layer)
 
     def usual_effort(self) -> Effort:
         return USUAL_EFFORT

@@ -120,9 +120,14 @@ class LastLayerLaplace(Model):
         square_norm = self.mode().square().sum().item()
         tau = self.options.prior_precision or best_prior_precision(eigenvalues, square_norm)
 
+        stds = (eigenvalues + tau).rsqrt()
+        if self.is_full:
+            # Eigenvectors of a repeated eigenvalue are arbitrary. The symmetric root is not, so
+            # the same noise gives the same draws on any processor.
+            left_basis, stds = (left_basis * stds.T) @ left_basis.T, torch.ones_like(stds)
         self.left_basis.copy_(left_basis)
         self.right_basis.copy_(right_basis)
-        self.stds.copy_((eigenvalues + tau).rsqrt())
+        self.stds.copy_(stds)
         log_evidence = log_likelihood + log_occam_factor(tau, eigenvalues, square_norm)
         return {"prior_precision": tau, "log_evidence": log_evidence}
 

@@ -105,8 +105,9 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
     if reason := _misfit(experiment, options_type, observation):
         raise UqflowError(f"{'.'.join(place)}: {method} {reason}.")
 
-    gpu_offered = device_for(config, method) != "cpu"
-    options = options.placed(experiment.network, experiment.dataset.outputs, gpu_offered)
+    if (offered := device_for(config, method)) == "cuda":
+        options = options.held_to_gpu()
+    options = options.placed(experiment.network, experiment.dataset.outputs, offered != "cpu")
     recipe = Recipe(
         method=method,
         implementation=implementation,

@@ -12,13 +12,15 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
 from uqflow.data.dataset import FINAL, Dataset, Predictions, load_predictions
+from uqflow.learning.sampling.chain import has_converged, sampling_warning
 from uqflow.metrics.score_files import read_scores
 from uqflow.metrics.scoring import Summaries
 from uqflow.report import labels
 from uqflow.report.labels import data_name, seeds_name
 from uqflow.report.selection import Selection, Shown, ShownExperiment
 
-AUXILIARY_MARK = "†"
+AUXILIARY_MARK, UNCONVERGED_MARK = "†", "‡"
+UNCONVERGED = "unconverged chains"
 
 
 class Results:
@@ -38,6 +40,16 @@ class Results:
     def warning(self) -> str:
         """Empty for the papers' own data at the papers' own scale."""
         return labels.warning(experiment.caveat for experiment in self.experiments)
+
+    @property
+    def chain_notes(self) -> list[str]:
+        """What the mark on a label means, for each entry that bears it."""
+        return [
+            f"{UNCONVERGED_MARK} {entry.experiment.name}, {entry.name}, at its worst over seeds. "
+            f"{sampling_warning([entry.worst_mixing])}"
+            for entry in self.entries
+            if entry.is_unconverged
+        ]
 
     @property
     def seeds_note(self) -> str:
@@ -95,10 +107,35 @@ class Entry:
         own = self.shown.label or (
             plain if self.name == self.shown.method else f"{plain} ({self.name})"
         )
-        return " ".join(own.split())
+        return " ".join(own.split()) + UNCONVERGED_MARK * self.is_unconverged
+
+    @cached_property
+    def worst_mixing(self) -> dict[str, float]:
+        """Over the seeds' last E-steps. Empty without chains, or if only scores are at hand."""
+        models = (Path(self._layout.model(self.shown.variant, seed)) for seed in self.seeds)
+        if not (self.shown.predicted and all(map(Path.exists, models))):
+            return {}
+        last = [record for seed in self.seeds for record in self.history(seed)[-1:]]
+        if not last or "min_ess" not in last[0]:
+            return {}
+        return {
+            "min_ess": min(record["min_ess"] for record in last),
+            "max_r_hat": max(record["max_r_hat"] for record in last),
+            "divergences": int(max(record["divergences"] for record in last)),
+        }
+
+    @property
+    def is_unconverged(self) -> bool:
+        return bool(self.worst_mixing) and not has_converged(self.worst_mixing)
 
     def origin(self, seed: int | None = None) -> dict[str, Value]:
-        return {"method": self.name, "label": self.label} | self.experiment.origin(seed)
+        caveats = filter(None, (self.experiment.caveat, UNCONVERGED * self.is_unconverged))
+        return {
+            "method": self.name,
+            "label": self.label,
+            **self.experiment.origin(seed),
+            "caveat": labels.SEPARATOR.join(caveats),
+        }
 
     def trained_on(self, split: str) -> bool:
         return split == self.shown.trained_on_ood

@@ -65,7 +65,7 @@ class Table:
             headings=[str(column.heading) for column in columns],
             numeric=[column.number_format is not None for column in columns],
             rows=rows,
-            notes=[seeds_note, *dict.fromkeys(self.notes)],
+            notes=[seeds_note, *dict.fromkeys(self.notes), *self.results.chain_notes],
         )
 
 

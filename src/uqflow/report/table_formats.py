@@ -61,6 +61,7 @@ ESCAPES = str.maketrans(
         "|": r"\textbar{}",
         "±": r"$\pm$",
         "†": r"\dag{}",
+        "‡": r"\ddag{}",
         "λ": r"$\lambda$",
     }
 )

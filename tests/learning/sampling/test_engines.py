@@ -5,9 +5,10 @@ from fake_gpu import fake_gpu
 from laws import STANDARD_ERRORS, assert_moments
 from tiny_models import noise
 from uqflow.core.errors import UqflowError
-from uqflow.learning.sampling.chain import effective_sizes
+from uqflow.learning.sampling.chain import Chain, diagnose, effective_sizes, has_converged
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, Whitening, whiten
+from uqflow.learning.sampling.subspace import Subspace
 
 WARMUP = 100
 DRAWS = {"compiled": 20_000, "pyro": 600, "exact": 20_000}
@@ -30,7 +31,7 @@ def conjugate_posterior(layer):
 
 def importance_sampled_posterior(layer):
     """Draws from the prior, weighted by their likelihood: no gradient, no mode and no chain."""
-    weights = layer.prior_std * noise().normal(400_000, *layer.shape)
+    weights = layer.prior_std * noise().normal(400_000, layer.shape[0], layer.targets.shape[1])
     logits = torch.einsum("ir,sro->ois", layer.features, weights)
     shares = (logits.log_softmax(0) * layer.targets.T.unsqueeze(-1)).sum((0, 1)).softmax(0)
     assert 1 / shares.square().sum() > NUTS_SHARE / 3 * DRAWS["compiled"]
@@ -62,7 +63,20 @@ def test_compiled_nuts_matches_importance_sampling_on_a_softmax(softmax_layer, l
     if large:
         request.getfixturevalue("every_layer_is_large")
     mean, covariance = importance_sampled_posterior(softmax_layer)
-    assert_moments(run("compiled", softmax_layer).draws, mean, covariance, NUTS_SHARE / 3)
+    subspace = Subspace.of_live_features(softmax_layer)
+    weights = subspace.weights(run("compiled", subspace.layer).draws, noise(1))
+    assert_moments(weights, mean, covariance, NUTS_SHARE / 3)
+
+
+def test_a_layer_of_two_thousand_weights_converges_with_shallow_trees():
+    source = noise()
+    labels = torch.arange(240) % 10
+    features = 1 + source.normal(10, 200)[labels] / 4 + source.normal(240, 200) / 2
+    layer = LastLayer(features[:200], torch.eye(10).double()[labels[:200]], None, 1.0)
+    whitening = whiten(layer)
+    chains = (ENGINES["compiled"](layer, whitening, 50, 300, seed, 6) for seed in (0, 1))
+    predicted = [(features[200:] @ layer.by_output(c.draws)).softmax(-1) for c in chains]
+    assert has_converged(diagnose(*(Chain(draws, 0) for draws in predicted)))
 
 
 def test_the_two_nuts_engines_agree_on_a_softmax(softmax_layer):

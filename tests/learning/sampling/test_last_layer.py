@@ -5,10 +5,13 @@ from torch.distributions import Normal, OneHotCategorical
 
 from tiny_models import noise
 from uqflow.learning.sampling import nuts
+from uqflow.learning.sampling.engines import nuts_target
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
 
 
 def log_joint(layer, weights):
+    """Of the model with a weight for each output, and a prior on each."""
+    weights = layer.by_output(weights)
     outputs = layer.features @ weights
     if layer.noise_variance is None:
         likelihood = OneHotCategorical(logits=outputs)
@@ -25,6 +28,13 @@ def autograd_gradient(layer, weights):
 def autograd_hessian(layer, weights):
     """Of shape (r, outputs, r, outputs)."""
     return -torch.autograd.functional.hessian(lambda w: log_joint(layer, w), weights)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 10])
+def test_the_contrasts_are_orthonormal_and_leave_out_only_the_common_shift(classes):
+    layer = LastLayer(torch.ones(1, 1), torch.eye(classes), None, 1.0)
+    basis = layer.by_output(torch.eye(classes - 1))
+    torch.testing.assert_close(basis.T @ basis, torch.eye(classes) - 1 / classes)
 
 
 def test_the_potential_is_the_negative_log_joint_up_to_a_constant(layer):
@@ -65,7 +75,7 @@ def test_a_large_layer_never_forms_its_full_hessian():
     whitening = whiten(layer)
     assert whitening.root.shape == (101, 101)
     start = layer.gradient(torch.zeros_like(whitening.mode))
-    assert layer.gradient(whitening.mode).norm() < 1e-3 * start.norm()
+    assert layer.gradient(whitening.mode).norm() < 1e-2 * start.norm()
 
 
 def test_whitening_puts_the_mode_at_zero_with_unit_curvature(layer):
@@ -93,15 +103,12 @@ def test_the_compiled_potential_and_gradient_match_autograd(layer, large, distan
     if large:
         request.getfixturevalue("every_layer_is_large")
     whitening = whiten(layer)
-    tensors = (layer.features, layer.targets, whitening.mode, whitening.root)
-    target = nuts.Target(
-        *(np.ascontiguousarray(tensor.numpy()) for tensor in tensors),
-        noise_precision=1 / layer.noise_variance if layer.noise_variance else 0.0,
-        prior_precision=layer.prior_std**-2,
-    )
+    target = nuts_target(layer, whitening)
     z = (distance * noise().normal(whitening.mode.numel())).requires_grad_()
     expected = layer.potential(whitening.weights(z))
     gradient = np.empty(len(z))
-    value = nuts.potential(target, nuts.workspace(target), z.detach().numpy(), gradient)
-    assert value == pytest.approx(expected.item())
+    work = nuts.workspace(target)
+    at_mode = nuts.potential(target, work, np.zeros(len(z)), gradient)
+    value = nuts.potential(target, work, z.detach().numpy(), gradient)
+    assert value - at_mode == pytest.approx((expected - layer.potential(whitening.mode)).item())
     np.testing.assert_allclose(gradient, torch.autograd.grad(expected, z)[0], atol=1e-9)

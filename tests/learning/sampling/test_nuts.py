@@ -7,25 +7,32 @@ import pytest
 import torch
 
 from uqflow.learning.sampling import nuts
+from uqflow.learning.sampling.engines import nuts_target
 from uqflow.learning.sampling.last_layer import LastLayer, Whitening
 
 
-def random_target(rows, r, outputs, noise_precision=0.0):
+def random_problem(rows, r, outputs, variance=None, shared_root=False):
     rng = np.random.default_rng(0)
-    return nuts.Target(
-        features=rng.standard_normal((rows, r)),
-        targets=np.eye(outputs)[rng.integers(outputs, size=rows)],
-        mode=rng.standard_normal((r, outputs)) / 10,
-        root=np.triu(rng.standard_normal((r * outputs, r * outputs))) / (r * outputs),
-        noise_precision=noise_precision,
-        prior_precision=1.0,
-    )
+    features = torch.from_numpy(rng.standard_normal((rows, r)))
+    targets = torch.eye(outputs).double()[rng.integers(outputs, size=rows)]
+    layer = LastLayer(features, targets, variance, prior_std=1.0)
+    size = r if shared_root else math.prod(layer.shape)
+    mode, root = rng.standard_normal(layer.shape) / 10, np.triu(rng.standard_normal((size, size)))
+    return layer, Whitening(torch.from_numpy(mode), torch.from_numpy(root / mode.size))
 
 
 def standard_normal_target(size):
     """Features of zero leave only the prior."""
     return nuts.Target(
-        np.zeros((1, size)), np.zeros((1, 1)), np.zeros((size, 1)), np.eye(size), 1.0, 1.0
+        np.zeros((1, size)), np.zeros((1, 1)), np.zeros((size, 1)), np.eye(size), 0.0, 1.0, 1.0
+    )
+
+
+def constant(layer, whitening, target, work):
+    """By how much the compiled potential exceeds the plain one."""
+    origin = np.zeros(target.mode.size)
+    return (
+        nuts.potential(target, work, origin, origin.copy()) - layer.potential(whitening.mode).item()
     )
 
 
@@ -38,17 +45,16 @@ def test_the_vectorisable_exp_has_thirteen_digits_down_to_its_floor():
 
 @pytest.mark.parametrize("blas_from", [0, math.inf], ids=["blas", "own-products"])
 @pytest.mark.parametrize("variance", [None, 0.5], ids=["softmax", "gaussian"])
-@pytest.mark.parametrize("shape", [(128, 21, 10), (37, 4, 2), (1003, 7, 9)], ids=str)
+@pytest.mark.parametrize("shape", [(128, 21, 10), (37, 4, 2), (1003, 7, 9), (128, 2, 400)], ids=str)
 def test_both_kinds_of_product_match_autograd(shape, variance, blas_from, monkeypatch):
     # These shapes leave different remainders, and the last would overflow a single product.
     monkeypatch.setattr(nuts, "MIN_BLAS_OUTPUTS", blas_from)
-    target = random_target(*shape, noise_precision=1 / variance if variance else 0.0)
-    features, targets, mode, root = map(torch.from_numpy, target[:4])
-    z = torch.linspace(-2, 2, mode.numel(), dtype=torch.float64, requires_grad=True)
-    layer = LastLayer(features, targets, variance, prior_std=1.0)
-    expected = layer.potential(Whitening(mode, root).weights(z))
-
+    layer, whitening = random_problem(*shape, variance)
+    target = nuts_target(layer, whitening)
+    z = torch.linspace(-2, 2, target.mode.size, dtype=torch.float64, requires_grad=True)
     work, gradient = nuts.workspace(target), np.empty(len(z))
+    expected = layer.potential(whitening.weights(z)) + constant(layer, whitening, target, work)
+
     for _ in range(2):  # Nothing may be left over in the workspace.
         value = nuts.potential(target, work, z.detach().numpy(), gradient)
         assert value == pytest.approx(expected.item(), rel=1e-12)
@@ -59,15 +65,13 @@ def test_both_kinds_of_product_match_autograd(shape, variance, blas_from, monkey
 @pytest.mark.parametrize("shared_root", [False, True], ids=["dense", "shared"])
 @pytest.mark.parametrize("shape", [(128, 21, 10), (37, 4, 2), (40, 7, 9), (40, 1, 3)], ids=str)
 def test_leapfrog_steps_that_look_ahead_match_plain_ones(shape, shared_root, step):
-    target = random_target(*shape)
-    if shared_root:
-        target = target._replace(root=target.root[: shape[1], : shape[1]].copy())
-    features, targets, mode, root = map(torch.from_numpy, target[:4])
-    layer, whitening = LastLayer(features, targets, None, prior_std=1.0), Whitening(mode, root)
+    layer, whitening = random_problem(*shape, shared_root=shared_root)
+    target = nuts_target(layer, whitening)
     slope = torch.func.grad_and_value(lambda z: layer.potential(whitening.weights(z)))
-    z, p = torch.from_numpy(np.random.default_rng(1).standard_normal((2, mode.numel())))
+    z, p = torch.from_numpy(np.random.default_rng(1).standard_normal((2, target.mode.size)))
 
     work, state = nuts.workspace(target), np.stack([z, p, slope(z)[0], np.full(len(z), np.nan)])
+    offset = constant(layer, whitening, target, work)
     nuts.look_ahead(target, work, state, step)
     for _ in range(10):
         p = p - step / 2 * slope(z)[0]
@@ -75,15 +79,15 @@ def test_leapfrog_steps_that_look_ahead_match_plain_ones(shape, shared_root, ste
         gradient, value = slope(z)
         p = p - step / 2 * gradient
         energy = nuts.leapfrog(target, work, state, step)
-        assert energy == pytest.approx((value + p @ p / 2).item(), rel=1e-11)
+        assert energy == pytest.approx((value + p @ p / 2).item() + offset, rel=1e-11)
         np.testing.assert_allclose(state[:3], np.stack([z, p, gradient]), atol=1e-9)
 
 
-@pytest.mark.parametrize("noise_precision", [0.0, 1.0], ids=["softmax", "gaussian"])
+@pytest.mark.parametrize("variance", [None, 1.0], ids=["softmax", "gaussian"])
 @pytest.mark.parametrize("field", ["features", "mode", "root"])
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf])
-def test_an_energy_that_is_not_finite_is_a_divergence(bad, field, noise_precision):
-    target = random_target(40, 5, 3, noise_precision)
+def test_an_energy_that_is_not_finite_is_a_divergence(bad, field, variance):
+    target = nuts_target(*random_problem(40, 5, 3, variance))
     getattr(target, field)[0, 0] = bad
     with np.errstate(invalid="ignore"):
         z, divergences = nuts.sample(target, 0, 5, 0.8, 10, np.random.default_rng(0))

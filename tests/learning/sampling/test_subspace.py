@@ -31,3 +31,13 @@ def test_sharper_data_reach_more_directions():
     layer = smooth_layer(40)
     sharper = replace(layer, noise_variance=1e-7)
     assert Subspace.of(sharper).layer.shape[0] > Subspace.of(layer).layer.shape[0]
+
+
+def test_a_dead_feature_gets_no_chain_and_is_drawn_from_the_prior(gaussian_layer):
+    gaussian_layer.features[:, 1] = 0
+    subspace = Subspace.of_live_features(gaussian_layer)
+    assert subspace.layer.shape == (2, 2)
+    coordinates = sample_exact(subspace.layer, whiten(subspace.layer), 0, 20_000, seed=1).draws
+    mode, root = whiten(gaussian_layer)
+    covariance = torch.kron(root @ root.T, torch.eye(2).double())
+    assert_moments(subspace.weights(coordinates, noise(2)), mode, covariance)

@@ -23,7 +23,7 @@ CLAIMS = yaml.safe_load((ROOT / "config/claims.yaml").read_bytes())
 ROWS = 20
 E_STEPS = [
     {"round": 0, "objective": -2.0, "divergences": 3, "min_ess": 12.0, "max_r_hat": 1.25},
-    {"round": 1, "objective": -1.0, "divergences": 0, "min_ess": 80.0, "max_r_hat": 1.01},
+    {"round": 1, "objective": -1.0, "divergences": 0, "min_ess": 180.0, "max_r_hat": 1.01},
 ]
 IMAGES = {"training": {"steps": 20_000}, "attacks": {"eps": [0.0, 0.5]}}
 TOY = {

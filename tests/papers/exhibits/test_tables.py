@@ -5,6 +5,7 @@ import pytest
 from papers.exhibits.made_up import MadeUpRun
 from uqflow.core.csv_files import csv_cell
 from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json, write_json
 from uqflow.jobs.records import collect_metrics
 from uqflow.report.table_formats import Printed, to_latex, to_markdown
 
@@ -67,7 +68,7 @@ def test_hybrid_tables(rows_of):
     assert float(circles["cll"]) == pytest.approx(mean, rel=1e-5)
 
     table = texts(run.make("hybrid_diagnostics"))["md"]
-    assert "| 0 | 1 | 100 | -1.000 | 0 | 80 | 1.010 | 3 | 12 | 1.250 |" in table
+    assert "| 0 | 1 | 100 | -1.000 | 0 | 180 | 1.010 | 3 | 12 | 1.250 |" in table
 
 
 def test_metrics_are_long_and_in_the_configs_order(rows_of):
@@ -125,3 +126,23 @@ def test_a_study_reports_mixing_and_epistemic_auroc_only_where_they_exist(rows_o
     assert (hybrid["auroc_epistemic"], hybrid["max_r_hat"]) == ("0.8", "1.01")
     assert plain["auroc_epistemic"] == plain["max_r_hat"] == ""
     assert "20 training images of MNIST" in table["md"]
+    assert "‡" not in table["md"]
+
+
+def test_one_unconverged_seed_marks_its_entry_in_tables_and_figures(rows_of):
+    run = MadeUpRun(2, beyond_mnist={}).write_inputs()
+    path = Path(run.layout.model("beyond_mnist/hybrid", 1))
+    model = read_json(path)
+    model["history"][-1]["max_r_hat"] = 1.2
+    write_json(path, model)
+    table = texts(run.make("beyond_methods"))
+    assert [row["caveat"].endswith("unconverged chains") for row in rows_of(table["csv"])] == [
+        True,
+        False,
+    ]
+    assert "| HybridBNN‡ |" in table["md"]
+    assert "have not converged: R-hat is 1.200" in table["md"]
+    assert "ddag" in table["tex"]
+    figure = run.make("beyond_rotation")
+    assert "HybridBNN‡" in figure["csv"].read_text(encoding="utf-8")
+    assert "have not converged" in figure["json"].read_text(encoding="utf-8")

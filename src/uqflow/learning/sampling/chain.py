@@ -60,6 +60,10 @@ def diagnose(*chains: Chain) -> dict[str, float]:
     }
 
 
+def has_converged(diagnostics: Mapping[str, float]) -> bool:
+    return diagnostics["max_r_hat"] <= MAX_R_HAT and diagnostics["min_ess"] >= MIN_ESS
+
+
 def sampling_warning(history: Sequence[Mapping[str, float]]) -> str | None:
     """A sentence to show beside a fitted model's numbers, if its last chains cannot be trusted.
 
@@ -67,7 +71,7 @@ def sampling_warning(history: Sequence[Mapping[str, float]]) -> str | None:
     """
     if not history or "min_ess" not in (last := history[-1]):
         return None
-    if last["max_r_hat"] > MAX_R_HAT or last["min_ess"] < MIN_ESS:
+    if not has_converged(last):
         return (
             f"The chains have not converged: R-hat is {last['max_r_hat']:.3f} and ESS is "
             f"{int(last['min_ess'])}, where at most {MAX_R_HAT} and at least {MIN_ESS} are needed."

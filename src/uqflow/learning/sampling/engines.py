@@ -1,6 +1,7 @@
 """The three ways to draw an output layer's weights. Each imports its library when it is used."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -8,8 +9,22 @@ import torch
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain
-from uqflow.learning.sampling.last_layer import LastLayer, Whitening
+from uqflow.learning.sampling.last_layer import LastLayer, Whitening, contrast_mixing
 from uqflow.learning.training.noise import Noise
+
+if TYPE_CHECKING:
+    from uqflow.learning.sampling.nuts import Target
+
+
+def nuts_target(layer: LastLayer, whitening: Whitening) -> "Target":
+    from uqflow.learning.sampling.nuts import Target
+
+    layer = layer.condensed()
+    tensors = (layer.features, layer.targets[:, : layer.shape[1]], *whitening)
+    features, targets, mode, root = (np.ascontiguousarray(each.cpu().numpy()) for each in tensors)
+    precision = 0.0 if layer.noise_variance is None else 1 / layer.noise_variance
+    mixing = contrast_mixing(layer.targets.shape[1]) if layer.is_softmax else 0.0
+    return Target(features, targets, mode, root, mixing, precision, layer.prior_std**-2.0)
 
 
 def sample_compiled(
@@ -23,18 +38,7 @@ def sample_compiled(
     """Our own NUTS, with the analytic gradient, on the CPU."""
     from uqflow.learning.sampling import nuts
 
-    def array(tensor: torch.Tensor) -> np.ndarray:
-        return np.ascontiguousarray(tensor.cpu().numpy())
-
-    layer = layer.condensed()
-    target = nuts.Target(
-        array(layer.features),
-        array(layer.targets),
-        array(whitening.mode),
-        array(whitening.root),
-        0.0 if layer.noise_variance is None else 1 / layer.noise_variance,
-        layer.prior_std**-2.0,
-    )
+    target = nuts_target(layer, whitening)
     rng = np.random.default_rng(seed)
     z, divergences = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
     return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), divergences)

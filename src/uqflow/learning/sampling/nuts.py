@@ -17,8 +17,8 @@ MIN_FULL_WARMUP = 100
 """Warm-up ends with this many full trees, or a tenth of its length. Earlier trees are shallow."""
 MIN_BLAS_OUTPUTS = 32
 """With fewer outputs, BLAS spends more on packing the features than it gains."""
-MIN_LOOP_ROWS = 32
-"""Our own products vectorise along the rows, so they need this many."""
+BLOCK_ROWS = 128
+"""Rows are taken this many at a time, so that their features stay in cache for both products."""
 EXP_FLOOR = -100.0
 """e to this power vanishes beside 1, yet is far from the slow denormal numbers."""
 EXP_SERIES = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
@@ -38,9 +38,12 @@ _kernel = njit(fastmath={"contract", "reassoc"}, error_model="numpy", forceinlin
 class Target(NamedTuple):
     features: np.ndarray
     targets: np.ndarray
+    """A softmax leaves out the last class, whose logit is held at zero."""
     mode: np.ndarray
     root: np.ndarray
     """Upper triangular."""
+    mixing: float
+    """The outputs are features @ (W + mixing * the sums of W's rows)."""
     noise_precision: float
     """Zero means a softmax likelihood."""
     prior_precision: float
@@ -52,31 +55,51 @@ class Workspace(NamedTuple):
     lower: np.ndarray
     """A contiguous root.T, or nothing if all outputs share the root, which is left to BLAS."""
     columns: np.ndarray
-    """A contiguous features.T, or nothing if the products are left to BLAS."""
-    class_sums: np.ndarray
-    """features.T @ targets, which is all that a softmax likelihood needs of the labels."""
+    targets: np.ndarray
+    """Both are (blocks, columns, rows), so that loops run along the rows and vectorise. The rows
+    that fill the last block are zero, and add only a constant to the potential."""
+    uses_blas: bool
     scratch: np.ndarray
+    mixed: np.ndarray
     to_weights: np.ndarray
+    to_block: np.ndarray
     outputs: np.ndarray
-    """(outputs, rows), so that loops run along the rows and vectorise."""
     largest: np.ndarray
     totals: np.ndarray
 
 
 def workspace(target: Target) -> Workspace:
     rows, outputs = target.targets.shape
-    own = rows >= MIN_LOOP_ROWS and outputs < MIN_BLAS_OUTPUTS
+    blocks = math.ceil(rows / BLOCK_ROWS)
+    size = math.ceil(rows / blocks / 8) * 8
+
+    def in_blocks(array: np.ndarray) -> np.ndarray:
+        padded = np.pad(array, ((0, blocks * size - rows), (0, 0)))
+        return _aligned(padded.reshape(blocks, size, -1).swapaxes(1, 2))
+
     dense = len(target.root) == target.mode.size
     return Workspace(
-        lower=target.root.T.copy() if dense else np.empty((0, 0)),
-        columns=target.features.T.copy() if own else np.empty((0, 0)),
-        class_sums=target.features.T @ target.targets,
-        scratch=np.empty(target.mode.size),
-        to_weights=np.empty(target.mode.shape),
-        outputs=np.empty((outputs, rows)),
-        largest=np.empty(rows),
-        totals=np.empty(rows),
+        lower=_aligned(target.root.T) if dense else np.empty((0, 0)),
+        columns=in_blocks(target.features),
+        targets=in_blocks(target.targets),
+        uses_blas=outputs >= MIN_BLAS_OUTPUTS,
+        scratch=_aligned(np.zeros(target.mode.size)),
+        mixed=np.empty(target.mode.shape),
+        to_weights=_aligned(np.zeros(target.mode.shape)),
+        to_block=np.empty(target.mode.shape),
+        outputs=_aligned(np.zeros((outputs, size))),
+        largest=_aligned(np.zeros(size)),
+        totals=_aligned(np.zeros(size)),
     )
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A contiguous copy that starts on a cache line, so that no vector straddles two."""
+    room = np.empty(array.size + 8)
+    start = -room.ctypes.data % 64 // 8
+    copy = room[start : start + array.size].reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 @_kernel
@@ -230,14 +253,19 @@ def exp(x: float) -> float:
 
 
 @_kernel
-def _softmax(logits: np.ndarray, largest: np.ndarray, totals: np.ndarray) -> float:
-    """Turn each column into probabilities. Returns the sum of the columns' log-sum-exps."""
+def _softmax_misfit(
+    logits: np.ndarray, labels: np.ndarray, largest: np.ndarray, totals: np.ndarray
+) -> float:
+    """-log p(labels), where one more class has the logit 0. `logits` become the gradient."""
     classes, rows = logits.shape
+    value = -_dot(logits.ravel(), labels.ravel())
     for i in range(rows):
-        largest[i], totals[i] = -np.inf, 0.0
+        largest[i] = 0.0
     for j in range(classes):
         for i in range(rows):
             largest[i] = max(largest[i], logits[j, i])
+    for i in range(rows):
+        totals[i] = exp(-largest[i])
     for j in range(classes):
         for i in range(rows):
             term = exp(logits[j, i] - largest[i])
@@ -245,51 +273,73 @@ def _softmax(logits: np.ndarray, largest: np.ndarray, totals: np.ndarray) -> flo
             totals[i] += term
 
     # Totals lie between 1 and the number of classes, so many can share one logarithm.
-    value, product = 0.0, 1.0
+    product = 1.0
     for i in range(rows):
         value += largest[i]
         product *= totals[i]
-        if product > 1e200:
-            value += math.log(product)
-            product = 1.0
+    if product < np.inf:
+        value += math.log(product)
+    else:
+        for i in range(rows):
+            value += math.log(totals[i])
 
     for i in range(rows):
         totals[i] = 1.0 / totals[i]
     for j in range(classes):
         for i in range(rows):
-            logits[j, i] *= totals[i]
-    return value + math.log(product)
+            logits[j, i] = logits[j, i] * totals[i] - labels[j, i]
+    return value
+
+
+@_kernel
+def _gaussian_misfit(outputs: np.ndarray, targets: np.ndarray, precision: float) -> float:
+    """-log p(targets) up to a constant, for flat arrays. `outputs` become the gradient."""
+    value = 0.0
+    for i in range(len(outputs)):
+        error = outputs[i] - targets[i]
+        value += 0.5 * precision * error * error
+        outputs[i] = precision * error
+    return value
+
+
+@_kernel
+def _mix(matrix: np.ndarray, mixing: float) -> None:
+    for i in range(len(matrix)):
+        total = 0.0
+        for j in range(matrix.shape[1]):
+            total += matrix[i, j]
+        for j in range(matrix.shape[1]):
+            matrix[i, j] += mixing * total
 
 
 @_kernel
 def _potential_at(target: Target, work: Workspace, weights: np.ndarray) -> float:
     """-log p(W, data) up to a constant, for flat W. Its gradient goes to `work.to_weights`."""
-    matrix, outputs = weights.reshape(target.mode.shape), work.outputs
-    class_sums, to_weights = work.class_sums.ravel(), work.to_weights.ravel()
+    outputs, to_weights = work.outputs, work.to_weights.ravel()
     value = 0.5 * target.prior_precision * _dot(weights, weights)
-
-    if len(work.columns):
-        _forward(matrix, work.columns, outputs)
-    else:
-        np.dot(matrix.T, target.features.T, outputs)
-
-    # Outputs are overwritten by the gradient in them, less the labels' constant part.
-    softmax = target.noise_precision == 0
-    if softmax:
-        value += _softmax(outputs, work.largest, work.totals) - _dot(class_sums, weights)
-    else:
-        for j in range(len(outputs)):
-            for i in range(outputs.shape[1]):
-                error = outputs[j, i] - target.targets[i, j]
-                value += 0.5 * target.noise_precision * error * error
-                outputs[j, i] = target.noise_precision * error
-
-    if len(work.columns):
-        _backward(work.columns, outputs, work.to_weights)
-    else:
-        np.dot(target.features.T, outputs.T, work.to_weights)
+    _copy(weights, work.mixed.ravel())
+    _mix(work.mixed, target.mixing)
     for i in range(len(weights)):
-        to_weights[i] += target.prior_precision * weights[i] - (class_sums[i] if softmax else 0.0)
+        to_weights[i] = 0.0
+
+    for block in range(len(work.columns)):
+        columns, targets = work.columns[block], work.targets[block]
+        if work.uses_blas:
+            np.dot(work.mixed.T, columns, outputs)
+        else:
+            _forward(work.mixed, columns, outputs)
+        if target.noise_precision == 0:
+            value += _softmax_misfit(outputs, targets, work.largest, work.totals)
+        else:
+            value += _gaussian_misfit(outputs.ravel(), targets.ravel(), target.noise_precision)
+        if work.uses_blas:
+            np.dot(columns, outputs.T, work.to_block)
+        else:
+            _backward(columns, outputs, work.to_block)
+        _add_scaled(1.0, work.to_block.ravel(), to_weights)
+
+    _mix(work.to_weights, target.mixing)
+    _add_scaled(target.prior_precision, weights, to_weights)
     return value
 
 
@@ -453,9 +503,10 @@ def sample(
     # Shallow trees are enough to leave the start and find the step's scale. They accept more
     # readily than full ones, so only the full trees' steps are averaged.
     shallow = max(0, warmup - max(MIN_FULL_WARMUP, warmup // 10))
-    # Dual averaging (Hoffman and Gelman, algorithm 5), from the step that suits N(0, I).
-    log_step = mean_log_step = -math.log(size) / 4
-    anchor, shortfall = log_step + math.log(10), 0.0
+    # Dual averaging (Hoffman and Gelman, algorithm 5), about the step that suits N(0, I). Their
+    # anchor, at ten times that, would leave a short warm-up with a step that is far too long.
+    anchor = log_step = mean_log_step = -math.log(size) / 4
+    shortfall = 0.0
     for count in range(1, warmup + 1):
         depth = max_depth if count > shallow else min(max_depth, SHALLOW_DEPTH)
         acceptance, _ = _transition(target, work, z, math.exp(log_step), depth, rng)

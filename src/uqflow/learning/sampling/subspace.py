@@ -1,7 +1,7 @@
-"""The directions of a wide output layer's weights that its data say anything about.
+"""The directions of an output layer's weights that its data say anything about.
 
-Smooth features of few inputs span few directions. Along all others the posterior is the prior,
-which needs no chain.
+Smooth features of few inputs span few directions, and a dead unit spans none. Along all others
+the posterior is the prior, which needs no chain.
 """
 
 import math
@@ -27,7 +27,9 @@ def principal_directions(features: Tensor, floor: float) -> Tensor:
     )
     kept = max(1, int((squares > floor**2).sum()))
     squares, vectors = squares[-kept:], vectors[:, -kept:]
-    return features.T @ vectors / squares.sqrt() if is_wide else vectors
+    vectors = features.T @ vectors / squares.sqrt() if is_wide else vectors
+    # Each one's sign is arbitrary, and would let the same noise give other draws elsewhere.
+    return vectors * vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
 
 
 class Subspace(NamedTuple):
@@ -41,8 +43,21 @@ class Subspace(NamedTuple):
         directions = principal_directions(layer.features, floor)
         return cls(replace(layer, features=layer.features @ directions), directions)
 
+    @classmethod
+    def of_live_features(cls, layer: LastLayer) -> Self:
+        """It leaves out only features that are zero in every row, and so approximates nothing."""
+        is_live = layer.features.any(0)
+        is_live[-1] = True
+        identity = torch.eye(len(is_live), dtype=layer.features.dtype, device=is_live.device)
+        return cls(replace(layer, features=layer.features[:, is_live]), identity[:, is_live])
+
+    def sampled_part(self, coordinates: Tensor) -> Tensor:
+        """Draws of the whole layer, which are zero wherever the posterior is the prior."""
+        return self.directions @ self.layer.by_output(coordinates)
+
     def weights(self, coordinates: Tensor, noise: Noise) -> Tensor:
         """Draws of the whole layer, with all other directions drawn from the prior."""
-        draws, _, outputs = coordinates.shape
-        prior = self.layer.prior_std * noise.normal(draws, len(self.directions), outputs)
-        return prior + self.directions @ (coordinates - self.directions.T @ prior)
+        sampled = self.sampled_part(coordinates)
+        prior = self.layer.prior_std * noise.normal(*sampled.shape)
+        covered = prior - prior.mean(-1, keepdim=True) if self.layer.is_softmax else prior
+        return sampled + prior - self.directions @ (self.directions.T @ covered)

@@ -7,6 +7,7 @@ import numpy as np
 
 from uqflow.core.errors import counted
 from uqflow.data.dataset import GRID, Dataset
+from uqflow.learning.sampling.chain import has_converged
 from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
 from uqflow.report.figures.curves import draw_over_seeds, method_keys
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
@@ -73,9 +74,10 @@ def audit_sampler(results: Results) -> Sheet:
     """The compiled sampler against Pyro, on the same posterior."""
     sheet, letters = Sheet(results), iter(ascii_lowercase)
     sheet.note(
-        "Each dot is one weight of the output layer, and the line marks equality. Both engines "
-        "run NUTS on the same whitened posterior, so they should differ by Monte Carlo error. "
-        "Effective draws can outnumber the draws, n, and are capped at n log10(n)."
+        "Each dot is one sampled weight of the output layer, which for classes is a contrast "
+        "between them, and the line marks equality. Both engines run NUTS on the same whitened "
+        "posterior, so they should differ by Monte Carlo error. Effective draws can outnumber the "
+        "draws, n, and are capped at n log10(n)."
     )
     for entry in results.entries:
         _compare(sheet, entry, letters)
@@ -105,4 +107,11 @@ def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
 def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:
     ess, r_hat, divergences = (moments[f"{engine}/{name}"] for name in DIAGNOSTICS)
     diverged = counted(int(divergences), "divergence")
-    return f"{ENGINES[engine]}: smallest ESS {ess:.0f}, largest R-hat {r_hat:.2f}, {diverged}"
+    verdict = (
+        ""
+        if has_converged({"min_ess": float(ess), "max_r_hat": float(r_hat)})
+        else " (not converged)"
+    )
+    return (
+        f"{ENGINES[engine]}: smallest ESS {ess:.0f}, largest R-hat {r_hat:.3f}{verdict}, {diverged}"
+    )

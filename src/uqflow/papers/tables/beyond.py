@@ -18,7 +18,7 @@ COLUMNS = (
     estimated("auroc", "AUROC"),
     estimated("auroc_epistemic", "AUROC, epistemic"),
     Column("min_ess", "ESS", ".0f"),
-    Column("max_r_hat", "R-hat", ".2f"),
+    Column("max_r_hat", "R-hat", ".3f"),
     Column("divergences", "Divergences", "d"),
     Column("ood"),
     Column("trained_on_ood"),
@@ -65,7 +65,7 @@ def _row(entry: Entry) -> Row:
         **confidence_row(entry),
         **{metric: estimate(entry.score(metric)) for metric in ("nll", "ece")},
         "auroc_epistemic": _epistemic_auroc(entry),
-        **_worst_mixing(entry),
+        **entry.worst_mixing,
     }
 
 
@@ -75,15 +75,3 @@ def _epistemic_auroc(entry: Entry) -> Cell:
     if entry.score("epistemic", ood).max() < ROUNDING:
         return None
     return estimate(entry.score("auroc_epistemic", ood))
-
-
-def _worst_mixing(entry: Entry) -> dict[str, Cell]:
-    """Nothing for a method that runs no chain."""
-    last = [record for seed in entry.seeds for record in entry.history(seed)[-1:]]
-    if not last or "min_ess" not in last[0]:
-        return {}
-    return {
-        "min_ess": min(record["min_ess"] for record in last),
-        "max_r_hat": max(record["max_r_hat"] for record in last),
-        "divergences": int(max(record["divergences"] for record in last)),
-    }

@@ -30,6 +30,7 @@ METRICS_NOTES = (
     "AUROC tells test inputs from OOD ones. The plain column scores by the largest class "
     "probability, or for regression by the STD of the mean. The paper does not say what its STD "
     "is taken over, so both readings are given. No STD includes observation noise.",
+    "The table hybrid_diagnostics shows how well HybridBNN's chains have mixed.",
 )
 
 
@@ -75,8 +76,9 @@ DIAGNOSTICS_COLUMNS = (
 DIAGNOSTICS_NOTES = (
     "ESS is the smallest bulk effective sample size, and R-hat the largest rank-normalised R-hat, "
     "of the predictions for validation rows. The objective is EM's, for one row, up to a constant.",
-    "The plain columns describe the last E-step, whose draws make the predictions. The worst "
-    "values are over all E-steps.",
+    "The plain columns describe the last E-step, whose draws make the predictions. Its chains "
+    "run `thinning` transitions for each draw, so ESS can exceed the draws. The worst values are "
+    "over all E-steps; the earlier ones are shorter, and are judged on fewer rows.",
 )
 
 

@@ -73,7 +73,7 @@ class Sheet:
         self.figure = Figure((WIDTH, 1), DPI)
         self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = Numbers()
-        self._notes = [results.seeds_note] if results.experiments else []
+        self._notes = [results.seeds_note, *results.chain_notes] if results.experiments else []
         self._warning = results.warning
         self._boxes: dict[Axes, Bbox] = {}
         self._y = -EDGE
