@@ -21,7 +21,13 @@ from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.em_options import EmOptions
 from uqflow.learning.likelihoods import Gaussian
-from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, Chain, diagnose, sampling_warning
+from uqflow.learning.sampling.chain import (
+    MAX_TREE_DEPTH,
+    Chain,
+    diagnose,
+    has_converged,
+    sampling_warning,
+)
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
 from uqflow.learning.sampling.subspace import Subspace
@@ -258,7 +264,8 @@ class MonteCarloEm(Model):
 
     def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
         if warning := sampling_warning(history):
-            logger.warning("%s Raise the options warmup and thinning.", warning)
+            advice = "" if has_converged(history[-1]) else " Raise the options warmup and thinning."
+            logger.warning("%s%s", warning, advice)
         *earlier, _ = history
         least = MIN_ROUND_ESS_SHARE * self.options.chains * self.round_effort().draws
         if poor := sum(record["min_ess"] < least for record in earlier):
