@@ -2,22 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from uqflow.cli import options
+
+if TYPE_CHECKING:
+    from uqflow.data.reading.table import Reading
 
 
 @click.command()
 @click.argument("data", type=click.Path(path_type=Path))
 @options.target
 @options.task
+@options.reading
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
 def inspect(
     data: Path,
     target: str | None,
     task: Literal["classification", "regression"] | None,
+    reading: "Reading",
     as_json: bool,
 ) -> None:
     """Show how DATA is read, and what each column is taken to be.
@@ -29,7 +34,7 @@ def inspect(
     from uqflow.data.reading.read import read_table
 
     # A file too short to train on is still worth looking at, as is one meant for prediction.
-    understood = understand(read_table(data), target, task, min_rows=1)
+    understood = understand(read_table(data, reading), target, task, min_rows=1)
     if understood.schema.target is not None and len(understood.features) < MIN_ROWS:
         understood.warnings.append(f"Too few rows to compare methods: {MIN_ROWS} are needed.")
     if as_json:

@@ -1,5 +1,9 @@
 """Options that several commands share."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 target = click.option(
@@ -14,3 +18,35 @@ cores = click.option("--cores", type=click.IntRange(min=1), help="Jobs at once. 
 profile = click.option(
     "--profile", help="A Snakemake profile: slurm, gpu, cluster-generic, or a folder."
 )
+
+_READING: dict[str, dict[str, Any]] = {
+    "sheet": {"metavar": "NAME", "help": "A workbook's sheet: a name, or a number from 1."},
+    "encoding": {"metavar": "NAME", "help": "A text file's encoding, such as utf-8 or cp1252."},
+    "header_rows": {
+        "metavar": "N",
+        "type": click.IntRange(min=0),
+        "help": "How many filled rows stand above the data; 0 for no header.",
+    },
+    "missing": {
+        "metavar": "[COL=]MARK",
+        "multiple": True,
+        "help": "A value that means missing. Repeat it for more.",
+    },
+    "ignore": {"metavar": "A,B", "multiple": True, "help": "Columns to leave out."},
+    "categorical": {"metavar": "A,B", "multiple": True, "help": "Columns to read as labels."},
+}
+
+
+def reading(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading a table. The command gets them as one `Reading`, `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(**given: Any) -> None:
+        from uqflow.data.reading.table import Reading
+
+        asked = Reading(**{name: given.pop(name) for name in _READING})
+        command(reading=asked, **given)
+
+    for name, details in reversed(_READING.items()):
+        click.option(f"--{name.replace('_', '-')}", **details)(with_reading)
+    return with_reading

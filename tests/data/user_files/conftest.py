@@ -1,19 +1,26 @@
 import pytest
 
+from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
+from uqflow.data.reading.table import Reading
 
 
 @pytest.fixture
-def load(tmp_path):
-    """Write text or bytes to a file whose path has spaces, and read it back."""
+def save(tmp_path):
+    """Write text or bytes to a file whose path has spaces."""
 
-    def write_and_read(content, name="my data.csv"):
-        path = tmp_path / name
+    def write(content):
+        path = tmp_path / "my data.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path)
+        return path
 
-    return write_and_read
+    return write
+
+
+@pytest.fixture
+def load(save):
+    return lambda content, **reading: read_table(save(content), Reading(**reading))
 
 
 @pytest.fixture
@@ -21,9 +28,22 @@ def learn(load):
     """Understand a file of any length."""
 
     def load_and_understand(content, target=None, **options):
-        return understand(load(content), target, **{"min_rows": 1, **options})
+        reading = {name: options.pop(name) for name in Reading.model_fields if name in options}
+        return understand(load(content, **reading), target, **{"min_rows": 1, **options})
 
     return load_and_understand
+
+
+@pytest.fixture
+def apply(save):
+    """A later file's features and warnings, under a schema that has been stored and loaded."""
+
+    def parse(found, content, **reading):
+        schema = found.schema.model_validate_json(found.schema.model_dump_json())
+        table = read_like(save(content), schema, Reading(**reading))
+        return parse_features(table, schema), table.warnings
+
+    return parse
 
 
 @pytest.fixture

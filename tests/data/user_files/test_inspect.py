@@ -33,6 +33,19 @@ def test_readable_table_without_a_target(inspect):
     assert {"Rows: 30", "size numeric 5 2", "same ignored 0 it is constant"} <= set(lines)
 
 
+def test_the_reading_options_reach_the_reader(inspect):
+    options = (
+        "--missing 3 --missing b --ignore same --categorical 0 --header-rows 2 --encoding ascii"
+    )
+    report = json.loads(inspect("--json", *options.split()).stdout)
+    assert report["rows"] == 29
+    assert [(each["kind"], each["missing"]) for each in report["columns"]] == [
+        ("categorical", 15),
+        ("ignored", 0),
+        ("categorical", 15),
+    ]
+
+
 def test_an_error_is_one_plain_message(inspect):
     result = inspect("--target", "sise")
     assert result.exit_code == 1

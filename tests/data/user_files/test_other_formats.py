@@ -11,6 +11,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.matching import parse_features
 from uqflow.data.columns.understand import understand
+from uqflow.data.reading import limits
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import Table
 
@@ -128,3 +129,59 @@ def test_colour_is_kept_and_grey_images_fit_a_colour_model(tmp_path):
     assert found.features.iloc[:, :3].to_numpy().tolist() == [[0, 0, 1], [1, 0, 0]]
     grey = read_table(save_images(tmp_path / "grey", {"1.png": "white"}))
     assert np.array_equal(parse_features(grey, found.schema), np.ones((1, 3 * 28 * 28)))
+
+
+RAMP = np.array([0, 1, 2, 40, 100])
+
+
+def save_levels(folder, levels, suffix):
+    for place, level in enumerate(levels):
+        (folder / "ab"[place % 2]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.full((9, 5), level)).save(folder / "ab"[place % 2] / f"{place}{suffix}")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("levels", "suffix"),
+    [
+        (RAMP.astype(np.uint16) + 3000, ".png"),
+        (RAMP.astype(np.uint16) * 600, ".pgm"),
+        (RAMP.astype(np.uint16).astype(">u2"), ".tif"),
+        (RAMP.astype(np.int32) * 10**6 - 5, ".tif"),
+        (RAMP.astype(np.float32) * 1e-5 - 2e-4, ".tiff"),
+    ],
+)
+def test_deep_images_keep_their_levels_on_one_scale(tmp_path, levels, suffix):
+    found = understood(save_levels(tmp_path / "training", levels, suffix))
+    assert np.allclose(found.features, RAMP[[0, 2, 4, 1, 3], None] / 100, atol=1e-6)
+    schema = found.schema.model_validate_json(found.schema.model_dump_json())
+    later = read_table(save_levels(tmp_path / "later", levels[3:4], suffix))
+    assert np.allclose(parse_features(later, schema), 0.4, atol=1e-6)
+    with pytest.raises(UqflowError, match="more than 8 bits"):
+        parse_features(read_table(save_images(tmp_path / "shallow", {"1.png": "white"})), schema)
+
+
+def test_a_model_without_a_range_reads_the_top_8_bits_and_refuses_floats(tmp_path):
+    schema = understood(save_levels(tmp_path / "t", np.uint8([0, 9]), ".png")).schema
+    deep = read_table(save_levels(tmp_path / "deep", np.uint16([51 * 256 + 200]), ".png"))
+    assert np.allclose(parse_features(deep, schema), 0.2)
+    floats = read_table(save_levels(tmp_path / "floats", np.float32([0.5]), ".tif"))
+    with pytest.raises(UqflowError, match="share no scale"):
+        parse_features(floats, schema)
+
+
+def test_mixed_depths_and_pixels_that_are_no_numbers_are_warned_of(tmp_path):
+    save_levels(tmp_path, np.uint16([300, 400]), ".png")
+    save_levels(tmp_path, np.uint8([3]), ".bmp")
+    save_levels(tmp_path, np.float32([np.nan]), ".tif")
+    cut, skipped = understood(tmp_path).warnings[:2]
+    assert "top 8 bits of 'a/0.png', 'b/1.png'" in cut
+    assert "a/0.tif" in skipped
+
+
+def test_a_long_sheet_is_refused_before_it_is_opened(tmp_path, monkeypatch):
+    pd.DataFrame({"x": range(200), "y": "a"}).to_excel(tmp_path / "t.xlsx", index=False)
+    monkeypatch.setattr(limits, "MAX_ROWS", 50)
+    monkeypatch.delattr(openpyxl, "load_workbook")
+    with pytest.raises(UqflowError, match="more than 50 rows"):
+        read_table(tmp_path / "t.xlsx")

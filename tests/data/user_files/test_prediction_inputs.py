@@ -6,7 +6,7 @@ import pytest
 
 from uqflow.core.errors import UqflowError
 from uqflow.data.columns.encoder import Encoder
-from uqflow.data.columns.matching import parse_features
+from uqflow.data.columns.matching import parse_features, parse_targets
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.table import Table
 
@@ -61,6 +61,66 @@ def test_refusals(learn, load, training, target, content, cause):
     schema = learn(training, target).schema
     with pytest.raises(UqflowError, match=cause):
         parse_features(load(content), schema)
+
+
+@pytest.mark.parametrize(
+    ("trained", "later"),
+    [
+        (["True", "False"], ["1", "0"]),
+        (["True", "False"], ["1.0", "no"]),
+        (["Yes", "No"], ["TRUE", "F"]),
+        (["1", "0"], ["True", "False"]),
+        (["$1.5", "2"], ["1.5", "$2"]),
+        (["1.5 kg", "2 kg"], ["1.5", "2 kg"]),
+    ],
+)
+def test_another_spelling_gives_the_same_features(learn_column, apply, trained, later):
+    found = learn_column(trained)
+    features, _ = apply(found, "x,other\n{},0\n{},1\n".format(*later))
+    pd.testing.assert_frame_equal(features, found.features)
+
+
+def test_a_letter_is_a_truth_value_only_among_others(learn_column, apply):
+    assert apply(learn_column(["f", "m"]), "x,other\n0,0\n")[0]["x"].tolist() == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("trained", "cell", "day", "other", "others_day"),
+    [
+        ("31/01/2024", "03/04/2024", "2024-04-03", "01/25/2024", "2024-01-25"),
+        ("01/31/2024", "03/04/2024", "2024-03-04", "25/01/2024", "2024-01-25"),
+        ("01.31.2024", "03.04.2024", "2024-03-04", "25.01.2024", "2024-01-25"),
+    ],
+)
+def test_no_row_changes_anothers_date(learn_column, apply, trained, cell, day, other, others_day):
+    found = learn_column([trained, "2024-05-05"])
+    alone, warnings = apply(found, f"x,other\n{cell},0\n")
+    assert (alone["x"].astype(str).tolist(), warnings) == ([day], [])
+    both, warnings = apply(found, f"x,other\n{cell},0\n{other},0\n")
+    assert both["x"].astype(str).tolist() == [day, others_day]
+    assert "opposite order" in warnings[0]
+
+
+def test_points_put_the_day_first_whatever_slashes_did(learn_column, apply):
+    features, _ = apply(learn_column(["1/31/2024", "2/1/2024"]), "x,other\n03.04.2024,0\n")
+    assert features["x"].astype(str).tolist() == ["2024-04-03"]
+
+
+def test_a_decimal_mark_that_other_rows_overrule_is_warned_of(learn_column, apply):
+    _, warnings = apply(learn_column(["1,234.5", "2"]), 'x,other\n"1,234",0\n"5,5",0\n')
+    assert "Unlike in training" in warnings[0]
+
+
+def test_targets_are_read_as_in_training(learn, load):
+    schema = learn("x,y\n1,True\n2,False\n3,void\n", "y", missing=["void"]).schema
+    codes = parse_targets(load("x,y\n1,0\n2,void\n3,TRUE\n"), schema)
+    assert np.array_equal(codes, [0, np.nan, 1], equal_nan=True)
+    with pytest.raises(UqflowError, match="'maybe' at line 3, which is none of"):
+        parse_targets(load("x,y\n1,0\n2,maybe\n"), schema)
+    schema = learn(UNNAMED, "1", task="regression").schema
+    assert parse_targets(load("1,2.5,3\n"), schema).tolist() == [2.5]
+    with pytest.raises(UqflowError, match="has 2 columns"):
+        parse_targets(load("1,3\n"), schema)
 
 
 def fit(rows=slice(None), **columns):

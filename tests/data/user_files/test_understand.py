@@ -9,6 +9,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
+from uqflow.data.reading.table import Table
 
 NOISE = np.random.default_rng(0).normal(size=(2, 60)).round(4)
 
@@ -50,6 +51,18 @@ def test_the_task_of_whole_numbers_is_a_stated_assumption(learn, values, task):
     assert found.schema.task == task
     assert f"{task} was assumed. --task" in found.notes[-1]
     assert learn(content, "y", task="regression").targets.dtype == np.float64
+
+
+@pytest.mark.parametrize("amounts", [range(1, 14), [*range(50, 700, 50)] * 4])
+def test_amounts_that_are_nearly_all_zero_are_not_classes(learn, amounts):
+    paid = [*amounts, *[0] * 1000]
+    assert learn(csv(x=np.resize(NOISE[0], len(paid)), y=paid), "y").schema.task == "regression"
+
+
+def test_a_declared_category_is_used_however_many_its_labels():
+    frame = pd.DataFrame({"code": pd.Categorical(range(100, 160)), "x": NOISE[0]})
+    found = understand(Table.from_frame(frame), None)
+    assert found.features["code"].tolist() == [str(code) for code in range(100, 160)]
 
 
 def test_rows_without_a_target_are_dropped_and_counted(learn):

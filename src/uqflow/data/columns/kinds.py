@@ -1,6 +1,8 @@
 """Decide what a feature column is, and parse it."""
 
 import re
+import shlex
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.schema import Column
 from uqflow.data.reading import dates
 from uqflow.data.reading.cells import (
+    FILLER,
     MISSING,
+    as_missing,
     as_text,
     fold,
     gaps_in,
@@ -21,18 +25,27 @@ from uqflow.data.reading.cells import (
     map_distinct,
     matches,
 )
-from uqflow.data.reading.numbers import QUANTITY, Numbers, read_numbers, require_numbers
+from uqflow.data.reading.numbers import (
+    FEW_VALUES,
+    QUANTITY,
+    Numbers,
+    could_be_labels,
+    read_numbers,
+    require_numbers,
+)
 from uqflow.data.reading.table import Remarks, Table
 
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "unnamed"}
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
-_PLACEHOLDERS = (-999, -9999, -99999)
-# Up to this many distinct values, a column can be a set of categories whatever they look like.
-FEW_VALUES = 20
+_OTHERWISE = ". --categorical reads a column as labels, and --ignore leaves it out"
+_TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"], "1"),
+    **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"], "0"),
+}
 
 
-def numbers_in(values: pd.Series, table: Table) -> Numbers:
+def numbers_in(values: pd.Series, table: Table, unit: str | None = None) -> Numbers:
     """Any column as numbers: typed ones as they are, others through their text."""
     if values.dtype.kind == "c":
         raise UqflowError(
@@ -44,12 +57,31 @@ def numbers_in(values: pd.Series, table: Table) -> Numbers:
     if values.dtype.kind in "iuf":
         floats = values.to_numpy(dtype=np.float64, na_value=np.nan)
         return Numbers(floats, np.zeros(len(floats), dtype=bool))
-    return read_numbers(as_text(values), table.decimal, table.separator)
+    return read_numbers(as_text(values), table.decimal, table.separator, unit)
 
 
 def labels_in(text: pd.Series, dash_is_label: bool) -> pd.Series:
     """Clean text as folded labels, with NA for a gap."""
     return map_distinct(text, fold).mask(gaps_in(text, dash_is_label))
+
+
+def _meaning(label: str) -> str | None:
+    """What the spellings of one number or truth value share: "1" for 1, 01, 1,0, True and yes."""
+    if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", label):
+        return f"{number[1]}{number[2]}.{number[3] or ''}".rstrip(".")
+    return _TRUTHS.get(label)
+
+
+def respellable(labels: Iterable[str]) -> tuple[str, ...]:
+    """Distinct folded labels in order, if each has a meaning of its own. Otherwise none."""
+    labels = sorted(labels)
+    return tuple(labels) if len(set(map(_meaning, labels)) - {None}) == len(labels) else ()
+
+
+def spelt_as(text: pd.Series, labels: Iterable[str]) -> pd.Series:
+    """Clean text, with each cell that means one of the `respellable` labels spelt as that one."""
+    known = {_meaning(label): label for label in labels}
+    return map_distinct(text, lambda cell: known.get(_meaning(fold(cell)), cell)) if known else text
 
 
 def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) -> None:
@@ -64,8 +96,9 @@ def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) ->
         )
 
 
-def numeric_column(name: str, numbers: Numbers, table: Table, remarks: Remarks) -> Column:
+def numeric_column(values: pd.Series, numbers: Numbers, table: Table, remarks: Remarks) -> Column:
     """Describe checked numbers, and say what had to be assumed to read them."""
+    name = str(values.name)
     filled = numbers.values[~np.isnan(numbers.values)]
     # A decimal point is no assumption where commas separate, or where the file shows it elsewhere.
     is_plain = "." in numbers.ambiguous and numbers.decimal == "."
@@ -77,12 +110,21 @@ def numeric_column(name: str, numbers: Numbers, table: Table, remarks: Remarks) 
         )
     if numbers.unit:
         remarks.notes.append(f"Column {name!r} was read as numbers in {numbers.unit!r}.")
-    lowest = filled.min()
-    if lowest in _PLACEHOLDERS and (filled[filled > lowest] > lowest / 2).all():
-        remarks.warnings.append(
-            f"Column {name!r} holds {lowest:.0f}, which was kept as a number. "
-            "If it stands for a missing value, leave those cells empty."
-        )
+    if numbers.limit:
+        remarks.notes.append(remark_on_limits(name, numbers))
+    if values.dtype.kind == "O" and len(filled) < len(values):
+        gaps = as_text(values[np.isnan(numbers.values)])
+        if len(marks := gaps[matches(gaps, FILLER) & ~is_among(gaps, MISSING)].unique()):
+            remarks.notes.append(f"In column {name!r}, {listed(marks)} was read as missing.")
+    distinct, counts = np.unique(filled, return_counts=True)
+    for end, others in [(0, distinct[1:]), (-1, distinct[:-1])]:
+        if len(others) and _is_placeholder(distinct[end], counts[end], others):
+            mark = f"{distinct[end]:.15g}"
+            remarks.warnings.append(
+                f"Column {name!r} holds {mark}, far from its other values, and it was kept as a "
+                f"number. If it stands for a missing value, pass --missing {mark}, or "
+                f"--missing {shlex.quote(f'{name}={mark}')} for this column alone."
+            )
     return Column(
         name=name,
         kind="numeric",
@@ -90,11 +132,33 @@ def numeric_column(name: str, numbers: Numbers, table: Table, remarks: Remarks) 
         mean=float(filled.mean()),
         decimal=numbers.decimal,
         unit=numbers.unit,
+        labels=("0", "1") if distinct.tolist() == [0, 1] else (),
     )
+
+
+def remark_on_limits(name: str, numbers: Numbers) -> str:
+    return (
+        f"In column {name!r}, limits such as {numbers.limit!r} were read as the limit itself. "
+        f"To leave them out, pass --missing {shlex.quote(numbers.limit)}."
+    )
+
+
+def _is_placeholder(value: float, count: int, others: np.ndarray) -> bool:
+    """Whether a column's least or greatest value looks like a code for "not measured"."""
+    gap = np.abs(others - value).min()
+    if re.fullmatch(r"-?9{3,}(\.9+)?", f"{value:.15g}") and gap > abs(value) / 2:
+        return True
+    # Readings in the thousands hide -200 by their spread, but not by their sign.
+    is_far = gap > np.ptp(others) * (1 if value < 0 else 2) or (value <= -9 and others[0] >= 0)
+    return bool(is_far and count > 1 and value != 0 and len(others) >= 5)
 
 
 def infer_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
     """A column's description and its parsed values. Remarks on an ignored column are dropped."""
+    if isinstance(values.dtype, pd.CategoricalDtype):  # declared, so however many its labels
+        column, parsed = _categorical_column(as_text(values), remarks)
+        if column.missing < len(values):
+            return column, parsed
     own = Remarks()
     column, parsed = _parse(values, table, own)
     reason = _reason_to_ignore(column, pd.Series(parsed).dropna(), table)
@@ -110,7 +174,7 @@ def _parse(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, A
     name = str(values.name)
     if values.dtype.kind == "M":
         return _date_column(name, dates.from_typed(values))
-    if values.dtype.kind == "b" or isinstance(values.dtype, pd.CategoricalDtype):
+    if values.dtype.kind == "b":
         return _categorical_column(as_text(values), remarks)
 
     numbers = numbers_in(values, table)
@@ -118,10 +182,10 @@ def _parse(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, A
     if not has_numbers and not numbers.stray.any():
         return _categorical_column(as_text(values), remarks)
     if has_numbers and _is_numeric(name, numbers):
-        floats = require_numbers(values, numbers)
+        floats = require_numbers(values, numbers, _OTHERWISE)
         stamps = dates.from_numbers(floats) if _words(name) & _DATE_WORDS else None
         if stamps is None:
-            return numeric_column(name, numbers, table, remarks), floats
+            return numeric_column(values, numbers, table, remarks), floats
         first = int(np.argmax(~np.isnan(floats)))
         remarks.notes.append(
             f"The numbers in column {name!r} were assumed to be dates: "
@@ -130,13 +194,23 @@ def _parse(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, A
         return _date_column(name, stamps)
 
     text = as_text(values)
-    if dates.looks_like_dates(text):
+    if dates.looks_like_times(text):
+        remarks.notes.append(f"Column {name!r} was read as a time of day.")
+        return _date_column(
+            name, dates.require_dates(text, dates.read_times(text)), time_of_day=True
+        )
+    if dates.looks_like(text, dates.DATE):
         return _text_date_column(text, table, remarks)
     gaps = is_among(text, MISSING)
-    if matches(text[~gaps], QUANTITY).mean() >= 0.5 and not _words(name) & _ID_WORDS:
+    if (
+        matches(text[~gaps], QUANTITY).mean() >= 0.5
+        and numbers.stray.any()
+        and not _words(name) & _ID_WORDS
+    ):
         remarks.warnings.append(
             f"{locate(text, numbers.stray)}, so it was read as text, not as numbers. "
-            "If it holds numbers, write them all in one way."
+            f"If it holds numbers, {as_missing(text, numbers.stray)}. "
+            "If it holds labels, --categorical says so."
         )
     return _categorical_column(text, remarks)
 
@@ -145,9 +219,8 @@ def _is_numeric(name: str, numbers: Numbers) -> bool:
     """Whether text among the numbers is a slip to refuse, rather than a label as in 1, 2, 3+."""
     if not numbers.stray.any():
         return True
-    filled = numbers.values[~np.isnan(numbers.values)]
-    could_be_labels = (filled == np.round(filled)).all() and len(np.unique(filled)) <= FEW_VALUES
-    return numbers.share >= 0.9 and not could_be_labels and not _words(name) & _ID_WORDS
+    is_labels = could_be_labels(numbers.values) or _words(name) & _ID_WORDS
+    return numbers.share >= 0.9 and not is_labels
 
 
 def _text_date_column(text: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
@@ -159,22 +232,25 @@ def _text_date_column(text: pd.Series, table: Table, remarks: Remarks) -> tuple[
             f"In column {text.name!r}, dates such as {read.ambiguous!r} were assumed to have the "
             f"{order} first. If they do not, write them as 2024-01-31."
         )
-    return _date_column(str(text.name), dates.require_dates(text, read), read.day_first)
+    stamps, dotted = dates.require_dates(text, read), bool(matches(text, dates.DOTTED).any())
+    return _date_column(str(text.name), stamps, day_first=read.day_first, dotted=dotted)
 
 
-def _date_column(
-    name: str, stamps: np.ndarray, day_first: bool | None = None
-) -> tuple[Column, Any]:
-    missing = int(np.isnat(stamps).sum())
-    return Column(name=name, kind="date", missing=missing, day_first=day_first), stamps
+def _date_column(name: str, stamps: np.ndarray, **style: Any) -> tuple[Column, Any]:
+    return Column(name=name, kind="date", missing=int(np.isnat(stamps).sum()), **style), stamps
 
 
 def _categorical_column(text: pd.Series, remarks: Remarks) -> tuple[Column, Any]:
     signs = has_signs(text)
     labels = labels_in(text, signs)
     remark_on_spellings(text, labels, remarks)
-    missing = int(labels.isna().sum())
-    column = Column(name=str(text.name), kind="categorical", missing=missing, dash_is_label=signs)
+    column = Column(
+        name=str(text.name),
+        kind="categorical",
+        missing=int(labels.isna().sum()),
+        dash_is_label=signs,
+        labels=respellable(labels.dropna().unique()),
+    )
     return column, labels.array
 
 
@@ -190,7 +266,10 @@ def _reason_to_ignore(column: Column, filled: pd.Series, table: Table) -> str | 
     # One label and gaps, as in a column of ticks, still tells rows apart.
     if distinct == 1 and not (column.kind == "categorical" and column.missing):
         return "it is constant"
-    if column.kind == "categorical":
+    if column.name in table.unnamed and column.kind == "numeric" and (filled % 1 == 0).all():
+        if filled.is_unique or distinct > FEW_VALUES:
+            return "it has no name and labels the rows"
+    elif column.kind == "categorical":
         if distinct > max(FEW_VALUES, len(filled) / 2) or distinct == len(filled) >= 10:
             return "its values seldom repeat, as in an ID or free text"
     # Whoever passes a DataFrame has chosen its numeric columns already.

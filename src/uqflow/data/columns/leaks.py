@@ -18,7 +18,7 @@ def leak_warnings(features: pd.DataFrame, targets: np.ndarray, task: Task) -> li
     rows = np.random.default_rng(0).permutation(len(features))[:_SAMPLE_ROWS]
     return [
         f"Column {name!r} predicts the target almost perfectly, so it may leak the answer. "
-        "Remove it unless it is known before the target is."
+        "Leave it out with --ignore unless it is known before the target is."
         for name, values in features.iloc[rows].reset_index(drop=True).items()
         if _leaks(values, pd.Series(targets[rows]), task)
     ]

@@ -1,43 +1,102 @@
 """Parse another table's columns as the training table's were, for prediction or as OOD data."""
 
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted, suggest
-from uqflow.data.columns.kinds import labels_in, numbers_in
+from uqflow.data.columns.kinds import labels_in, numbers_in, remark_on_limits, respellable, spelt_as
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import dates, images
-from uqflow.data.reading.cells import as_text, listed, locate
-from uqflow.data.reading.numbers import require_numbers
-from uqflow.data.reading.table import Table, match_name, name_by_position
+from uqflow.data.reading.cells import as_missing, as_text, fold, listed, locate, matches
+from uqflow.data.reading.numbers import READS_TWO_WAYS, require_numbers
+from uqflow.data.reading.read import read_table
+from uqflow.data.reading.table import Reading, Table, find_columns, match_name, name_by_position
+
+
+def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Table:
+    """Read a file as the training file was read, except where `reading` says otherwise."""
+    table = read_table(path, reading, schema.reading)
+    kinds = {match_name(each.name, table.names): each.kind for each in schema.features}
+    for option, allowed in [("ignore", None), ("categorical", "categorical")]:
+        for name in find_columns(table, getattr(table.reading, option), f"--{option}"):
+            if kinds.get(name) not in (None, allowed):
+                raise UqflowError(
+                    f"The model was trained on {name!r} as a {kinds[name]} column. "
+                    f"Leave it out of --{option}, or train again with that option."
+                )
+    return table
 
 
 def parse_features(table: Table, schema: Schema) -> pd.DataFrame:
-    """The schema's features, with one row for each of the table's, in order."""
+    """The schema's features, with one row for each of the table's, in order.
+
+    Whatever the user should check is added to the table's warnings.
+    """
     if schema.images != (table.source == "images"):
         needed = "a folder of images" if schema.images else "a table file, not images"
         raise UqflowError(f"This data is not of the kind used in training. Give {needed}.")
     if schema.images:
-        return images.scaled_pixels(table, [column.name for column in schema.features])
-    sources = _by_name(table, schema) if schema.has_header else _by_position(table, schema)
+        if table.measured is not None and not schema.pixel_range:
+            table.warnings.append("This model reads only the top 8 bits of each pixel.")
+        return images.scaled_pixels(
+            table, schema.pixel_range, [each.name for each in schema.features]
+        )
+    sources = _sources(table, schema, [column.name for column in schema.features])
     return pd.DataFrame(
         {column.name: _parse(sources[column.name], column, table) for column in schema.features}
     )
 
 
-def _by_name(table: Table, schema: Schema) -> dict[str, pd.Series]:
-    wanted = [column.name for column in schema.features]
+def parse_targets(table: Table, schema: Schema) -> np.ndarray:
+    """Each row's number, or the place of its class in the schema's. NaN where it has none."""
+    column = next(each for each in schema.columns if each.role == "target")
+    if schema.images:  # folder names are meant exactly as they are
+        if images.LABEL not in table.frame:
+            raise UqflowError("The images have no classes. Put them in a sub-folder for each.")
+        labels = values = table.frame[images.LABEL]
+        classes = schema.classes
+    else:
+        values = _sources(table, schema, [column.name])[column.name]
+        if schema.task == "regression":
+            return _parse_numbers(values, column, table)
+        classes = [fold(name) for name in schema.classes]
+        labels = labels_in(spelt_as(as_text(values), respellable(classes)), "-" in classes)
+    codes = labels.map({name: code for code, name in enumerate(classes)})
+    if (unknown := (codes.isna() & labels.notna()).to_numpy()).any():
+        raise UqflowError(
+            f"{locate(values, unknown)}, which is none of the model's classes: "
+            f"{listed(schema.classes)}. Correct it, or {as_missing(values, unknown)}."
+        )
+    return codes.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _sources(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
+    """The table's columns under their names in training, without the marks for a gap."""
+    is_named = table.has_header and all(each.name in table.frame for each in schema.features)
+    found = (_by_name if schema.has_header or is_named else _by_position)(table, schema, wanted)
+    if not (marks := schema.reading.missing + table.reading.missing):
+        return found
+    return dict(replace(table, frame=pd.DataFrame(found)).without_marks(marks).items())
+
+
+def _by_name(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
     if not table.has_header:
         raise UqflowError(
             "The file has no header, but the training file had one. "
-            f"Add a first line that names the columns {listed(wanted, most=30)}."
+            f"Pass --header-rows if it has, or add a line that names {listed(wanted, most=30)}."
         )
     # A column named exactly as in training cannot also stand in for one that differs in case.
     spare = sorted(set(table.names) - {column.name for column in schema.columns})
-    found = {name: name if name in table.frame else match_name(name, spare) for name in wanted}
+    aliases = {alias: name for alias, name in table.aliases.items() if name in spare}
+    found = {
+        name: name if name in table.frame else match_name(name, spare) or aliases.get(name)
+        for name in wanted
+    }
     uses = Counter(found.values())
     if absent := [name for name, match in found.items() if match is None or uses[match] > 1]:
         hint = f" For {absent[0]!r}: {suggest(absent[0], spare)}" if spare else ""
@@ -48,16 +107,14 @@ def _by_name(table: Table, schema: Schema) -> dict[str, pd.Series]:
     return {name: table.frame[match] for name, match in found.items()}
 
 
-def _by_position(table: Table, schema: Schema) -> dict[str, pd.Series]:
-    if table.has_header and all(column.name in table.frame for column in schema.features):
-        return _by_name(table, schema)
+def _by_position(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
     everything = [column.name for column in schema.columns]
     without_target = [name for name in everything if name != schema.target]
     width = len(table.names)
     fitting = [
         names
         for names in (without_target, everything)
-        if width <= len(names) <= width + table.empty_tail
+        if set(wanted) <= set(names) and width <= len(names) <= width + table.empty_tail
     ]
     add_header = (
         f"add a header that names them as in training, from {name_by_position(0)} to "
@@ -82,14 +139,18 @@ def _by_position(table: Table, schema: Schema) -> dict[str, pd.Series]:
 
 def _parse(values: pd.Series, column: Column, table: Table) -> Any:
     if column.kind == "categorical":
-        return labels_in(as_text(values), column.dash_is_label).array
+        return labels_in(spelt_as(as_text(values), column.labels), column.dash_is_label).array
+    if column.time_of_day:
+        return dates.require_dates(values, dates.read_times(as_text(values)))
     if column.kind == "date":
         return _parse_dates(values, column, table)
     return _parse_numbers(values, column, table)
 
 
 def _parse_numbers(values: pd.Series, column: Column, table: Table) -> np.ndarray:
-    numbers = numbers_in(values, table)
+    if column.labels and values.dtype.kind not in "iuf":
+        values = spelt_as(as_text(values), column.labels)
+    numbers = numbers_in(values, table, column.unit)
     floats = require_numbers(values, numbers)
     filled = ~np.isnan(floats)
     # A bare number is taken to be in the training unit, but 0.45 or 45 may both mean 45%.
@@ -105,6 +166,19 @@ def _parse_numbers(values: pd.Series, column: Column, table: Table) -> np.ndarra
             "or a thousands separator. Save the file with commas between columns, decimal points "
             "and no thousands separators."
         )
+    # Only other rows can have overruled training here, and they may be the ones that are wrong.
+    differs = numbers.decimal != column.decimal and table.separator != ";"
+    if (
+        differs
+        and values.dtype.kind == "O"
+        and (two_ways := matches(as_text(values), READS_TWO_WAYS)).any()
+    ):
+        table.warnings.append(
+            f"{locate(values, two_ways)}. Unlike in training, {numbers.decimal!r} was taken "
+            "for the decimal mark, as in other cells of this file. Check that all use it."
+        )
+    if numbers.limit:
+        table.warnings.append(remark_on_limits(str(values.name), numbers))
     return floats
 
 
@@ -115,10 +189,19 @@ def _parse_dates(values: pd.Series, column: Column, table: Table) -> np.ndarray:
     if numbers.share == 1 and (stamps := dates.from_numbers(numbers.values)) is not None:
         return stamps
     text = as_text(values)
-    read = dates.read_dates(text, column.day_first)
-    if read.ambiguous and column.day_first is None:
-        raise UqflowError(
-            f"{locate(text, np.asarray(text == read.ambiguous))}, which could have the day or the "
-            "month first. Write dates as 2024-01-31."
+    read = dates.read_dates(text, column.day_first, settled=column.day_first is not None)
+    # Points put the day first, unless training showed otherwise with points of its own.
+    if column.day_first is False and not column.dotted:
+        dotted = matches(text, dates.DOTTED)
+        read.values[dotted] = dates.read_dates(text[dotted], True, settled=True).values
+        read.ambiguous = dates.read_dates(text[~dotted], False, settled=True).ambiguous
+    if read.ambiguous:
+        where = locate(text, np.asarray(text == read.ambiguous))
+        doubt = f"{where}, which could have the day or the month first"
+        if column.day_first is None:
+            raise UqflowError(f"{doubt}. Write dates as 2024-01-31.")
+        table.warnings.append(
+            f"{doubt}. It was read with the {'day' if column.day_first else 'month'} first, as in "
+            "training, though other rows have the opposite order. Check them."
         )
     return dates.require_dates(text, read)

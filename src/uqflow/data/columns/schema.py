@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from uqflow.core.settings import Task
-from uqflow.data.reading.table import DecimalMark
+from uqflow.data.reading.numbers import DecimalMark
+from uqflow.data.reading.table import Precedent
 
 Role = Literal["feature", "target", "group", "time"]
 
@@ -14,6 +15,7 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+# Models are stored with these fields, so a new one needs a default that changes nothing for them.
 class Column(Frozen):
     name: str
     kind: Literal["numeric", "categorical", "date", "ignored"]
@@ -27,6 +29,10 @@ class Column(Frozen):
     unit: str = ""
     day_first: bool | None = None
     dash_is_label: bool = False  # as in a column of + and -
+    dotted: bool = False  # its dates were written with points
+    time_of_day: bool = False  # a date column that holds times alone
+    # Its labels, if each is a number or a word for true or false, and so has other spellings.
+    labels: tuple[str, ...] = ()
 
 
 class Schema(Frozen):
@@ -36,6 +42,8 @@ class Schema(Frozen):
     columns: list[Column]  # all of them in the file's order, the target included
     has_header: bool = True
     images: bool = False
+    pixel_range: tuple[float, float] | None = None  # what became 0 and 1; None for 8-bit images
+    reading: Precedent = Precedent()
 
     @property
     def features(self) -> list[Column]:

@@ -8,7 +8,6 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.settings import Task
 from uqflow.data.columns.kinds import (
-    FEW_VALUES,
     labels_in,
     numbers_in,
     numeric_column,
@@ -16,8 +15,8 @@ from uqflow.data.columns.kinds import (
 )
 from uqflow.data.columns.schema import Column
 from uqflow.data.reading.cells import as_text, has_signs, listed
-from uqflow.data.reading.dates import looks_like_dates
-from uqflow.data.reading.numbers import Numbers, require_numbers
+from uqflow.data.reading.dates import DATE, looks_like
+from uqflow.data.reading.numbers import FEW_VALUES, require_numbers
 from uqflow.data.reading.table import Remarks, Table
 
 MAX_CLASSES = 1_000
@@ -35,12 +34,14 @@ class Target:
 
 def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Remarks) -> Target:
     name, numbers = str(values.name), numbers_in(values, table)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        task = task or "classification"
     # "Unknown" among classes is a class, as is a unit that tells "5 kg" from "5 g".
-    if task == "classification" and (numbers.stray.any() or numbers.unit):
+    if task == "classification" and (numbers.stray.any() or numbers.unit or numbers.limit):
         return _text_classes(as_text(values), remarks)
     if task is None and numbers.stray.any():
         text = as_text(values)
-        if looks_like_dates(text):
+        if looks_like(text, DATE):
             raise UqflowError(
                 f"The target {name!r} holds dates. Turn them into a number, such as days since a "
                 "start, or pass --task classification."
@@ -49,27 +50,29 @@ def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Rem
         if numbers.share <= 0.5 or (numbers.unit and text.nunique() <= FEW_VALUES):
             return _text_classes(text, remarks)
 
-    otherwise = ", or pass --task classification if the values are labels"
+    otherwise = ". If the values are labels, pass --task classification"
     floats = require_numbers(values, numbers, otherwise)
     known = ~np.isnan(floats)
     if not known.any():
         raise UqflowError(f"The target {name!r} is empty. Fill it in, or choose another column.")
     distinct, codes = np.unique(floats[known], return_inverse=True)
-    column = numeric_column(name, numbers, table, remarks).model_copy(update={"role": "target"})
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        task = task or "classification"
-    if (task or _task_of(name, numbers, distinct, remarks)) == "regression":
+    column = numeric_column(values, numbers, table, remarks).model_copy(update={"role": "target"})
+    if (task or _task_of(name, distinct, np.bincount(codes), remarks)) == "regression":
         return Target(column, "regression", [], known, floats[known])
     return _classes(name, [str(value + 0.0).removesuffix(".0") for value in distinct], known, codes)
 
 
-def _task_of(name: str, numbers: Numbers, distinct: np.ndarray, remarks: Remarks) -> Task:
+def _task_of(name: str, distinct: np.ndarray, counts: np.ndarray, remarks: Remarks) -> Task:
     if len(distinct) == 2:
         return "classification"
     if len(distinct) == 1 or (distinct % 1 != 0).any():
         return "regression"
-    rows = np.count_nonzero(~np.isnan(numbers.values))
-    are_few = len(distinct) <= min(FEW_VALUES, rows / _ROWS_PER_CLASS)
+    # Amounts that are nearly all zero have few values too, but rare or scattered ones.
+    is_sparse = counts[distinct == 0].sum() > counts.sum() / 2 and np.ptp(distinct) > 2 * len(
+        distinct
+    )
+    are_amounts = len(distinct) > 5 and (is_sparse or np.median(counts) < _ROWS_PER_CLASS)
+    are_few = len(distinct) <= min(FEW_VALUES, counts.sum() / _ROWS_PER_CLASS) and not are_amounts
     task: Task = "classification" if are_few else "regression"
     remarks.notes.append(
         f"The target {name!r} has {len(distinct):,} different whole numbers, so {task} was "

@@ -13,8 +13,8 @@ from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
 from uqflow.data.reading import images
-from uqflow.data.reading.cells import as_text, gaps_in, has_signs, locate
-from uqflow.data.reading.table import Remarks, Table, find_column
+from uqflow.data.reading.cells import as_text, gaps_in, has_signs, listed, locate
+from uqflow.data.reading.table import Remarks, Table, find_column, find_columns
 
 MIN_ROWS = 30
 
@@ -51,7 +51,7 @@ def understand(
         return _understand_images(table, target, remarks, min_rows)
 
     roles = _assign_roles(table, {"target": target, "group": group, "time": time})
-    table = _without_empty_rows(table, remarks)
+    table = _as_asked(_without_empty_rows(table, remarks), roles, remarks)
     found = None
     if "target" in roles:
         found = read_target(table.frame[roles["target"]], task, table, remarks)
@@ -69,6 +69,8 @@ def understand(
         role = role_of.get(name, "feature")
         if found and role == "target":
             column = found.column
+        elif name in table.reading.ignore:
+            column = Column(name=name, kind="ignored", reason="--ignore names it")
         elif role == "feature":
             column, parsed[name] = infer_column(values, table, remarks)
         else:
@@ -81,7 +83,7 @@ def understand(
         reasons = "; ".join(f"{each.name!r}: {each.reason}" for each in columns[:20] if each.reason)
         raise UqflowError(
             f"No column can be used as a feature ({reasons or 'there is no other column'}). "
-            "Add a column of numbers, dates or repeated categories."
+            "Add a column of numbers or dates, or name one of labels with --categorical."
         )
     features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
     # Whoever passes a DataFrame has chosen its columns, and may be fitting many times over.
@@ -100,7 +102,9 @@ def _understand_images(
     elif target is not None:
         raise UqflowError("The images have no classes. Put them in one sub-folder for each class.")
     _check_rows(len(table), min_rows, found, remarks)
-    pixels = images.scaled_pixels(table)
+    if scale := images.pixel_range(table):
+        remarks.notes.append(f"All images share one scale, from {scale[0]:g} to {scale[1]:g}.")
+    pixels = images.scaled_pixels(table, scale)
     columns = [Column(name=name, kind="numeric", mean=mean) for name, mean in pixels.mean().items()]
     schema = _schema(columns + ([found.column] if found else []), found, table)
     return _result(schema, pixels, found, {}, remarks)
@@ -114,6 +118,23 @@ def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, st
         given = " and ".join(f"{name!r} as the {role}" for role, name in roles.items())
         raise UqflowError(f"One column cannot play two parts, but you gave {given}. Change one.")
     return roles
+
+
+def _as_asked(table: Table, roles: dict[Role, str], remarks: Remarks) -> Table:
+    """The table once --missing and --categorical have been applied, and columns named in full."""
+    ignore = find_columns(table, table.reading.ignore, "--ignore")
+    categorical = find_columns(table, table.reading.categorical, "--categorical")
+    if both := set(ignore) & {*roles.values(), *categorical}:
+        raise UqflowError(f"--ignore names {listed(sorted(both))}, which another option uses.")
+    if unused := [mark for mark in table.reading.missing if not table.find_mark(mark)]:
+        remarks.warnings.append(
+            f"No cell holds {listed(unused)}. Give --missing once for each mark."
+        )
+    frame = table.without_marks()
+    for name in categorical:
+        frame[name] = as_text(frame[name]).astype("category")
+    named = {"ignore": tuple(ignore), "categorical": tuple(categorical)}
+    return replace(table, frame=frame, reading=table.reading.model_copy(update=named))
 
 
 def _without_empty_rows(table: Table, remarks: Remarks) -> Table:
@@ -175,6 +196,8 @@ def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema
         columns=columns,
         has_header=table.has_header,
         images=table.source == "images",
+        pixel_range=images.pixel_range(table),
+        reading=table.reading,
     )
 
 

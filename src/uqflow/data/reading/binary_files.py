@@ -1,6 +1,7 @@
 """Read xlsx, Parquet and NPZ files. None of them can run code: formulas and pickles stay unread."""
 
 import math
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -11,21 +12,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, suggest
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.layout import build_grid, find_table
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.layout import ROWS_OF_GRACE, build_grid, find_table
+from uqflow.data.reading.table import Precedent, Reading, Table, match_name
+
+_FIRST_SHEET = "xl/worksheets/sheet1.xml"
 
 
-def read_zip(path: Path) -> Table:
+def read_zip(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     """Workbooks and NPZ files are both zip archives, told apart by what they hold."""
     with zipfile.ZipFile(path) as archive:
-        members = archive.infolist()
-    names = [member.filename for member in members]
-    limits.check_bytes(sum(member.file_size for member in members), "Unpacked, the file")
+        names = archive.namelist()
+        limits.check_bytes(sum(each.file_size for each in archive.infolist()), "Unpacked, the file")
+        # openpyxl takes half a minute to reach the limit. A row that ends in a value is filled.
+        if _FIRST_SHEET in names and not (reading.sheet or (precedent and precedent.sheet)):
+            rows = len(re.findall(rb"</(?:v|is)></c></row>", archive.read(_FIRST_SHEET)))
+            limits.check_shape(rows - ROWS_OF_GRACE, 1)
     if "xl/workbook.xml" in names:
-        return _read_workbook(path)
+        return _read_workbook(path, reading, precedent)
     if names and all(name.endswith(".npy") for name in names):
         return _read_npz(path)
     raise UqflowError(
@@ -33,7 +39,7 @@ def read_zip(path: Path) -> Table:
     )
 
 
-def _read_workbook(path: Path) -> Table:
+def _read_workbook(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     import openpyxl
 
     # An open file, because openpyxl judges a path by its extension.
@@ -41,22 +47,45 @@ def _read_workbook(path: Path) -> Table:
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        if chosen := _chosen_sheet(book.worksheets, reading, precedent):
+            sheets = [chosen]
         for sheet in sheets:
             grid = build_grid(_sheet_rows(sheet), "row")
             # A cover sheet has a few lines of text and no table.
             if grid.cells.shape[1] > 1 or sheet is sheets[-1]:
                 break
         else:
-            raise UqflowError("The workbook has no visible sheet. Unhide the one with the table.")
+            raise UqflowError("The workbook has no visible sheet. Choose one with --sheet.")
     # A sheet has no separators to miscount, so every row has the full length.
-    table = find_table(replace(grid, lengths=np.full(len(grid.cells), grid.cells.shape[1])))
+    grid.lengths[:] = grid.cells.shape[1]
+    try:
+        table = find_table(grid, reading, precedent)
+    except UqflowError as error:
+        raise UqflowError(
+            f"{error} This is the sheet {sheet.title!r}; --sheet picks another."
+        ) from None
+    table.reading = table.reading.model_copy(update={"sheet": chosen and chosen.title})
     table.notes.insert(0, f"Read the sheet {sheet.title!r}.")
     if others := [other.title for other in sheets if other is not sheet]:
         table.warnings.append(
             f"Only the sheet {sheet.title!r} was read, not {listed(others)}. "
-            "To use another, move it to the front."
+            "Choose one with --sheet."
         )
     return table
+
+
+def _chosen_sheet(sheets: list[Any], reading: Reading, precedent: Precedent | None) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    by_key = {str(place): sheet for place, sheet in enumerate(sheets, start=1)}
+    by_key |= dict(zip(titles, sheets, strict=True))
+    if reading.sheet is None:
+        return by_key[str(precedent.sheet)] if precedent and precedent.sheet in titles else None
+    if key := match_name(reading.sheet, list(by_key)):
+        return by_key[key]
+    raise UqflowError(
+        f"There is no sheet {reading.sheet!r}. {suggest(reading.sheet, titles)} "
+        f"Give --sheet one of {listed(titles, most=30)}, or a number from 1."
+    )
 
 
 def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:

@@ -1,6 +1,7 @@
 """The text of cells: tidying it, the spellings of a missing value, and labels."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 
@@ -16,7 +17,8 @@ _SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null! #s
 _ABSENT = "na n/a n.a. n.a nan -nan nat null (null) <na> \\n ? . -- --- \u2013 \u2014"
 MISSING = frozenset(["", "-", *_ABSENT.split(), *_SPREADSHEET_ERRORS.split()])
 # These can be real categories ("none" for a side effect), so they are gaps only among numbers.
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "n.d.", "nd", "..", "..."}
+_NO_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "n.d.", "nd", "n/d", "no data"}
+FILLER = r"[-*_./?~\x{2013}\x{2014}\x{2026}]+|##+"
 
 # Full NFKC normalisation would turn 10 with a superscript 2 into 102, so only these are mapped.
 _PLAIN_FORMS = {
@@ -50,6 +52,11 @@ def matches(text: pd.Series, pattern: str) -> np.ndarray:
 def is_among(text: pd.Series, spellings: Collection[str]) -> np.ndarray:
     lowered = pc.ascii_lower(pa.array(text))
     return np.array(pc.is_in(lowered, pa.array(list(spellings), lowered.type)), dtype=bool)
+
+
+def lacks_number(text: pd.Series) -> np.ndarray:
+    """Which cells are gaps in a column of numbers or dates."""
+    return is_among(text, _NO_NUMBER) | matches(text, FILLER)
 
 
 def map_distinct(text: pd.Series, change: Callable[[str], str]) -> pd.Series:
@@ -98,3 +105,10 @@ def listed(items: Iterable[str], most: int = 8) -> str:
     quoted = [repr(item[:60]) for item in items]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def as_missing(values: pd.Series, wrong: np.ndarray) -> str:
+    """The end of a message about such a cell: the option that gets past it."""
+    cell = shlex.quote(str(values.iloc[int(np.argmax(wrong))])[:60])
+    header = " (or --header-rows if that row is no data)" if wrong[0] and not wrong.all() else ""
+    return f"pass --missing {cell} to read it as a missing value{header}"

@@ -1,4 +1,4 @@
-"""Dates as people and spreadsheets write them. Times with an offset are moved to UTC."""
+"""Dates and times as people and spreadsheets write them. An offset moves them to UTC."""
 
 from dataclasses import dataclass
 
@@ -6,16 +6,23 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.reading.cells import MISSING_NUMBER, is_among, locate, matches
+from uqflow.data.reading.cells import as_missing, lacks_number, locate, matches
 
 _ZONE = r"Z|UTC|[+-]\d\d:?(?:\d\d)?"
-_TIME = rf"(?:(?:T|,? )\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?: ?(?:{_ZONE}))?)?"
+_HOURS = r"\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d\.\d\d)"
+_TIME = rf"(?:(?:T|,? ){_HOURS}(?: ?[AP]M)?(?: ?(?:{_ZONE}))?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
 # With points, a short form such as 1.2.10 is more likely a version than a date.
 _YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d){_TIME}"
 _NAMED_MONTH = rf"(?:\d\d?[- ]{_MONTH}[- ](?:\d\d)?\d\d|{_MONTH} \d\d?,? \d{{4}}){_TIME}"
 DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH}"
+DOTTED = r"\d\d?\..*"
+# Hours may pass 24, as in a duration. 9.07 and 9h are numbers, and 1.10.12 is a version.
+CLOCK = (
+    r"\d{1,3}[:h][0-5]\d(?::[0-5]\d(?:[.,]\d+)?)?|(?:[01]\d|2[0-4])\.[0-5]\d\.[0-5]\d"
+    r"|(?:0?\d|1[0-2])(?:[:.][0-5]\d){0,2} ?[ap]\.?m\.?"
+)
 
 STAMP = "datetime64[us]"
 _SPREADSHEET_EPOCH = "1899-12-30"
@@ -33,47 +40,74 @@ class Dates:
     ambiguous: str = ""
 
 
-def looks_like_dates(text: pd.Series) -> bool:
-    filled = text[~is_among(text, MISSING_NUMBER)]
-    return len(filled) > 0 and bool(matches(filled, DATE).mean() >= 0.9)
+def looks_like(text: pd.Series, pattern: str) -> bool:
+    filled = text[~lacks_number(text)]
+    return len(filled) > 0 and bool(matches(filled, pattern).mean() >= 0.9)
 
 
-def read_dates(text: pd.Series, day_first: bool | None = None) -> Dates:
-    """Read clean text. `day_first` settles 01/02/2024 where the column itself does not."""
+def looks_like_times(text: pd.Series) -> bool:
+    """10.05.21 can be a time or a date. It is a date if its column is one of valid dates."""
+    return (
+        looks_like(text, CLOCK) and read_dates(text).stray.sum() > 0.1 * (~lacks_number(text)).sum()
+    )
+
+
+def read_times(text: pd.Series) -> Dates:
+    """Times of day, as moments of 1 January 1970."""
+    is_time = matches(text, CLOCK)
+    parts = text[is_time].str.extract(r"(\d+)(?:\D(\d\d))?(?:\D(\d\d(?:[.,]\d+)?))?")
+    hours, minutes, seconds = (
+        part.fillna("0").str.replace(",", ".").to_numpy(dtype=float) for _, part in parts.items()
+    )
+    am, pm = (matches(text[is_time], rf".*{half}\.?m\.?") for half in "ap")
+    hours = np.where(am | pm, hours % 12 + 12 * pm, hours)
+    values = np.full(len(text), np.datetime64("NaT"), dtype=STAMP)
+    values[is_time] = np.rint(1e6 * (3600 * hours + 60 * minutes + seconds)).astype(np.int64)
+    return Dates(values, ~is_time & ~lacks_number(text))
+
+
+def read_dates(text: pd.Series, day_first: bool | None = None, settled: bool = False) -> Dates:
+    """Read clean text. `day_first` settles 01/02/2024 where the column itself does not.
+
+    If the order is `settled`, no cell has a say in how another is read.
+    """
     values = np.full(len(text), np.datetime64("NaT"), dtype=STAMP)
     plain = matches(text, f"{_YEAR_FIRST}|{_NAMED_MONTH}")
     values[plain] = _stamps(text[plain])
 
     year_last, ambiguous = matches(text, _YEAR_LAST), ""
     if year_last.any():
-        values[year_last], day_first, ambiguous = _read_year_last(text[year_last], day_first)
+        values[year_last], day_first, ambiguous = _year_last(text[year_last], day_first, settled)
     else:
         day_first = None
-    return Dates(values, np.isnat(values) & ~is_among(text, MISSING_NUMBER), day_first, ambiguous)
+    return Dates(values, np.isnat(values) & ~lacks_number(text), day_first, ambiguous)
 
 
-def _read_year_last(cells: pd.Series, day_first: bool | None) -> tuple[np.ndarray, bool, str]:
+def _year_last(
+    cells: pd.Series, day_first: bool | None, settled: bool
+) -> tuple[np.ndarray, bool, str]:
     parts = cells.str.extract(r"^(\d+)(\D)(\d+)\D(\d+),?(.*)$").fillna("")
     first, mark, second, year, time = (part for _, part in parts.items())
     year = year.where(year.str.len() == 4, ("20" + year).where(year < "69", "19" + year))
-    first_is_day, second_is_day = ((part.astype(int) > 12).sum() for part in (first, second))
-    ambiguous = ""
-    if first_is_day != second_is_day:
-        day_first = bool(first_is_day > second_is_day)
+    left, right = first.to_numpy(dtype=int), second.to_numpy(dtype=int)
+    ambiguous = next(iter(cells[(left != right) & (left <= 12) & (right <= 12)]), "")
+    order = np.full(len(cells), bool(day_first))
+    if settled:
+        own = np.where((left > 12) | (right > 12), left > 12, order)
+        ambiguous, order = ambiguous if (own != order).any() else "", own
+    elif lead := (left > 12).sum() - (right > 12).sum():
+        order[:], ambiguous = lead > 0, ""
     elif (mark == ".").all():
-        day_first = True  # no locale writes the month first with points
-    else:
-        differing = cells[first.astype(int) != second.astype(int)]
-        ambiguous = differing.iloc[0] if len(differing) else ""
-    day, month = (first, second) if day_first else (second, first)
-    iso = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time
-    stamps = _stamps(iso)
+        order[:], ambiguous = True, ""  # no locale writes the month first with points
+    day, month = first.where(order, second), second.where(order, first)
+    stamps = _stamps(year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time)
     # The lenient parser would swap an impossible month with the day.
-    stamps[np.asarray(month.astype(int) > 12)] = np.datetime64("NaT")
-    return stamps, bool(day_first), ambiguous
+    stamps[np.where(order, right, left) > 12] = np.datetime64("NaT")
+    return stamps, bool(day_first if settled else order[0]), ambiguous
 
 
 def _stamps(cells: pd.Series) -> np.ndarray:
+    cells = cells.str.replace(r"([ T]\d\d?)\.(\d\d)\.(\d\d)", r"\1:\2:\3", regex=True)
     stamps = from_typed(pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True))
     # The slow, lenient parser gets only what it alone can read: month names, AM and PM.
     rest = np.isnat(stamps) & matches(cells, rf".*(?:{_MONTH}|[AP]M|UTC).*")
@@ -105,7 +139,7 @@ def from_numbers(numbers: np.ndarray) -> np.ndarray | None:
 def require_dates(source: pd.Series, dates: Dates) -> np.ndarray:
     if dates.stray.any():
         raise UqflowError(
-            f"{locate(source, dates.stray)}, which is not a valid date in this column's style. "
-            "Write dates as 2024-01-31, or leave the cell empty."
+            f"{locate(source, dates.stray)}, which is not a valid date or time in this column's "
+            f"style. Correct the cell, or {as_missing(source, dates.stray)}."
         )
     return dates.values

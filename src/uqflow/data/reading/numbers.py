@@ -1,6 +1,8 @@
-"""Numbers as people write them: decimal commas, thousands separators, currencies and units."""
+"""Numbers as people write them: decimal commas, thousands separators, signs, units and limits."""
 
+import re
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,8 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.reading.cells import MISSING_NUMBER, is_among, locate, matches
-from uqflow.data.reading.table import DecimalMark
+from uqflow.data.reading.cells import as_missing, lacks_number, locate, matches
+
+DecimalMark = Literal[".", ","]
+# Up to this many distinct values, a column can be a set of categories whatever they look like.
+FEW_VALUES = 20
 
 
 def _number(decimal: str, thousands: str) -> str:
@@ -21,11 +26,19 @@ def _number(decimal: str, thousands: str) -> str:
 
 WRITTEN_WITH: dict[DecimalMark, str] = {".": _number(".", ","), ",": _number(",", ".")}
 NUMBER = "|".join(WRITTEN_WITH.values())
-_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹]|(?:USD|EUR|GBP|CHF) )"
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹]|(?:USD|EUR|GBP|CHF)\b)"
 _UNIT = r"(?:[%‰°$€£¥₹℃]|[a-zA-Zµμ])[a-zA-Zµμ/²³]{0,9}"
-QUANTITY = rf"\(?-?(?:{_CURRENCY} ?)?(?:{NUMBER})(?: ?{_UNIT})?\)?"
-_PARTS = rf"^(-?)({_CURRENCY})? ?([+-]?[\d.,][\d.,' ]*(?:[eE][+-]?\d+)?) ?({_UNIT})?$"
-_READS_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_LIMIT = r"(?:[<>]=?|[≤≥]) ?"
+_MINUS = "[-\u2013]"
+# Accountants write a minus as brackets or after the digits, and zero as a dash with a currency.
+_ZERO = rf"({_CURRENCY}) *{_MINUS}\?*|{_MINUS}\?* *({_CURRENCY})"
+_PARTS = (
+    rf"(?:{_LIMIT})?(?P<a>{_MINUS}|[+(])? *(?P<currency>{_CURRENCY})? *(?P<b>{_MINUS}|\()? *"
+    rf"(?P<digits>{NUMBER}) ?(?:(?P<unit>{_UNIT})?(?P<c>{_MINUS}|\))?"
+    rf"|(?P<d>{_MINUS}|\)) ?(?P<symbol>[%$€£¥₹]))"  # but the dash in "4-door" is no minus
+)
+QUANTITY = f"{_PARTS}|{_ZERO}"
+READS_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 # Squares of anything larger overflow, and no measurement is this large.
 _LARGEST = 1e100
 
@@ -40,6 +53,8 @@ class Numbers:
     unit: str = ""
     # A cell such as 1,234, if nothing in the column settles what its mark means.
     ambiguous: str = ""
+    # A cell such as <0.01, if there is one. It is read as the limit itself.
+    limit: str = ""
 
     @property
     def share(self) -> float:
@@ -48,12 +63,17 @@ class Numbers:
         return float(numbers / max(numbers + self.stray.sum(), 1))
 
 
+def could_be_labels(values: np.ndarray) -> bool:
+    filled = values[~np.isnan(values)]
+    return bool((filled == np.round(filled)).all()) and len(np.unique(filled)) <= FEW_VALUES
+
+
 def decimal_mark_of(cells: pd.DataFrame) -> DecimalMark | None:
     """The one mark that a file's unambiguous numbers use, if there is one."""
     marks: set[DecimalMark] = set()
     for _, text in cells.items():
         point, comma = (matches(text, pattern) for pattern in WRITTEN_WITH.values())
-        if (point | comma | is_among(text, MISSING_NUMBER)).mean() < 0.9:
+        if (point | comma | lacks_number(text)).mean() < 0.9:
             continue
         if (point & ~comma).any():
             marks.add(".")
@@ -62,20 +82,26 @@ def decimal_mark_of(cells: pd.DataFrame) -> DecimalMark | None:
     return marks.pop() if len(marks) == 1 else None
 
 
-def read_numbers(text: pd.Series, mark: DecimalMark | None, separator: str | None) -> Numbers:
-    """Read clean text. The file's `mark`, or else its `separator`, settles 1,234 and 1.234."""
-    filled = ~is_among(text, MISSING_NUMBER)
+def read_numbers(
+    text: pd.Series, mark: DecimalMark | None, separator: str | None, unit: str | None = None
+) -> Numbers:
+    """Read clean text. The file's `mark`, or else its `separator`, settles 1,234 and 1.234.
+
+    `unit` is that of a column which is known to hold numbers, "" if it has none.
+    """
+    filled = ~lacks_number(text)
     values, stray = np.full(len(text), np.nan), np.zeros(len(text), dtype=bool)
-    cells, unit = text[filled], ""
+    cells, found, limits = text[filled], "", np.zeros(len(text), dtype=bool)
     fits = {each: matches(cells, pattern) for each, pattern in WRITTEN_WITH.items()}
-    if not (fits["."] | fits[","]).all():
-        cells, unit = _without_unit(cells)
+    if not (fits["."] | fits[","]).all() and matches(cells, QUANTITY).mean() >= 0.5:
+        cells, found = _bare(cells, unit)
+        limits = matches(text, f"{_LIMIT}.*")
         fits = {each: matches(cells, pattern) for each, pattern in WRITTEN_WITH.items()}
 
     ambiguous = ""
     decimal: DecimalMark = "," if fits[","].sum() > fits["."].sum() else "."
     if fits[","].sum() == fits["."].sum():
-        two_ways = cells[matches(cells, _READS_TWO_WAYS)]
+        two_ways = cells[matches(cells, READS_TWO_WAYS)]
         ambiguous = two_ways.iloc[0] if len(two_ways) else ""
         # Spreadsheets separate with semicolons where the comma is the decimal mark.
         decimal = mark or ("," if separator == ";" and "," in ambiguous else ".")
@@ -83,23 +109,29 @@ def read_numbers(text: pd.Series, mark: DecimalMark | None, separator: str | Non
     rows = np.flatnonzero(filled)
     values[rows[fits[decimal]]] = _to_floats(cells[fits[decimal]], decimal)
     stray[rows[~fits[decimal]]] = True
-    return Numbers(values, stray, decimal, unit, ambiguous)
+    # In "<5, 5, 6, >6" or "<=50K, >50K" the limits are the names of bins.
+    if unit is None and limits.any() and could_be_labels(values[~limits]):
+        values[limits], stray[limits] = np.nan, True
+    limit = next(iter(text[limits & ~stray]), "")
+    return Numbers(values, stray, decimal, found, ambiguous, limit)
 
 
-def _without_unit(cells: pd.Series) -> tuple[pd.Series, str]:
-    """Take off a currency or unit, if most cells carry the same one. Other cells stay stray."""
-    if matches(cells, QUANTITY).mean() < 0.5:
-        return cells, ""
-    cells = cells.str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)  # accountants' negatives
-    sign, currency, digits, suffix = (
-        part for _, part in cells.str.extract(_PARTS).fillna("").items()
-    )
-    units = (currency + suffix).str.strip()
-    unit = units.mode().iloc[0]
-    if not unit:
-        return cells, ""
-    # Where 45% is the rule, a bare 0.45 or 45 could mean either.
-    return (sign + digits.str.strip()).where(units == unit, "stray"), unit
+def _bare(cells: pd.Series, known: str | None) -> tuple[pd.Series, str]:
+    """Each cell's signed digits, or "" if it is no number in the column's unit; and that unit."""
+    cells = cells.str.replace(f"^(?:{_ZERO})$", r"\1\2 0", regex=True)
+    found = pc.extract_regex(pa.array(cells), f"(?i)^{_PARTS}$")
+    parts = {each.name: pc.struct_field(found, each.name) for each in found.type}
+    part = {name: pd.Series(array, dtype=cells.dtype).fillna("") for name, array in parts.items()}
+    units = part["currency"] + part["unit"] + part["symbol"]
+    signs = (part["a"] + part["b"] + part["c"] + part["d"]).str.lstrip("+")
+    # An amount is the same with or without its currency. Beside 45% or 5k, a bare 45 is in doubt.
+    is_money = matches(units, _CURRENCY)
+    voters = units[is_money] if is_money.any() else units
+    unit = known if known and (units == known).any() else voters.mode().iloc[0]
+    is_optional = re.fullmatch(_CURRENCY, unit) or (unit == known and unit != "%")
+    fits = (units == unit) | ((units == "") & bool(is_optional))
+    digits = part["digits"].where(signs == "", "-" + part["digits"])
+    return digits.where(fits & matches(signs, rf"|{_MINUS}|\(\)"), ""), unit
 
 
 def _to_floats(cells: pd.Series, decimal: DecimalMark) -> np.ndarray:
@@ -122,12 +154,13 @@ def require_numbers(source: pd.Series, numbers: Numbers, otherwise: str = "") ->
         kind = f"a number in {numbers.unit}" if numbers.unit else "a number"
         raise UqflowError(
             f"{locate(source, numbers.stray)}, where {kind} with the decimal mark "
-            f"{numbers.decimal!r} is expected. Correct the cell or leave it empty{otherwise}."
+            f"{numbers.decimal!r} is expected. Correct the cell, or "
+            f"{as_missing(source, numbers.stray)}{otherwise}."
         )
     too_large = np.abs(numbers.values) > _LARGEST
     if too_large.any():
         raise UqflowError(
             f"{locate(source, too_large)}, which is infinite or too large to use. "
-            "Replace it with a finite number or leave the cell empty."
+            f"Correct the cell, or {as_missing(source, too_large)}."
         )
     return numbers.values

@@ -6,10 +6,9 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
 from uqflow.data.reading.images import read_images
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import Precedent, Reading, Table
 from uqflow.data.reading.text_files import read_text
 
-_BINARY_READERS = {b"PK\x03\x04": read_zip, b"PAR1": read_parquet}
 _UNSUPPORTED_STARTS = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it first",
@@ -22,10 +21,13 @@ _UNSUPPORTED_STARTS = {
 _UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".xml", ".html", ".htm", ".arff", ".yaml", ".yml"}
 
 
-def read_table(path: Path) -> Table:
+def read_table(
+    path: Path, reading: Reading | None = None, precedent: Precedent | None = None
+) -> Table:
     """Read a text table, an xlsx, Parquet or NPZ file, or a folder of images."""
+    reading = reading or Reading()
     try:
-        table = read_images(path) if path.is_dir() else _read_file(path)
+        table = read_images(path) if path.is_dir() else _read_file(path, reading, precedent)
         limits.check_shape(len(table), 1 if table.source == "images" else len(table.names))
     except OSError as error:
         raise UqflowError(
@@ -33,10 +35,19 @@ def read_table(path: Path) -> Table:
         ) from error
     except UqflowError as error:
         raise UqflowError(f"Cannot read {path}. {error}") from error
+
+    given, is_sheet = reading.model_dump(exclude_defaults=True), table.frame.index.name == "row"
+    applies = {"missing", "ignore", "categorical"} if table.source != "images" else set()
+    if table.source == "cells":
+        applies |= {"header_rows", "sheet" if is_sheet else "encoding"}
+    if idle := sorted(given.keys() - applies):
+        option = idle[0].replace("_", "-")
+        raise UqflowError(f"--{option} has no effect on the format of {path}. Leave it out.")
+    table.reading = Precedent(**given | table.reading.model_dump(exclude_defaults=True))
     return table
 
 
-def _read_file(path: Path) -> Table:
+def _read_file(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     if path.exists() and not path.is_file():
         raise UqflowError("It is a pipe or a device. Save the table to a file first.")
     limits.check_bytes(path.stat().st_size, "The file")
@@ -47,12 +58,12 @@ def _read_file(path: Path) -> Table:
             raise UqflowError(f"The file is {what}.")
     if path.suffix.lower() in _UNSUPPORTED_SUFFIXES:
         raise UqflowError(f"Files ending in {path.suffix} are not read. Save the table as CSV.")
-    reader = _BINARY_READERS.get(start[:4])
     # A text file may start with a column named PAR1, but then no binary field follows.
-    if reader is None or (reader is read_parquet and start[4:5] in b",;\t |\r\n"):
-        return read_text(path)
+    is_parquet = start[:4] == b"PAR1" and start[4:5] not in b",;\t |\r\n"
+    if not is_parquet and start[:4] != b"PK\x03\x04":
+        return read_text(path, reading, precedent)
     try:
-        return reader(path)
+        return read_parquet(path) if is_parquet else read_zip(path, reading, precedent)
     except UqflowError:
         raise
     except Exception as error:  # each library has its own zoo of errors for a damaged file

@@ -5,12 +5,30 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, suggest
-from uqflow.data.reading.cells import clean, fold, listed
+from uqflow.core.settings import Index, Settings
+from uqflow.data.reading.cells import as_text, clean, fold, is_among, listed
+from uqflow.data.reading.numbers import DecimalMark, read_numbers
 
-DecimalMark = Literal[".", ","]
+
+class Reading(Settings):
+    """The user's last word on how a table is read. What is left out is worked out from the file."""
+
+    sheet: str | None = None  # a name, or a number from 1
+    encoding: str | None = None
+    header_rows: Index | None = None  # the filled rows above the data
+    missing: tuple[str, ...] = ()  # marks for a gap: "-200", or "depth=0" for one column
+    ignore: tuple[str, ...] = ()  # columns, by name or position
+    categorical: tuple[str, ...] = ()
+
+
+class Precedent(Reading):
+    """How a training file was read. Later files follow it wherever they are laid out alike."""
+
+    header_end: tuple[str, ...] = ()  # the header's last row, unless that is simply the names
 
 
 @dataclass
@@ -36,6 +54,13 @@ class Table:
     separator: str | None = None
     # The mark that the file's unambiguous numbers use, if they agree on one.
     decimal: DecimalMark | None = "."
+    reading: Precedent = field(default_factory=Precedent)
+    # What each line of a longer header calls the columns, and the names that they were given.
+    aliases: dict[str, str] = field(default_factory=dict)
+    # The first columns, if the header leaves them unnamed, as pandas and R do with row labels.
+    unnamed: list[str] = field(default_factory=list)
+    # The pixels as measured, if every image has more than 8 bits.
+    measured: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -45,12 +70,38 @@ class Table:
         return list(self.frame.columns)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> "Table":
+    def from_frame(cls, frame: pd.DataFrame, reading: Reading | None = None) -> "Table":
         """Wrap a DataFrame, leaving it unchanged. Every row of it is a data row."""
         wrapped = frame.copy(deep=False)
         wrapped.columns = pd.Index(unique_names(map(str, frame.columns)))
         wrapped.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-        return cls(wrapped, source="memory")
+        return cls(wrapped, source="memory", reading=Precedent(**dict(reading or {})))
+
+    def without_marks(self, marks: Iterable[str] | None = None) -> pd.DataFrame:
+        """The frame, with a gap in place of each mark for a missing value."""
+        frame = self.frame.copy(deep=False)
+        for mark in self.reading.missing if marks is None else marks:
+            for name, is_marked in self.find_mark(mark).items():
+                frame[name] = frame[name].mask(is_marked, "" if self.source == "cells" else None)
+        return frame
+
+    def find_mark(self, mark: str) -> dict[str, np.ndarray]:
+        """The cells that hold a mark, by column. The mark -200 is also found as -200.0."""
+        before, _, after = mark.rpartition("=")
+        only = match_name(before, self.names) if before else None
+        mark = clean(after if only else mark)
+        number = read_numbers(as_text(pd.Series([mark])), None, self.separator).values[0]
+        found = {}
+        for name in [only] if only else self.names:
+            values = self.frame[name]
+            if values.dtype.kind in "iuf":
+                found[name] = (values == float(number)).to_numpy(dtype=bool, na_value=False)
+                continue
+            text = as_text(values)
+            found[name] = is_among(text, {mark.lower()}) | (text == mark).to_numpy(dtype=bool)
+            if re.fullmatch(r"[-+\d.,e]+", mark):
+                found[name] |= read_numbers(text, self.decimal, self.separator).values == number
+        return {name: cells for name, cells in found.items() if cells.any()}
 
 
 def name_by_position(position: int) -> str:
@@ -88,7 +139,7 @@ def match_name(wanted: str, names: list[str]) -> str | None:
 def find_column(table: Table, wanted: str, role: str) -> str:
     """By name, or else by position: 0 is the first column and -1 the last."""
     names = table.names
-    if name := match_name(wanted, names):
+    if name := match_name(wanted, names) or table.aliases.get(wanted):
         return name
     positions = f"a position from 0 to {len(names) - 1}, or -1 for the last column"
     if re.fullmatch(r"-?\d+", wanted.strip()):
@@ -98,9 +149,15 @@ def find_column(table: Table, wanted: str, role: str) -> str:
     if not table.has_header:
         raise UqflowError(
             f"There is no {role} column {wanted!r}, because no header with a name for each "
-            f"column was found. Add one, or give {positions}."
+            f"column was found. Pass --header-rows if there is one, or give {positions}."
         )
     raise UqflowError(
         f"There is no {role} column {wanted!r}. {suggest(wanted, names)} "
         f"The columns are {listed(names, most=30)}."
     )
+
+
+def find_columns(table: Table, wanted: Iterable[str], option: str) -> list[str]:
+    """The columns that an option lists. Commas separate them, unless one is part of a name."""
+    split = ([each] if match_name(each, table.names) else each.split(",") for each in wanted)
+    return [find_column(table, part.strip(), option) for parts in split for part in parts]

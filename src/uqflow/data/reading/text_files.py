@@ -2,21 +2,22 @@
 
 import codecs
 import csv
-import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import chardet
+
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
+from uqflow.data.reading.cells import listed
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import Precedent, Reading, Table
 
 # In order of preference, where two split a file equally well.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -26,43 +27,92 @@ _STILL_JOINED = re.compile(r"[\t;|,]|^[-+\d.e]+(\s+[-+\d.e]+)+$")
 # Lines that are no part of the table: Excel's separator hint and Markdown's code fence.
 _HINT = re.compile(r'"?sep=(.)"?[\r\n]*')
 _FENCE = re.compile(r"```\w*\s*")
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp874", "mac_roman"]
-_EAST_ASIAN = ["cp932", "gb18030", "cp949", "cp950"]
-_SAMPLE_BYTES = 65_536
+_UNICODE = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "utf-32-le",
+    "utf-32-be",
+]
+# What spreadsheets write. Each rarer candidate is one more wrong guess on a few accents.
+_WINDOWS = [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 874, 932, 949)]
+_FOREIGN = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
+_CHINESE = ["gb18030", "big5hkscs"]
 
 
-def read_text(path: Path) -> Table:
+def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     content = path.read_bytes()
-    encoding, encoding_note = _detect_encoding(content)
-    if encoding == "utf-8-sig" and b'"' not in content:
-        # Nearly every line is a row, so a file far past the limit need not be split first.
-        limits.check_shape(content.count(b"\n") // 2, 1)
+    known = precedent.encoding if precedent else None
+    legacy = [known] if known else _WINDOWS + _CHINESE
     try:
-        with io.TextIOWrapper(io.BytesIO(content), encoding, newline="") as file:
-            separator = _sniff_separator(list(islice(file, _SNIFFED_LINES)))
-            file.seek(0)
-            grid = build_grid(_numbered_rows(file, separator), "line")
-    except UnicodeError as error:
+        encoding = reading.encoding or _encoding_of(content, legacy)
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except UqflowError:
+        raise
+    except (ValueError, LookupError) as error:
         raise UqflowError(
-            f"The file starts as {encoding} text but is damaged or cut short. Save it again."
+            f"It is cut short, or cannot be decoded ({error}). "
+            "Name its encoding with --encoding, such as utf-8 or cp1252."
         ) from error
     del content
+    head = list(islice(_lines(text), _SNIFFED_LINES))
+    separator = _sniff_separator(head)
+    bare_commas = separator == "," and not all(line[0] in '"\r\n' for line in head)
+    _check_size(text, separator, reading, precedent)
+    grid = build_grid(_numbered_rows(_lines(text), separator), "line", bare_commas)
 
-    table = find_table(grid)
-    decimal = decimal_mark_of(table.frame.iloc[:SAMPLE_ROWS])
-    notes = [encoding_note] if encoding_note else []
+    table = find_table(grid, reading, precedent)
+    table.separator, table.decimal = separator, decimal_mark_of(table.frame.iloc[:SAMPLE_ROWS])
+    if table.decimal == ",":
+        table.notes.insert(0, "The decimal mark is a comma.")
     if separator:
-        notes.append(f"Columns are separated by {_SEPARATORS[separator]}.")
-    if decimal == ",":
-        notes.append("The decimal mark is a comma.")
-    return replace(table, notes=notes + table.notes, separator=separator, decimal=decimal)
+        table.notes.insert(0, f"Columns are separated by {_SEPARATORS[separator]}.")
+    encoding = codecs.lookup(encoding).name
+    if encoding not in _UNICODE:
+        table.reading = table.reading.model_copy(update={"encoding": encoding})
+        if not (reading.encoding or known):
+            words = dict.fromkeys(each[0] for each in islice(_FOREIGN.finditer(text), 1000))
+            table.warnings.append(
+                f"The text is not UTF-8, and was guessed to be {encoding}. If {listed(words, 3)} "
+                "looks wrong, pass --encoding, such as cp1252 for Western European languages."
+            )
+    return table
+
+
+def _encoding_of(content: bytes, legacy: list[str]) -> str:
+    guess = chardet.detect(
+        content,
+        max_bytes=len(content) + 1,
+        include_encodings=_UNICODE + legacy,
+        no_match_encoding=legacy[0],
+    )
+    if guess["encoding"] is None:
+        raise UqflowError(
+            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass --encoding."
+        )
+    return guess["encoding"]
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
+
+
+def _check_size(
+    text: str, separator: str | None, reading: Reading, precedent: Precedent | None
+) -> None:
+    """Refuse a table past the limits by looking at its two ends, and only counting the rest."""
+    lines, cells = max(text.count("\n"), text.count("\r")), text.count(separator or "\n")
+    if lines < limits.MAX_ROWS and lines + cells < limits.MAX_CELLS:
+        return
+    rows = (row for row in _numbered_rows(_lines(text), separator) if any(row[1]))
+    head = list(islice(rows, SAMPLE_ROWS))
+    tail = deque(enumerate(islice(rows, limits.MAX_ROWS), start=1), maxlen=SAMPLE_ROWS)
+    ends = find_table(build_grid(head + [row for _, row in tail], "line"), reading, precedent)
+    limits.check_shape(len(ends) + (tail[0][0] - 1 if tail else 0), len(ends.names))
 
 
 def _split(
@@ -124,54 +174,3 @@ def _score(lines: list[str], separator: str) -> float:
         not _STILL_JOINED.search(cell) or bool(_IS_NUMBER.fullmatch(cell)) for cell in cells
     )
     return even + whole / len(cells)
-
-
-def _detect_encoding(content: bytes) -> tuple[str, str | None]:
-    """The encoding, and a note for the user unless it is UTF-8."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding, f"The text is encoded as {encoding.upper()}."
-    head = content[:_SAMPLE_BYTES]
-    for encoding, high, low in [
-        ("utf-16-le", head[1::2], head[::2]),
-        ("utf-16-be", head[::2], head[1::2]),
-    ]:
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
-            return encoding, "The text is encoded as UTF-16."
-    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", head)) > len(head) / 100:
-        raise UqflowError(
-            "The file is neither text nor xlsx, Parquet or NPZ. Save the table as CSV."
-        )
-    if content.isascii() or _decodes(content, "utf-8"):
-        return "utf-8-sig", None
-    encoding = _legacy_encoding(content)
-    return encoding, (
-        f"The text is not UTF-8, so it was assumed to be {encoding}. "
-        "If names look wrong, save the file as CSV UTF-8."
-    )
-
-
-def _decodes(content: bytes, encoding: str) -> bool:
-    try:
-        content.decode(encoding)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _legacy_encoding(content: bytes) -> str:
-    import charset_normalizer
-
-    # Digits and separators say nothing about the language, so only the foreign words are judged.
-    start = re.search(rb"[\x80-\xff]", content)
-    window = content[max(start.start() - 40, 0) if start else 0 :][: 16 * _SAMPLE_BYTES]
-    words = [word for word in re.split(rb"[\x00-\x3f]+", window) if not word.isascii()][:2000]
-    sample = b" ".join(words)
-    # Detectors are unreliable on a few accents among plain letters, where this is the usual case.
-    accents = sum(byte > 0x7F for byte in sample)
-    if accents <= len(sample) / 2 and _decodes(content, "cp1252"):
-        return "cp1252"
-    for guess in charset_normalizer.from_bytes(sample, cp_isolation=_LEGACY + _EAST_ASIAN):
-        if _decodes(content, guess.encoding):
-            return guess.encoding
-    return "cp1252" if _decodes(content, "cp1252") else "latin-1"
