@@ -25,17 +25,25 @@ claims:
     notes:
       - &widening >-
         We take the STD to grow if it tells outside inputs from test inputs with an AUROC of 0.75.
+      - &band_size >-
+        A tiny STD can pass that test, so we also read the claim by size: the mean STD outside
+        must exceed that on test inputs by half the STD of the data's noise.
       - *our_regression_rates
       - *our_hybrid
-    test:
-      {experiment: hybrid_regression, method: [hybrid, vi], split: ood, metric: auroc_std, at_least: 0.75}
+    readings:
+      by rank: {metric: auroc_std, at_least: 0.75}
+      by size: {metric: std, minus: {split: test}, at_least: 0.224}
+    test: {experiment: hybrid_regression, method: [hybrid, vi], split: ood}
 
   hybrid-3:
     paper: hybrid
     place: Figure 1, A3 and B3
     claim: MC dropout's band does not widen outside the training range.
-    notes: [*widening, *our_regression_rates, *our_hybrid]
-    test: {experiment: hybrid_regression, method: mcd, split: ood, metric: auroc_std, at_most: 0.75}
+    notes: [*widening, *band_size, *our_regression_rates, *our_hybrid]
+    readings:
+      by rank: {metric: auroc_std, at_most: 0.75}
+      by size: {metric: std, minus: {split: test}, at_most: 0.224}
+    test: {experiment: hybrid_regression, method: mcd, split: ood}
 
   hybrid-4:
     paper: hybrid
@@ -59,16 +67,26 @@ claims:
     notes:
       - &which_std The paper does not say whether its STD is over logits or over probabilities.
       - *widening
+      - >-
+        A tiny STD can pass that test, so we also read the claim by size: the mean STD outside
+        must exceed that on test inputs by 1 in logits, or by 0.1 in probabilities.
       - *our_circles
       - *our_rates
       - *our_hybrid
-    readings: &logits_or_probabilities
-      logits: {metric: auroc_logit_std}
-      probabilities: {metric: auroc_prob_std}
+    readings:
+      logits:
+        metric: auroc_logit_std
+        parts: &by_rank [{method: hybrid, at_least: 0.75}, {method: [vi, mcd], at_most: 0.75}]
+      probabilities: {metric: auroc_prob_std, parts: *by_rank}
+      logits by size:
+        metric: logit_std
+        minus: {split: test}
+        parts: [{method: hybrid, at_least: 1}, {method: [vi, mcd], at_most: 1}]
+      probabilities by size:
+        metric: prob_std
+        minus: {split: test}
+        parts: [{method: hybrid, at_least: 0.1}, {method: [vi, mcd], at_most: 0.1}]
     test: {experiment: hybrid_circles, split: ood}
-    parts:
-      - {method: hybrid, at_least: 0.75}
-      - {method: [vi, mcd], at_most: 0.75}
 
   hybrid-6:
     paper: hybrid
@@ -90,7 +108,9 @@ claims:
       - *our_circles
       - *our_rates
       - *our_hybrid
-    readings: *logits_or_probabilities
+    readings: &logits_or_probabilities
+      logits: {metric: auroc_logit_std}
+      probabilities: {metric: auroc_prob_std}
     test: {experiment: hybrid_circles, method: hybrid, split: ood, minus: {step: 0}, at_least: 0}
 
   hybrid-8:
@@ -328,15 +348,14 @@ claims:
     claim: On the cubic every model grows more uncertain beyond the data.
     notes:
       - *widening
+      - *band_size
       - &our_toys >-
         At a KL weight of 1 the VMG, MNF and noisy K-FAC return to their prior on the toys, so we
         chose their weight on validation data. The baselines' noise models are ours too.
-    test:
-      experiment: cdn_cubic
-      method: [cdn, vmg, mnf, mcd, ensemble, kfac]
-      split: ood
-      metric: auroc_std
-      at_least: 0.75
+    readings:
+      by rank: {metric: auroc_std, at_least: 0.75}
+      by size: {metric: std, minus: {split: test}, at_least: 1.5}
+    test: {experiment: cdn_cubic, method: [cdn, vmg, mnf, mcd, ensemble, kfac], split: ood}
 
   cdn-17:
     paper: cdn
@@ -470,11 +489,17 @@ claims:
         the cubic's data, and misses noise that depends on the input. Barely is a factor of 1.5 in
         the predictive STD.
       - *widening
+      - *band_size
       - *captured_noise
       - *our_toys
+    readings:
+      by rank:
+        parts: [{experiment: cdn_cubic, method: cdn_1, split: ood, metric: auroc_std, at_least: 0.75}]
+      by size:
+        parts:
+          - {experiment: cdn_cubic, method: cdn_1, split: ood, metric: std, minus: {split: test}, at_least: 1.5}
     test: {experiment: [cdn_cubic, cdn_hetero], split: [test, ood], metric: total_std}
     parts:
-      - {experiment: cdn_cubic, method: cdn_1, split: ood, metric: auroc_std, at_least: 0.75}
       - {experiment: cdn_hetero, method: cdn_1, split: noisy_side, over: {split: quiet_side}, at_most: 2}
       - {method: vmg_1, over: {method: vmg}, at_least: 0.667, at_most: 1.5}
       - {method: kfac_1, over: {method: kfac}, at_least: 0.667, at_most: 1.5}

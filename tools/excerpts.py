@@ -182,9 +182,14 @@ class Excerpts:
 
 
 def _verdicts_of(claim: JudgedClaim) -> str:
-    if len({row["verdict"] for row in claim.readings}) == 1:
-        return claim.outcome
-    return "; ".join(f"{row['reading']}: {row['verdict']}" for row in claim.readings)
+    verdicts = {
+        row["reading"]: row["verdict"]
+        + " (depends on the seed)" * (row["seed_dependent"] == "true")
+        for row in claim.readings
+    }
+    if len(set(verdicts.values())) == 1:
+        return verdicts.popitem()[1]
+    return "; ".join(f"{reading}: {verdict}" for reading, verdict in verdicts.items())
 
 
 def _one_of(given: str, valid: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from uqflow.core.layout import Layout
 from uqflow.papers.claims.evidence import Measurements, measurement
 from uqflow.papers.claims.schema import parse_claims
 from uqflow.papers.claims.table import claims_csv, numbers, read_claims, tally
-from uqflow.papers.claims.verdicts import judge
+from uqflow.papers.claims.verdicts import Verdict, judge
 from uqflow.pipeline import costs
 from uqflow.pipeline.costs import jobs_of
 from uqflow.report import labels
@@ -25,7 +25,9 @@ def judge_claims(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
     """The table gives each claim's deciding comparison, and the log gives them all."""
     measurements = Measurements(map(measurement, read_csv(metrics)))
     readings = parse_claims(spec["claims"])
-    judgements = [judge(reading, measurements, spec["caveats"]) for reading in readings]
+    judgements = [
+        judge(reading, measurements, spec["caveats"], spec["fixed_data"]) for reading in readings
+    ]
     for judgement in judgements:
         for evidence in judgement.evidence:
             logger.info("%s: %s", judgement.reading.claim_id, numbers(evidence))
@@ -42,6 +44,7 @@ def write_report(spec: dict[str, Any], report: Path) -> None:
         warning=labels.joined_warning(section["warning"] for section in sections),
         claims=claims,
         tally=tally(claims),
+        is_judged=any(claim.outcome != Verdict.NOT_JUDGED for claim in claims),
         level=f"{LEVEL:.0%}",
         sections=sections,
         samplers=[_sampler_times(layout, *sampled) for sampled in spec["samplers"]],

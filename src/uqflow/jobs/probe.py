@@ -102,15 +102,16 @@ def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
 def _scores_of_fixed_predictions(task: str) -> Probe:
     # NumPy promises that this generator's numbers never change.
     rng, rows = np.random.RandomState(0), probes.ROWS
-    y: np.ndarray
+    y = np.arange(rows) % 3
     if task == "classification":
-        names, y = ["aleatoric", "logit_std", "prob_std"], np.arange(rows) % 3
+        names, targets = ["aleatoric", "logit_std", "prob_std"], {"y/test": y}
     else:
-        names, y = ["mean", "std", "noise_std", "log_density", "cdf", "crps"], rng.rand(rows)
+        names = ["mean", "std", "noise_std", "log_density", "cdf", "crps"]
+        targets = {"y/test": np.asarray(rng.rand(rows))}
     splits = {split: {name: rng.rand(rows) for name in names} for split in ("test", "ood")}
     if task == "classification":
         for summaries in splits.values():
-            weights = rng.rand(rows, 3) + 0.4 * np.eye(3)[y]
+            weights = np.add(rng.rand(rows, 3), 0.4 * np.eye(3)[y])
             summaries["log_probs"] = np.log(weights / weights.sum(1, keepdims=True))
-    scores = score_splits(splits, Dataset(Facts(task, ood=("ood",)), {"y/test": y}))
+    scores = score_splits(splits, Dataset(Facts(task, ood=("ood",)), targets))
     return {f"formula of {row['metric']}": float(f"{row['value']:.9g}") for row in scores}

@@ -117,6 +117,9 @@ class PaperPlan(ResultsPlan):
             "papers:judge_claims",
             "claims.csv",
             claims=content,
+            fixed_data=[
+                n for n in experiments if not self.plan.experiments[n].dataset.varies_with_seed
+            ],
             caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
         )
 

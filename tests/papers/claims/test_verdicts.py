@@ -11,7 +11,8 @@ from uqflow.core.errors import UqflowError
 from uqflow.papers.claims.evidence import Measurement, Measurements
 from uqflow.papers.claims.schema import Quantity, parse_claims
 from uqflow.papers.claims.table import claims_csv, read_claims, tally
-from uqflow.papers.claims.verdicts import judge
+from uqflow.papers.claims.verdicts import is_seed_dependent, judge
+from verdict_errors import error_rates
 
 A_LEADS_B = {"minus": {"method": "b"}, "at_least": 0}
 
@@ -24,15 +25,17 @@ def measured(**values_by_method):
     ]
 
 
-def table(test, measurements, caveat="", **keys):
+def table(test, measurements, caveat="", fixed=(), **keys):
     test = {"experiment": "toy", "method": "a", "metric": "accuracy"} | test
     claim = {"paper": "cdn", "place": "Table 1", "claim": "It works.", "test": test} | keys
     readings = parse_claims({"claims": {"one": claim}})
-    return claims_csv(judge(r, Measurements(measurements), {"toy": caveat}) for r in readings)
+    return claims_csv(
+        judge(r, Measurements(measurements), {"toy": caveat}, fixed) for r in readings
+    )
 
 
-def row_of(test, measurements, caveat=""):
-    (row,) = csv.DictReader(io.StringIO(table(test, measurements, caveat)))
+def row_of(test, measurements, caveat="", **keys):
+    (row,) = csv.DictReader(io.StringIO(table(test, measurements, caveat, **keys)))
     return row
 
 
@@ -69,6 +72,53 @@ def test_intervals_agree_with_scipy(seeds):
         row = row_of(test | {"at_least": 0}, measured(a=a, b=b))
         assert interval(row) == pytest.approx(tuple(expected), rel=1e-5)
         assert row["seeds"] == str(seeds)
+
+
+def test_on_fixed_data_two_methods_get_welchs_interval_from_all_their_seeds():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(0.5, 1, 8), rng.uniform(0.7, 0.8, 3)
+    for operation, scale, unscale in (("minus", np.array, np.array), ("over", np.log, np.exp)):
+        expected = stats.ttest_ind(scale(a), scale(b), equal_var=False).confidence_interval()
+        test = {operation: {"method": "b"}, "at_least": 0}
+        row = row_of(test, measured(a=a, b=b), fixed=["toy"])
+        assert interval(row) == pytest.approx(tuple(unscale(expected)), rel=1e-5)
+        assert (row["seeds"], row["runs"]) == ("3", "3")
+
+
+def test_two_numbers_of_one_model_stay_paired_on_fixed_data():
+    clean = [0.5, 0.7, 0.9]
+    shifted = Quantity("toy", "a", "accuracy", "ood")
+    rows = measured(a=clean) + [Measurement(shifted, s, v - 0.05) for s, v in enumerate(clean)]
+    row = row_of({"minus": {"split": "ood"}, "at_least": 0}, rows, fixed=["toy"])
+    assert row["verdict"] == "reproduced"
+
+
+def test_a_run_counts_only_if_all_comparisons_hold_in_it():
+    rows = measured(a=[1, 1, 1, 0, 0, 1], b=[1, 1, 0, 1, 0, 1])
+    row = row_of({"method": ["a", "b"], "at_least": 0.5}, rows)
+    assert (row["runs"], row["runs_held"], row["seed_dependent"]) == ("6", "3", "true")
+    reduced = row_of({"method": ["a", "b"], "at_least": 0.5}, rows, "reduced run")
+    assert (reduced["runs"], reduced["seed_dependent"]) == ("0", "false")
+
+
+@pytest.mark.parametrize("runs", [1, 3, 5, 10, 20])
+def test_seed_dependence_follows_scipys_exact_interval_and_is_rarely_found_in_error(runs):
+    flagged = [held for held in range(runs + 1) if is_seed_dependent(held, runs)]
+    intervals = (stats.binomtest(held, runs).proportion_ci() for held in range(runs + 1))
+    assert flagged == [k for k, (low, high) in enumerate(intervals) if 0.05 < low < high < 0.95]
+    assert stats.binom.pmf(flagged, runs, 0.05).sum() <= 0.025
+
+
+def test_a_true_mean_on_the_bound_is_rarely_given_either_verdict():
+    """benchmarks/verdict_errors.py has more cases, with skewed seeds too."""
+    assert max(error_rates("normal", (3, 8), trials=600)) < 0.045
+
+
+def test_a_reading_may_bring_parts_of_its_own():
+    readings = {"loose": {"parts": [{"at_least": 0.5}]}, "tight": {"parts": [{"at_least": 0.9}]}}
+    text = table({}, measured(a=[0.8] * 3), readings=readings, parts=[{"at_most": 0.95}])
+    reasons = [row["reason"][:29] for row in csv.DictReader(io.StringIO(text))]
+    assert reasons == ["Comparisons: 2 held, 0 failed", "Comparisons: 1 held, 1 failed"]
 
 
 def test_pairs_go_by_seed_and_not_by_the_order_of_rows():

@@ -24,11 +24,21 @@ def test_the_page_is_labelled_escaped_and_self_contained():
     assert "<script" not in page
     assert f"<td>{html.escape(LABEL)}</td>" in page
     assert "Reduced run" in page.partition("<main>")[0]
-    assert "35 not judged" in page.partition("<main>")[0]
-    assert page.partition("<main>")[2].lstrip().startswith('<section id="verdicts">')
+    assert "judges none of the papers' 35 claims" in page.partition("<main>")[0]
+    assert 'id="verdicts"' not in page
     assert "Stand-in data" not in page
     assert page.count("data:image/png") == 3
     assert ">60.000<" in page
     assert "<td>train</td>" in page.partition("Compute used")[2]
     for link in re.findall(r'(?:src|href)="([^"]*)"', page):
         assert link.startswith("data:") or f'id="{link.removeprefix("#")}"' in page
+
+
+def test_a_claim_that_depends_on_the_seed_is_a_finding():
+    run = MadeUpRun(8, hybrid_regression={"methods": {"mcd": {}}}).write_report_inputs()
+    run.set_scores("hybrid_regression/mcd", "ood", "auroc_std", [0.5, 1] * 4)
+    run.judge()
+    write_report(run.papers.report(), Path("report.html"))
+    header, _, main = Path("report.html").read_text(encoding="utf-8").partition("<main>")
+    assert re.findall(r'depends on the seed</strong>\s*<a href="#(\S+)"', header) == ["hybrid-3"]
+    assert "it holds for 4 of 8." in main

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import NamedTuple, Self
@@ -68,35 +68,54 @@ SMALLEST_STD = 0.0005
 @dataclass(frozen=True)
 class Evidence:
     comparison: Comparison
-    values: tuple[float, ...]
-    """One for each seed. Ratios are held as logarithms, where their spread is nearer to normal."""
+    by_seed: dict[int, float]
+    """The comparison in each set of runs that share a seed."""
+    samples: tuple[tuple[float, ...], ...]
+    """One sample, or two independent ones, of which the second is subtracted. Ratios are held as
+    logarithms, where their spread is nearer to normal."""
 
     @classmethod
-    def gather(cls, comparison: Comparison, measurements: Measurements) -> Self:
-        """Two quantities are paired by seed, since a seed gives every method the same data."""
-        own = measurements.per_seed(comparison.quantity)
-        if comparison.other is None:
-            return cls(comparison, tuple(own.values()))
-        other = measurements.per_seed(comparison.other)
-        pairs = [(own[seed], other[seed]) for seed in own if seed in other]
-        if comparison.operation == "minus":
-            return cls(comparison, tuple(a - b for a, b in pairs))
-        if any(min(pair) <= 0 for pair in pairs):
+    def gather(
+        cls, comparison: Comparison, measurements: Measurements, fixed_data: Collection[str] = ()
+    ) -> Self:
+        """`fixed_data` names the experiments whose seeds all train on the same data.
+
+        Two quantities are paired by seed if they come from one model, or from one draw of the data.
+        """
+        first, second = comparison.quantity, comparison.other
+        own = measurements.per_seed(first)
+        if second is None:
+            return cls(comparison, own, (tuple(own.values()),))
+        other, is_ratio = measurements.per_seed(second), comparison.operation == "over"
+        if is_ratio and min((*own.values(), *other.values()), default=1) <= 0:
             raise UqflowError(f"The ratio {comparison} needs values above 0. Use minus instead.")
-        return cls(comparison, tuple(math.log(a / b) for a, b in pairs))
+        by_seed = {
+            s: own[s] / other[s] if is_ratio else own[s] - other[s] for s in own if s in other
+        }
+        is_paired = first.experiment == second.experiment and (
+            first.method == second.method or first.experiment not in fixed_data
+        )
+        samples = [by_seed.values()] if is_paired else [own.values(), other.values()]
+        scaled = (tuple(map(math.log, each) if is_ratio else each) for each in samples)
+        return cls(comparison, by_seed, tuple(scaled))
+
+    @property
+    def seeds(self) -> int:
+        return min(map(len, self.samples))
 
     @property
     def estimate(self) -> float:
-        return self._unscaled(fmean(self.values))
+        return self._unscaled(self._mean)
 
     def interval(self, among: int = 1) -> tuple[float, float]:
-        """Student's t interval, widened by Bonferroni's rule to hold `among` others at once."""
+        """Student's interval, or Welch's, widened by Bonferroni's rule to hold `among` at once."""
         # Importing this takes longer than judging does.
         from scipy.special import stdtrit
 
-        quantile = float(stdtrit(len(self.values) - 1, 1 - (1 - LEVEL) / (2 * among)))
-        mean, margin = fmean(self.values), quantile * self._standard_error
-        return self._unscaled(mean - margin), self._unscaled(mean + margin)
+        parts = zip(self._variances, self.samples, strict=True)
+        freedom = sum(self._variances) ** 2 / sum(v**2 / (len(each) - 1) for v, each in parts)
+        margin = float(stdtrit(freedom, 1 - (1 - LEVEL) / (2 * among))) * self._standard_error
+        return self._unscaled(self._mean - margin), self._unscaled(self._mean + margin)
 
     def holds(self) -> bool:
         (low, high), bounds = self.interval(), self.comparison.bounds
@@ -109,14 +128,27 @@ class Evidence:
     @property
     def slack(self) -> float:
         """Standard errors from the mean to the nearer bound; negative outside the bounds."""
-        mean, bounds = fmean(self.values), self.comparison.bounds
+        mean, bounds = self._mean, self.comparison.bounds
         distance = min(mean - self._scaled(bounds.low), self._scaled(bounds.high) - mean)
         return distance / self._standard_error
 
     @property
+    def _mean(self) -> float:
+        first, *others = map(fmean, self.samples)
+        return first - sum(others)
+
+    @property
+    def _variances(self) -> list[float]:
+        """Of each sample's mean."""
+        spreads = (stdev(each) if len(each) > 1 else 0 for each in self.samples)
+        return [
+            max(s, SMALLEST_STD) ** 2 / len(each)
+            for s, each in zip(spreads, self.samples, strict=True)
+        ]
+
+    @property
     def _standard_error(self) -> float:
-        spread = stdev(self.values) if len(self.values) > 1 else 0
-        return max(spread, SMALLEST_STD) / math.sqrt(len(self.values))
+        return math.sqrt(sum(self._variances))
 
     def _scaled(self, value: float) -> float:
         if self.comparison.operation == "minus":

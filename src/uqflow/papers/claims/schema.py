@@ -47,6 +47,9 @@ class Bounds:
     low: float = -math.inf
     high: float = math.inf
 
+    def __contains__(self, value: float) -> bool:
+        return self.low <= value <= self.high
+
     def __str__(self) -> str:
         if self.high == math.inf:
             return f"at least {self.low:g}"
@@ -113,8 +116,12 @@ class Check(Selector):
     within: Positive | None = None
 
     def changed_by(self, changes: "Check") -> "Check":
-        given = {key: getattr(changes, key) for key in changes.model_fields_set}
+        given = {key: getattr(changes, key) for key in changes.model_fields_set - {"parts"}}
         return self.model_copy(update=given)
+
+
+class ReadingChanges(Check):
+    parts: tuple[Check, ...] = Field((), description="They come before the claim's own")
 
 
 class Claim(Settings):
@@ -123,7 +130,7 @@ class Claim(Settings):
     claim: str
     notes: tuple[str, ...] = ()
     test: Check
-    readings: dict[Label, Check] = Field({}, description="Each gets a verdict of its own")
+    readings: dict[Label, ReadingChanges] = Field({}, description="Each gets a verdict of its own")
     parts: tuple[Check, ...] = Field((), description="All of them must hold")
 
 
@@ -149,9 +156,9 @@ def parse_claims(content: Any) -> list[Reading]:
 
 
 def _readings(claim_id: str, claim: Claim) -> Iterator[Reading]:
-    for name, reading in (claim.readings or {"": Check()}).items():
+    for name, reading in (claim.readings or {"": ReadingChanges()}).items():
         test = claim.test.changed_by(reading)
-        checks = [test.changed_by(part) for part in claim.parts] or [test]
+        checks = [test.changed_by(part) for part in (*reading.parts, *claim.parts)] or [test]
         try:
             comparisons = tuple(each for check in checks for each in _comparisons(check))
         except UqflowError as error:

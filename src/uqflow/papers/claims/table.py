@@ -9,11 +9,12 @@ from pathlib import Path
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text, read_csv
 from uqflow.papers.claims.evidence import Evidence
-from uqflow.papers.claims.verdicts import Judgement, Verdict
+from uqflow.papers.claims.verdicts import Judgement, Verdict, is_seed_dependent
 
 COLUMNS = (
     *("id", "reading", "paper", "claim", "verdict", "estimate", "low", "high", "seeds"),
     *("comparison", "bounds", "reason", "place", "notes"),
+    *("runs", "runs_held", "seed_dependent"),
 )
 
 
@@ -23,7 +24,7 @@ def claims_csv(judgements: Iterable[Judgement]) -> str:
 
 
 def numbers(evidence: Evidence) -> dict[str, Value]:
-    seeds = len(evidence.values)
+    seeds = evidence.seeds
     low, high = evidence.interval() if seeds > 1 else (None, None)
     return {
         "comparison": str(evidence.comparison),
@@ -36,7 +37,7 @@ def numbers(evidence: Evidence) -> dict[str, Value]:
 
 
 def _row(judgement: Judgement) -> dict[str, Value]:
-    reading, weakest = judgement.reading, judgement.weakest
+    reading, weakest, runs = judgement.reading, judgement.weakest, judgement.runs
     return {
         "id": reading.claim_id,
         "reading": reading.name,
@@ -44,6 +45,9 @@ def _row(judgement: Judgement) -> dict[str, Value]:
         "claim": reading.claim.claim,
         "verdict": judgement.verdict,
         "reason": judgement.reason,
+        "runs": len(runs),
+        "runs_held": sum(runs),
+        "seed_dependent": is_seed_dependent(sum(runs), len(runs)),
         "place": reading.claim.place,
         "notes": " ".join(reading.claim.notes),
         **(numbers(weakest) if weakest else {"seeds": 0}),
@@ -67,6 +71,10 @@ class JudgedClaim:
     def outcome(self) -> str:
         verdicts = {reading["verdict"] for reading in self.readings}
         return verdicts.pop() if len(verdicts) == 1 else MIXED
+
+    @property
+    def depends_on_seed(self) -> bool:
+        return any(reading.get("seed_dependent") == "true" for reading in self.readings)
 
 
 def read_claims(path: Path) -> list[JudgedClaim]:
