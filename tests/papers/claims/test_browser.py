@@ -46,7 +46,7 @@ PHONE = """<!doctype html>
 @pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
 def test_the_report_fits_a_phone_and_its_images_load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    run = MadeUpRun(3, hybrid_mnist={}).write_report_inputs()
+    run = MadeUpRun(3, hybrid_regression={"methods": {"mcd": {}}}).write_report_inputs()
     report, phone = Path(run.layout.report), tmp_path / "phone.html"
     write_report(run.papers.report(), report)
     page = html.escape(report.read_text(encoding="utf-8"))
