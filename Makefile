@@ -34,4 +34,5 @@ $(INSTALLED): pyproject.toml envs/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "uqflow needs Python 3.11 or later. Name one, as in: make PYTHON=python3.11 install")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[cluster,dev]'
+	$(BIN)/python tools/compile_kernels.py
 	touch $@

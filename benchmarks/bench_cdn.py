@@ -11,6 +11,7 @@ from harness import Comparison, Work, race
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Network, Observation, Training
 from uqflow.learning.training.adam import Adam
+from uqflow.learning.training.chain import suits_chain
 from uqflow.learning.training.noise import seeded
 from uqflow.learning.training.session import Session
 from uqflow.methods.cdn import CdnOptions, CompoundDensityNetwork
@@ -37,7 +38,10 @@ def stepper(model: CompoundDensityNetwork, place: Place, batch: int = BATCH) -> 
     session = Session(images(place), Training(batch_size=batch), seed=0)
     optimizer = Adam(model.parameters(), session.budget.learning_rate, clip=model.options.clip)
     steps = itertools.count()
-    return lambda: optimizer.step(model.loss(session.batch(next(steps)), session.noise))
+    if not suits_chain(model, CompoundDensityNetwork):
+        return lambda: optimizer.step(model.loss(session.batch(next(steps)), session.noise))
+    chain, weight = model.chain(session.noise), model.options.kl_weight
+    return lambda: optimizer.apply(chain.loss(session.batch(next(steps)), weight).gradients)
 
 
 def predictor(model: CompoundDensityNetwork, place: Place, rows: int) -> Work:

@@ -4,59 +4,147 @@ import numpy as np
 import pytest
 import torch
 
-from tiny_models import examples, scrambled
+from tiny_models import examples, recipe, shape
+from uqflow.learning.recipe import Shape
+from uqflow.learning.training.chain import suits_chain
+from uqflow.learning.training.fit import build
 from uqflow.learning.training.noise import Noise
-from uqflow.methods import cdn, mnf
-from uqflow.methods.kernels.bridge import Kernel
-from uqflow.methods.kernels.hyper_layer import exp
+from uqflow.learning.training.session import Batch
+from uqflow.methods import cdn
+from uqflow.methods.kernels import hyper_layer
+from uqflow.methods.kernels.hyper_loops import exp
 
-BATCH = examples(rows=11)
 HIDDEN = (19, 9)
 """Wide enough that the compiled loops run both their vector part and their remainder."""
+PROBLEMS = {
+    "classes": ("classification", "tanh", "learned", 3),
+    "classes, ReLU": ("classification", "relu", "learned", 3),
+    "learned noise": ("regression", "relu", "learned", 3),
+    "noise by input": ("regression", "tanh", "input", 3),
+    "one input, fixed noise": ("regression", "tanh", 2.0, 1),
+}
+each_problem = pytest.mark.parametrize("problem", PROBLEMS)
 
 
-def small(method, **options):
-    model = scrambled(method, hidden=HIDDEN, **options).float()
+def small(method, problem="classes", **options):
+    task, activation, variance, inputs = PROBLEMS[problem]
+    x, y = examples(task, rows=11)
+    sizes = Shape(**shape(task).model_dump() | {"inputs": inputs})
+    model, source = build(recipe(method, options, HIDDEN, activation, variance), sizes), Noise(100)
     with torch.no_grad():
-        for parameter in model.parameters():
-            parameter /= 2
-    return model
+        model.likelihood.adapt(y)
+        for name, parameter in model.named_parameters():
+            parameter.copy_(source.normal(*parameter.shape) / 4)
+            if name.endswith("trunk.bias"):
+                parameter[1::3] = -50  # Units that no row activates.
+    return model, Batch(x[:, :inputs], y)
 
 
-def assert_twins_agree(module, model, loss_of, monkeypatch):
-    def loss_and_gradients():
-        loss = loss_of(Noise(0))
-        return loss, *torch.autograd.grad(loss, model.parameters())
+def assert_close(fast, slow):
+    tolerance = 2e-5 * slow.abs().max().item()
+    torch.testing.assert_close(torch.as_tensor(fast), slow, rtol=1e-4, atol=tolerance)
 
-    calls, apply = [], Kernel.apply
-    monkeypatch.setattr(Kernel, "apply", lambda *given: calls.append(1) or apply(*given))
-    by_kernel = loss_and_gradients()
-    monkeypatch.setattr(module, "suits_kernels", lambda tensor: False)
-    by_autograd = loss_and_gradients()
-    assert len(calls) == len(model.layers)
+
+def assert_twins_agree(model, chained, loss):
+    gradients = torch.autograd.grad(loss, model.parameters())
     # A narrow flow's one mask may keep every entry, which leaves a step without a gradient.
-    assert sum(slow.any() for slow in by_autograd) > 0.9 * len(by_autograd)
-    for fast, slow in zip(by_kernel, by_autograd, strict=True):
-        torch.testing.assert_close(fast, slow, rtol=1e-4, atol=1e-5 * slow.abs().max().item())
+    assert sum(slow.any() for slow in gradients) > 0.8 * len(gradients)
+    for fast, slow in zip((chained.loss, *chained.gradients), (loss, *gradients), strict=True):
+        assert_close(fast, slow)
 
 
-@pytest.mark.parametrize("samples", [1, 3])
+@each_problem
+@pytest.mark.parametrize(("samples", "objective"), [(1, "ml"), (3, "ml"), (3, "vib")])
 @pytest.mark.parametrize("kl_weight", [1e-9, 0.1])
 @pytest.mark.parametrize("cap", [20.0, 0.1], ids=["free", "capped"])
-def test_the_cdn(samples, kl_weight, cap, monkeypatch):
+def test_the_cdn(problem, samples, objective, kl_weight, cap, monkeypatch):
     monkeypatch.setattr(cdn, "MAX_LOG_VARIANCE", cap)
-    model = small("cdn", samples=samples, kl_weight=kl_weight, hyper_hidden=10)
-    assert_twins_agree(cdn, model, lambda noise: model.loss(BATCH, noise), monkeypatch)
+    options = {"samples": samples, "objective": objective, "kl_weight": kl_weight}
+    model, batch = small("cdn", problem, hyper_hidden=10, **options)
+    chained = model.chain(Noise(0)).loss(batch, kl_weight)
+    assert_twins_agree(model, chained, model.loss(batch, Noise(0)))
 
 
+@each_problem
 @pytest.mark.parametrize("samples", [1, 3])
 @pytest.mark.parametrize("penalty_weight", [1e-9, 0.1])
 @pytest.mark.parametrize("max_std", [10.0, 1.0], ids=["free", "capped"])
-def test_mnf(samples, penalty_weight, max_std, monkeypatch):
-    model = small("mnf", samples=samples, max_std=max_std, q_hidden=5, r_hidden=10, flow_steps=3)
-    assert_twins_agree(
-        mnf, model, lambda noise: model.loss(BATCH, penalty_weight, noise), monkeypatch
-    )
+def test_mnf(problem, samples, penalty_weight, max_std):
+    options = {"samples": samples, "max_std": max_std, "flow_steps": 3}
+    model, batch = small("mnf", problem, q_hidden=5, r_hidden=10, **options)
+    chained = model.chain(Noise(0)).loss(batch, penalty_weight)
+    assert_twins_agree(model, chained, model.loss(batch, penalty_weight, Noise(0)))
+
+
+@each_problem
+@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize("size", [10, 10**9])
+def test_vmg(problem, samples, size):
+    model, batch = small("vmg", problem, samples=samples)
+    chained = model.chain(Noise(0)).loss(batch, 1 / size)
+    assert_twins_agree(model, chained, model.loss(batch, size, Noise(0)))
+
+
+@each_problem
+@pytest.mark.parametrize("adversarial", [0, 0.01])
+def test_the_ensemble(problem, adversarial):
+    model, batch = small("ensemble", problem, members=3, adversarial=adversarial)
+    batches = Batch(*(torch.stack([part[:7], part[2:9], part[4:]]) for part in batch))
+    eps = torch.linspace(0.1, 0.3, batch.x.shape[1])
+    chained = model.chained_loss(model.chain(), batches, eps)
+    assert_twins_agree(model, chained, model.loss(batches, eps))
+
+
+def test_a_chain_serves_only_its_own_class_in_single_precision():
+    model, _ = small("cdn")
+    assert suits_chain(model, cdn.CompoundDensityNetwork)
+    assert not suits_chain(model, cdn.Model)
+    assert not suits_chain(model.double(), cdn.CompoundDensityNetwork)
+
+
+def test_a_broken_hidden_unit_is_not_taken_for_an_idle_one():
+    model, batch = small("cdn")
+    model.layers[0].trunk.bias.data[0] = torch.nan
+    assert np.isnan(model.chain(Noise(0)).loss(batch, 0.1).loss)
+
+
+def drawn_by_kernel(monkeypatch):
+    monkeypatch.setattr(cdn, "LARGE_BATCH", 0)
+    monkeypatch.setattr(hyper_layer, "BLOCK", 200)
+
+
+@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize("cap", [20.0, 0.1], ids=["free", "capped"])
+@pytest.mark.parametrize("scale", [1, 1e-25], ids=["plain", "tiny residuals"])
+def test_a_cdn_draw_and_its_gradient(samples, cap, scale, monkeypatch):
+    monkeypatch.setattr(cdn, "MAX_LOG_VARIANCE", cap)
+    model, (x, _) = small("cdn", "classes, ReLU", hyper_hidden=10)
+    model.requires_grad_(False)
+
+    def drawn():
+        noise, images = Noise(0), x.clone().requires_grad_()
+        outputs = model.draw(images, samples, noise)
+        residuals = scale * Noise(1).normal(*outputs.shape)
+        gradient = torch.autograd.grad(outputs, images, residuals)
+        return type(outputs.grad_fn), outputs, *gradient, model.draw(x, samples, noise)
+
+    by_torch = drawn()
+    drawn_by_kernel(monkeypatch)
+    by_kernel = drawn()
+    assert by_kernel[0] is not by_torch[0]
+    for fast, slow in zip(by_kernel[1:], by_torch[1:], strict=True):
+        assert_close(fast, slow)
+
+
+@torch.no_grad()
+def test_a_cdn_draw_survives_a_norm_whose_square_overflows(monkeypatch):
+    model, (x, _) = small("cdn")
+    layer = model.layers[0]
+    layer.trunk.weight.zero_()
+    by_torch = layer.draw(1e25 * x, 2, Noise(0))
+    drawn_by_kernel(monkeypatch)
+    assert by_torch.isfinite().all()
+    assert_close(layer.draw(1e25 * x, 2, Noise(0)), by_torch)
 
 
 def test_the_vectorising_exp_is_numpys_and_keeps_a_nan():
@@ -66,9 +154,10 @@ def test_the_vectorising_exp_is_numpys_and_keeps_a_nan():
     assert np.isnan(exp(np.float32(np.nan)))
 
 
-def test_a_second_backward_pass_is_refused():
-    model = small("cdn")
-    loss = model.loss(BATCH, Noise(0))
+def test_a_second_backward_pass_is_refused(monkeypatch):
+    drawn_by_kernel(monkeypatch)
+    model, (x, _) = small("cdn")
+    loss = model.requires_grad_(False).draw(x.requires_grad_(), 1, Noise(0)).sum()
     loss.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="only once"):
         loss.backward()

@@ -144,3 +144,13 @@ def test_drawing_in_bands_gives_the_weights_of_one_dense_product(monkeypatch):
     dense = layer.draw_weights(3, noise())
     monkeypatch.setattr(kfac, "BAND", 3)
     torch.testing.assert_close(layer.draw_weights(3, noise()), dense)
+
+
+def test_drawing_outputs_gives_those_of_the_drawn_weights():
+    model, source = scrambled("kfac", hidden=(6, 4)), noise(5)
+    for layer in model.layers:
+        layer.row_root.copy_(source.normal(*layer.row_root.shape).triu())
+        layer.column_root.copy_(source.normal(*layer.column_root.shape).triu())
+    x = source.normal(2, 3)
+    by_weights = model.draw(x.clone().requires_grad_(), 5, noise())
+    torch.testing.assert_close(model.draw(x, 5, noise()), by_weights)

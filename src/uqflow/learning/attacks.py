@@ -11,6 +11,7 @@ from torch.nn import functional
 from uqflow.core.errors import UqflowError
 from uqflow.core.progress import track
 from uqflow.learning.contract import Model
+from uqflow.learning.likelihoods import log_softmax
 from uqflow.learning.prediction import log_mean_exp
 from uqflow.learning.recipe import Attacks
 from uqflow.learning.training.noise import Noise
@@ -44,7 +45,7 @@ class Attacker:
             else:
                 attacked = {"fgsm": self.fgsm, "pgd": self.pgd}[attack](images, labels)
                 parts.append(torch.stack([self.log_probs(one, self.draws) for one in attacked]))
-        result = torch.cat(parts, 1)
+        result = torch.cat(parts, 1).contiguous()
         if not result.isfinite().all():
             raise UqflowError(f"Predictions under {attack} are not finite. Lower attacks.eps.")
         return result
@@ -54,7 +55,7 @@ class Attacker:
         exact = self.model.exact_log_probs(x)
         if exact is not None:
             return exact
-        return log_mean_exp(self.model.draw(x, samples, self.noise).double().log_softmax(-1))
+        return log_mean_exp(log_softmax(self.model.draw(x, samples, self.noise).double()))
 
     def authors(self, x: Tensor, passes: int) -> Iterator[Tensor]:
         """One image for each eps, by the CDN authors' code, averaged over `passes` attacks."""

@@ -11,6 +11,14 @@ from uqflow.learning.training.noise import Noise
 
 MIN_VARIANCE = 1e-6
 LOG_SQRT_2PI = math.log(2 * math.pi) / 2
+FEW_CLASSES, MANY_LOGITS = 16, 8000
+
+
+def log_softmax(logits: Tensor) -> Tensor:
+    """Over the last axis. A CPU's vectors are longer than a few classes, so they run over rows."""
+    if logits.is_cpu and logits.shape[-1] < FEW_CLASSES and logits.numel() >= MANY_LOGITS:
+        return logits.movedim(-1, 0).contiguous().log_softmax(0).movedim(0, -1)
+    return logits.log_softmax(-1)
 
 
 class Categorical(nn.Module):
@@ -25,7 +33,7 @@ class Categorical(nn.Module):
 
     def log_prob(self, outputs: Tensor, y: Tensor) -> Tensor:
         labels = y.expand(outputs.shape[:-1]).unsqueeze(-1)
-        return outputs.log_softmax(-1).gather(-1, labels).squeeze(-1)
+        return log_softmax(outputs).gather(-1, labels).squeeze(-1)
 
     def sample(self, outputs: Tensor, noise: Noise) -> Tensor:
         gumbel = -noise.uniform(*outputs.shape).log().neg().log()

@@ -12,7 +12,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.progress import track
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
-from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.likelihoods import Gaussian, log_softmax
 from uqflow.learning.training.noise import Noise
 
 
@@ -53,6 +53,8 @@ ROWS_TIMES_SHARED_DRAWS = 10_000
 
 
 def log_mean_exp(log_values: Tensor) -> Tensor:
+    if len(log_values) == 1:
+        return log_values[0]
     return log_values.logsumexp(0) - math.log(len(log_values))
 
 
@@ -110,7 +112,7 @@ def predict_for_use(
 
 
 def _summarize_classes(logits: Tensor, exact_log_probs: Tensor | None) -> dict[str, Tensor]:
-    log_probs = logits.log_softmax(-1)
+    log_probs = log_softmax(logits)
     probs = log_probs.exp()
     return {
         "log_probs": log_mean_exp(log_probs) if exact_log_probs is None else exact_log_probs,

@@ -18,16 +18,19 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import CdnOptions
 from uqflow.learning.contract import Model
+from uqflow.learning.kernels.bridge import Kernel, suits_kernels
 from uqflow.learning.layers import with_bias
+from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
 from uqflow.methods import matrix_normal
-from uqflow.methods.kernels.bridge import Kernel, suits_kernels
 
 MAX_LOG_VARIANCE = 20.0
 """Unbounded, log a and log b overflow on unfamiliar inputs."""
 SMALL = 1e-4
+LARGE_BATCH = 50_000
+"""From this many numbers on, a draw gains enough from its kernel to pay for loading it."""
 
 
 class HyperLayer(nn.Module):
@@ -48,19 +51,20 @@ class HyperLayer(nn.Module):
         return self.d(hidden), self.log_a(hidden), self.log_b(hidden)
 
     def draw(self, h: Tensor, samples: int, noise: Noise) -> Tensor:
+        is_frozen = not (torch.is_grad_enabled() and self.v.requires_grad)
+        if suits_kernels(h) and h.numel() >= LARGE_BATCH and is_frozen and not noise.shared_by_rows:
+            from uqflow.methods.kernels.hyper_layer import draw
+
+            limits = MAX_LOG_VARIANCE, matrix_normal.TINY
+            needs_to_h = torch.is_grad_enabled() and h.requires_grad
+            arrays = [parameter.detach().numpy() for parameter in self.parameters()]
+            return Kernel.apply(partial(draw, samples, noise, *limits, needs_to_h, arrays), h)[0]
         d, log_a, log_b = self.heads(h)
         h = with_bias(h)
         mean = (h * d) @ self.v
         return matrix_normal.draw_outputs(mean, h, cap(log_a), cap(log_b), samples, noise)
 
     def draw_with_kl(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
-        if suits_kernels(h):
-            # Only training gains enough to pay for importing numba.
-            from uqflow.methods.kernels.hyper_layer import draw_with_kl
-
-            limits = MAX_LOG_VARIANCE, matrix_normal.TINY
-            kernel = partial(draw_with_kl, samples, noise, *limits, h.requires_grad)
-            return Kernel.apply(kernel, h, *self.parameters())
         d, log_a, log_b = self.heads(h)
         h, log_a, log_b = with_bias(h), cap(log_a), cap(log_b)
         a = log_a.exp()
@@ -106,10 +110,20 @@ class CompoundDensityNetwork(Model):
             log_probs = log_probs.logsumexp(0) - math.log(samples)
         return self.options.kl_weight * kl - log_probs.mean()
 
+    def chain(self, noise: Noise) -> Chain:
+        """`loss` with its gradients written out."""
+        from uqflow.methods.kernels.hyper_layer import draw_with_kl
+
+        limits = MAX_LOG_VARIANCE, matrix_normal.TINY
+        kernel = partial(draw_with_kl, self.options.samples, noise, *limits)
+        layers = [layer.parameters() for layer in self.layers]
+        return Chain(self, kernel, layers, "mixture" if self.options.objective == "ml" else "mean")
+
     def fit(self, session: Session) -> None:
-        minimize(
-            self,
-            session,
-            lambda step: self.loss(session.batch(step), session.noise),
-            clip=self.options.clip,
-        )
+        chain = self.chain(session.noise) if suits_chain(self, CompoundDensityNetwork) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
+            batch, weight = session.batch(step), self.options.kl_weight
+            return chain.loss(batch, weight) if chain else self.loss(batch, session.noise)
+
+        minimize(self, session, loss, clip=self.options.clip)

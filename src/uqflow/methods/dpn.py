@@ -11,7 +11,7 @@ from torch.distributions import Dirichlet, Gamma, kl_divergence
 from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import DpnOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import mlp
+from uqflow.learning.layers import Linear, mlp
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise, seeded
 from uqflow.learning.training.session import Batch, Session
@@ -42,7 +42,7 @@ class PriorNetwork(Model):
                 f"dpn's smoothing of {self.options.smoothing} leaves the true class no lead among "
                 f"{self.shape.classes} classes. Set it below {1 / self.shape.classes:.3g}."
             )
-        self.logits = mlp(self.widths, self.activation)
+        self.logits = mlp(self.widths, self.activation, Linear)
 
     def exact_log_probs(self, x: Tensor) -> Tensor:
         return self.logits(x).double().log_softmax(-1)

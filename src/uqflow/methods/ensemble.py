@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import EnsembleOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import linear_start
+from uqflow.learning.layers import affine, linear_start
+from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -26,14 +27,14 @@ class DeepEnsemble(Model):
         self.biases = nn.ParameterList(start[:, -1:].contiguous() for start in starts)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Each member's outputs on its own batch, for `x` of shape (members, batch, inputs)."""
+        """Each member's outputs, on one batch or on its own: (members, batch, inputs)."""
         h = x
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            h = torch.baddbmm(bias, self.activation(h) if depth else h, weight)
+            h = affine(self.activation(h) if depth else h, weight, bias)
         return h
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
-        return self(x.expand(self.options.members, -1, -1))
+        return self(x)
 
     def loss(self, batches: Batch, eps: Tensor | float) -> Tensor:
         """The sum of the members' losses, so each gets the gradient it would get alone."""
@@ -48,13 +49,30 @@ class DeepEnsemble(Model):
         (gradient,) = torch.autograd.grad(clean, x, retain_graph=True)
         return clean + nll(gradient.sign_().mul_(eps).add_(batches.x))
 
+    def chain(self) -> Chain:
+        from uqflow.methods.kernels.dense_layers import stacked
+
+        return Chain(self, stacked, zip(self.weights, self.biases, strict=True), "sum")
+
+    def chained_loss(self, chain: Chain, batches: Batch, eps: Tensor | float) -> Differentiated:
+        """`loss` with its gradients written out."""
+        clean = chain.loss(batches, 0, needs_to_x=bool(self.options.adversarial))
+        if clean.to_x is None:
+            return clean
+        x = torch.from_numpy(clean.to_x).sign_()
+        torch.addcmul(batches.x, x, torch.as_tensor(eps), out=x)
+        attacked = chain.loss(Batch(x, batches.y), 0)
+        both = zip(clean.gradients, attacked.gradients, strict=True)
+        return Differentiated(clean.loss + attacked.loss, [one + other for one, other in both])
+
     def fit(self, session: Session) -> None:
         x = session.data.train.x
         low, high = session.data.bounds or (x.amin(0), x.amax(0))
         eps = self.options.adversarial * (high - low)
-        minimize(
-            self,
-            session,
-            lambda step: self.loss(session.batch(step, self.options.members), eps),
-            weight_decay=self.options.weight_decay,
-        )
+        chain = self.chain() if suits_chain(self, DeepEnsemble) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
+            batches = session.batch(step, self.options.members)
+            return self.chained_loss(chain, batches, eps) if chain else self.loss(batches, eps)
+
+        minimize(self, session, loss, weight_decay=self.options.weight_decay)

@@ -16,14 +16,14 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import KfacOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import run_stacked, with_bias
+from uqflow.learning.layers import affine, run_stacked, with_bias
 from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.training.loop import descend
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
 
 KAPPA_DECAY, KAPPA_DECAY_STEPS = 0.95, 390
-BAND = 200
+BAND = 132
 
 
 class KroneckerLayer(nn.Module):
@@ -51,13 +51,21 @@ class KroneckerLayer(nn.Module):
     def draw_weights(self, samples: int, noise: Noise) -> Tensor:
         rows, columns = self.mean.shape
         e = noise.normal(rows, samples * columns)
-        by_rows = _upper_triangular_product(self.row_root, e)
-        correlated = by_rows.view(rows, samples, columns) @ self.column_root.T
-        return self.mean + correlated.transpose(0, 1)
+        by_rows = _upper_triangular_product(self.row_root, e).view(rows, samples, columns)
+        return affine(
+            by_rows.transpose(0, 1), self.column_root.T.expand(samples, -1, -1), self.mean
+        )
+
+    def draw_outputs(self, h: Tensor, samples: int, noise: Noise) -> Tensor:
+        """h W for the W of `draw_weights`, with the row factor applied once, to h."""
+        rows, columns = self.mean.shape
+        by_rows = affine(affine(h, self.row_root), noise.normal(rows, samples * columns))
+        stacked = by_rows.view(len(h), samples, columns).transpose(0, 1)
+        return affine(stacked, self.column_root.T.expand(samples, -1, -1), affine(h, self.mean))
 
     def update_factors(self, h: Tensor, g: Tensor, rate: float) -> None:
         for factor, rows in ((self.a, h.flatten(0, -2)), (self.g, g.flatten(0, -2))):
-            factor.addmm_(rows.T, rows, beta=1 - rate, alpha=rate / len(rows))
+            factor.mul_(1 - rate).add_(affine(rows.T, rows), alpha=rate / len(rows))
 
     def invert(self, gamma: float, gamma_in: float, row_scale: float) -> None:
         pi = (self.a.diagonal().mean() / self.g.diagonal().mean()).sqrt()
@@ -67,16 +75,13 @@ class KroneckerLayer(nn.Module):
         self.column_root.copy_(_inverse_root(self.g, gamma_in**0.5 / pi))
 
     def precondition(self, gradient: Tensor) -> Tensor:
-        return self.a_inverse @ gradient @ self.g_inverse
+        return affine(affine(self.a_inverse, gradient), self.g_inverse)
 
 
 def _upper_triangular_product(upper: Tensor, other: Tensor) -> Tensor:
     """`upper @ other`, in bands that leave out most of the zeros."""
-    product = torch.empty_like(other)
-    for first in range(0, len(upper), BAND):
-        band = slice(first, first + BAND)
-        torch.mm(upper[band, first:], other[first:], out=product[band])
-    return product
+    bands = [affine(upper[at : at + BAND, at:], other[at:]) for at in range(0, len(upper), BAND)]
+    return bands[0] if len(bands) == 1 else torch.cat(bands)
 
 
 def _damped_root(factor: Tensor, damping: Tensor) -> Tensor:
@@ -99,8 +104,16 @@ class NoisyKfac(Model):
         self.layers: Any = nn.ModuleList(KroneckerLayer(*w) for w in pairwise(self.widths))
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
-        weights = [layer.draw_weights(samples, noise) for layer in self.layers]
-        return run_stacked(x, weights, self.activation)
+        first, *rest = self.layers
+        # The row factor meets whichever is smaller, the batch or the draws. A gradient would
+        # meet it once more.
+        if x.requires_grad or samples * self.widths[1] <= 2 * len(x):
+            weights = [layer.draw_weights(samples, noise) for layer in self.layers]
+            return run_stacked(x, weights, self.activation)
+        h = self.activation(first.draw_outputs(with_bias(x), samples, noise))
+        return run_stacked(
+            h, [layer.draw_weights(samples, noise) for layer in rest], self.activation
+        )
 
     def fit(self, session: Session) -> None:
         def update(step: int) -> Tensor:
@@ -124,7 +137,7 @@ class NoisyKfac(Model):
         h = batch.x.expand(options.samples, -1, -1)
         for depth, weight in enumerate(weights):
             inputs.append(with_bias(self.activation(h) if depth else h))
-            h = torch.bmm(inputs[-1], weight)
+            h = affine(inputs[-1], weight)
             outputs.append(h)
 
         if step % options.factor_interval == 0:

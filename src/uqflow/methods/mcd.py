@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import McdOptions
 from uqflow.learning.contract import Model
+from uqflow.learning.layers import Linear
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Session
@@ -15,7 +16,7 @@ class MonteCarloDropout(Model):
     Options = McdOptions
 
     def build(self) -> None:
-        self.layers = nn.ModuleList(nn.Linear(*widths) for widths in pairwise(self.widths))
+        self.layers = nn.ModuleList(Linear(*widths) for widths in pairwise(self.widths))
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
         keep = 1 - self.options.dropout

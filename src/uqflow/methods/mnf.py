@@ -18,11 +18,11 @@ from torch import Tensor, nn
 from uqflow.learning.catalog import MnfOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import gaussian_kl, run_stacked
+from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
-from uqflow.methods.flows import Flow, MaskedStep, glorot_start
-from uqflow.methods.kernels.bridge import Kernel, suits_kernels
+from uqflow.methods.flows import Flow, glorot_start
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -52,12 +52,6 @@ class FlowLayer(nn.Module):
 
     def draw_with_penalty(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
         """Outputs drawn directly, with a z for every example, and the penalty from one more z."""
-        if suits_kernels(h) and isinstance(self.flow_q[0], MaskedStep):
-            # Only training gains enough to pay for importing numba.
-            from uqflow.methods.kernels.flow_layer import draw_with_penalty
-
-            kernel = partial(draw_with_penalty, samples, noise, self.max_std, h.requires_grad)
-            return Kernel.apply(kernel, h, *self.parameters())
         z, log_det_q = self.flow_q(self._z0(noise, samples * h.shape[-2] + 1), noise)
         log_sigma, bias_log_std = self._capped_log_stds()
         mean = (h * z[:-1].unflatten(0, (samples, -1))) @ self.mu + self.bias
@@ -114,10 +108,19 @@ class MultiplicativeFlows(Model):
             penalty = penalty + layer_penalty
         return penalty_weight * penalty - self.likelihood.log_prob(h, batch.y).mean()
 
+    def chain(self, noise: Noise) -> Chain:
+        """`loss` with its gradients written out."""
+        from uqflow.methods.kernels.flow_layer import draw_with_penalty
+
+        kernel = partial(draw_with_penalty, self.options.samples, noise, self.options.max_std)
+        return Chain(self, kernel, [layer.parameters() for layer in self.layers])
+
     def fit(self, session: Session) -> None:
-        def loss(step: int) -> Tensor:
+        chain = self.chain(session.noise) if suits_chain(self, MultiplicativeFlows) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
             beta = annealing(step, session.budget.steps, session.steps_per_epoch)
-            weight = self.options.kl_weight * beta / session.size
-            return self.loss(session.batch(step), weight, session.noise)
+            batch, weight = session.batch(step), self.options.kl_weight * beta / session.size
+            return chain.loss(batch, weight) if chain else self.loss(batch, weight, session.noise)
 
         minimize(self, session, loss)

@@ -20,9 +20,9 @@ from uqflow.learning.catalog import SwagOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import linear_start, run_stacked
 from uqflow.learning.training.checkpoint import prefixed
-from uqflow.learning.training.loop import decay_or_default, find_mode
+from uqflow.learning.training.loop import Losses, decay_or_default, find_mode
 from uqflow.learning.training.noise import Noise
-from uqflow.learning.training.session import Batch, Diverged, Session
+from uqflow.learning.training.session import Batch, Session
 from uqflow.learning.training.stopping import Stopping
 
 SHARPNESS_BATCHES, POWER_ITERATIONS = 5, 8
@@ -75,6 +75,7 @@ class Swag(Model):
         theta = self.mean.detach().clone()
         velocity, rate = torch.zeros_like(theta), theta.new_zeros(())
         stopping = Stopping(self, session)
+        losses = Losses(interval, theta, "the loss of SGD, whose rate options.step_size sets,")
         state = {"theta": theta, "velocity": velocity, "rate": rate}
         state |= prefixed("model", self.state_dict()) | stopping.state()
 
@@ -88,14 +89,14 @@ class Swag(Model):
             for step in range(start, start + interval):
                 at = theta.detach().requires_grad_()
                 loss = self.nll(session.batch(step), at)
-                if not loss.isfinite():
-                    raise Diverged(step + 1, "the loss of SGD, whose rate options.step_size sets,")
+                losses.note(step, loss)
                 (gradient,) = torch.autograd.grad(loss, at)
                 gradient *= (MAX_GAIN / (rate * gradient.square().sum())).sqrt().clamp_max(1)
                 velocity.mul_(options.momentum).add_(gradient).add_(theta, alpha=decay)
                 theta.sub_(rate * velocity)
+            last = losses.read(step)
             self.collect(theta, index)
-            session.history.append({"step": step + 1, "loss": loss.item(), "rate": rate.item()})
+            session.history.append({"step": step + 1, "loss": last, "rate": rate.item()})
             # Early stopping chooses only among posteriors that have all K deviations.
             if index + 1 >= options.rank and stopping.has_overfitted():
                 break

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import ViOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import gaussian_kl, linear_start, run_stacked, with_bias
+from uqflow.learning.layers import affine, gaussian_kl, linear_start, run_stacked, with_bias
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -39,8 +39,8 @@ class MeanField(Model):
         h, kl = batch.x, batch.x.new_zeros(())
         for depth, (mean, log_std) in enumerate(zip(self.means, self.log_stds, strict=True)):
             h = with_bias(self.activation(h) if depth else h)
-            std = (h.square() @ (2 * log_std).exp()).sqrt()
-            h = h @ mean + std * noise.normal(self.options.samples, *std.shape[-2:])
+            std = affine(h.square(), (2 * log_std).exp()).sqrt()
+            h = affine(h, mean) + std * noise.normal(self.options.samples, *std.shape[-2:])
             kl = kl + gaussian_kl(mean, log_std, self.options.prior_std)
         return self.options.kl_weight * kl / size - self.likelihood.log_prob(h, batch.y).mean()
 

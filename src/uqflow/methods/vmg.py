@@ -3,6 +3,7 @@
 q(W) = MN(M, diag a, diag b);  loss = mean NLL + lambda sum_layers KL(q || MN(0, I, I)) / N
 """
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,8 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import VmgOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import with_bias
+from uqflow.learning.layers import affine, with_bias
+from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -29,7 +31,7 @@ class MatrixGaussianLayer(nn.Module):
 
     def forward(self, h: Tensor, samples: int, noise: Noise, for_training: bool) -> Tensor:
         h = with_bias(h)
-        mean = h @ self.mean
+        mean = affine(h, self.mean)
         if for_training:
             u_norm = (h.square() @ self.log_a.exp()).sqrt()
             return matrix_normal.perturb(mean, u_norm, self.log_b, samples, noise)
@@ -61,7 +63,19 @@ class VariationalMatrixGaussian(Model):
             self.options.kl_weight * kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
         )
 
+    def chain(self, noise: Noise) -> Chain:
+        """`loss` with its gradients written out."""
+        from uqflow.methods.kernels.dense_layers import matrix_gaussian
+
+        kernel = partial(matrix_gaussian, self.options.samples, noise)
+        return Chain(self, kernel, [layer.parameters() for layer in self.layers])
+
     def fit(self, session: Session) -> None:
-        minimize(
-            self, session, lambda step: self.loss(session.batch(step), session.size, session.noise)
-        )
+        chain = self.chain(session.noise) if suits_chain(self, VariationalMatrixGaussian) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
+            if chain:
+                return chain.loss(session.batch(step), self.options.kl_weight / session.size)
+            return self.loss(session.batch(step), session.size, session.noise)
+
+        minimize(self, session, loss)

@@ -31,6 +31,24 @@ def test_steps_match_torchs_own_adam(decay, clip):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.parametrize(("decay", "clip"), [(0.0, None), (0.3, 2.0)])
+def test_the_compiled_step_matches_the_fused_one(decay, clip):
+    sides = [[p.detach().float().requires_grad_() for p in start()] for _ in range(2)]
+    for compiled, parameters in enumerate(sides):
+        optimizer = Adam(parameters, 0.05, decay, clip, parameters[1:], bool(compiled))
+        assert optimizer.compiled == compiled
+        for step in range(20):
+            optimizer.step(loss_of([p.double() for p in parameters], step))
+            parameters[0].data = parameters[0].data.clamp(-1, 1)
+    torch.testing.assert_close(*sides)
+
+
+def test_clipping_does_not_hide_a_nan_from_the_compiled_step():
+    weight = torch.zeros(40, requires_grad=True)
+    Adam([weight], 0.1, clip=1.0, compiled=True).step(weight.sum() * torch.nan)
+    assert weight.isnan().all()
+
+
 def test_undecayed_parameters_match_a_group_without_decay():
     ours, theirs = start(), start()
     optimizer = Adam(ours, 0.05, weight_decay=30.0, undecayed=ours[1:])

@@ -6,6 +6,7 @@ from contextlib import suppress
 import pytest
 import torch
 
+from fake_gpu import fake_gpu
 from tiny_models import Scripted, recipe, shape, training_data
 from uqflow.core.errors import UqflowError
 from uqflow.learning.recipe import Training
@@ -79,6 +80,25 @@ def test_a_resumed_run_stops_where_an_unbroken_one_does(budget, tmp_path, monkey
 def test_a_loss_that_is_not_finite_names_its_step_and_a_remedy(loss):
     with pytest.raises(Diverged, match=r"at step 3: the loss .* Lower training\.learning_rate"):
         run(lambda step: loss if step == 2 else 1.0)
+
+
+@pytest.mark.parametrize("first", [0, 6, 9, 10, 496])
+def test_a_device_names_the_first_broken_step_though_it_looks_later(first, tmp_path, monkeypatch):
+    monkeypatch.setenv("UQFLOW_CHECKPOINT_SECONDS", "0" if first == 6 else "1000")
+
+    def train(interrupt_at):
+        def update(step):
+            if step == interrupt_at:
+                raise KeyboardInterrupt
+            return torch.tensor(math.nan if step >= first else 1.0, device=device)
+
+        data, checkpoint = training_data(device=device), Checkpoint(tmp_path / "checkpoint", "")
+        descend(counter(), Session(data, Training(steps=500), 0, checkpoint), update, {})
+
+    with fake_gpu() as device, pytest.raises(Diverged, match=f"at step {first + 1}:"):
+        with suppress(KeyboardInterrupt):
+            train(interrupt_at=8)
+        train(interrupt_at=None)
 
 
 def test_weight_decay_spares_the_noise_level():

@@ -1,10 +1,16 @@
-"""torch's fused Adam step, with its state as plain tensors."""
+"""Adam, with its state as plain tensors."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
+
+from uqflow.learning.kernels.bridge import Array, suits_kernels
+
+BETA1, BETA2, EPS = 0.9, 0.999, 1e-8
 
 
 class Adam:
@@ -17,17 +23,23 @@ class Adam:
         weight_decay: float = 0.0,
         clip: float | None = None,
         undecayed: Iterable[Tensor] = (),
+        compiled: bool = False,
     ) -> None:
-        """`weight_decay` spares those of the parameters that are `undecayed`."""
+        """`weight_decay` spares those of the parameters that are `undecayed`.
+
+        A `compiled` step is faster on a CPU, but takes half a second to load.
+        """
         self.parameters = list(parameters)
         # The fused kernel walks memory, so parameters and gradients must all be laid out alike.
         for parameter in self.parameters:
             parameter.data = parameter.data.contiguous()
         self.learning_rate = learning_rate
         self.clip = clip
+        self.compiled = compiled and all(map(suits_kernels, self.parameters))
         self.first = [torch.zeros_like(p) for p in self.parameters]
         self.second = [torch.zeros_like(p) for p in self.parameters]
         self.counts = [torch.zeros((), device=p.device) for p in self.parameters]
+        self._arrays: dict[int, tuple[int, list[Array]]] = {}
         spared = set(undecayed)
         self._groups: dict[float, list[int]] = {}
         for index, parameter in enumerate(self.parameters):
@@ -41,26 +53,56 @@ class Adam:
             gradient.contiguous()
             for gradient in torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         ]
-        with torch.no_grad():
-            if self.clip is not None:
-                for gradient in gradients:
-                    gradient.clamp_(-self.clip, self.clip)
-            tensors = (self.parameters, gradients, self.first, self.second, self.counts)
-            for weight_decay, members in self._groups.items():
-                values, slopes, first, second, counts = ([of[i] for i in members] for of in tensors)
-                adam(
-                    values,
-                    slopes,
-                    first,
-                    second,
-                    [],
-                    counts,
-                    fused=True,
-                    amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.999,
-                    lr=self.learning_rate,
-                    weight_decay=weight_decay,
-                    eps=1e-8,
-                    maximize=False,
-                )
+        if self.compiled:
+            self.apply([gradient.numpy() for gradient in gradients])
+        else:
+            self._step_fused(gradients)
+
+    @torch.no_grad()
+    def _step_fused(self, gradients: list[Tensor]) -> None:
+        if self.clip is not None:
+            for gradient in gradients:
+                gradient.clamp_(-self.clip, self.clip)
+        tensors = (self.parameters, gradients, self.first, self.second, self.counts)
+        for weight_decay, members in self._groups.items():
+            values, slopes, first, second, counts = ([of[i] for i in members] for of in tensors)
+            adam(
+                values,
+                slopes,
+                first,
+                second,
+                [],
+                counts,
+                fused=True,
+                amsgrad=False,
+                beta1=BETA1,
+                beta2=BETA2,
+                lr=self.learning_rate,
+                weight_decay=weight_decay,
+                eps=EPS,
+                maximize=False,
+            )
+
+    def apply(self, gradients: Sequence[Array]) -> None:
+        """The compiled step, for single-precision parameters on the CPU."""
+        from uqflow.learning.kernels.adam_step import update
+
+        self._count += 1
+        count, clip = self._count.item(), math.inf if self.clip is None else self.clip
+        scales = self.learning_rate / (1 - BETA1**count), EPS, (1 - BETA2**count) ** -0.5
+        for weight_decay, members in self._groups.items():
+            settings = 1 - BETA1, 1 - BETA2, clip, weight_decay, *scales
+            for i in members:
+                update(gradients[i].ravel(), *self._arrays_of(i), *settings)
+
+    def _arrays_of(self, index: int) -> list[Array]:
+        # A user's loss may give a parameter new memory, by assigning its `data`.
+        address = self.parameters[index].data_ptr()
+        if index not in self._arrays or self._arrays[index][0] != address:
+            tensors = (of[index] for of in (self.parameters, self.first, self.second))
+            self._arrays[index] = address, [t.detach().view(-1).numpy() for t in tensors]
+        return self._arrays[index][1]
+
+    @cached_property
+    def _count(self) -> Array:
+        return self.counts[0].numpy()

@@ -3,38 +3,74 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 from torch import Tensor
 
 from uqflow.learning.contract import Model
 from uqflow.learning.training.adam import Adam
+from uqflow.learning.training.chain import Differentiated
 from uqflow.learning.training.checkpoint import prefixed
 from uqflow.learning.training.session import Diverged, Session
 from uqflow.learning.training.stopping import Stopping
 
 CHECKS = 50
 """How often in a whole budget the loss is recorded and the validation data consulted."""
+LONG_BUDGET, MANY_WEIGHTS = 5000, 50_000
+"""From either of these on, a compiled Adam step saves more time than it takes to load."""
+
+
+class Losses:
+    """The latest steps' losses, left on their device, since reading one waits for all its work."""
+
+    def __init__(self, capacity: int, like: Tensor, what: str = "the loss") -> None:
+        self.values = like.new_zeros(capacity)
+        self.what = what
+        self.latest: float | None = None
+
+    def state(self) -> dict[str, Tensor]:
+        return {"losses": self.values}
+
+    def note(self, step: int, loss: Tensor | float) -> None:
+        if isinstance(loss, Tensor) and not loss.is_cpu:
+            self.values[step % len(self.values)] = loss.detach()
+            return
+        # A CPU has nothing to wait for, so it need not train on after a divergence.
+        self.latest = loss.item() if isinstance(loss, Tensor) else loss
+        if not math.isfinite(self.latest):
+            raise Diverged(step + 1, self.what)
+
+    def read(self, step: int) -> float:
+        """The loss just noted. Call it at least once in `capacity` steps."""
+        if self.latest is not None:
+            return self.latest
+        values = self.values.cpu().numpy()
+        if len(broken := np.flatnonzero(~np.isfinite(values))):
+            steps_ago = (step - broken) % len(values)
+            raise Diverged(step + 1 - int(steps_ago.max()), self.what)
+        return float(values[step % len(values)])
 
 
 def descend(
     model: Model,
     session: Session,
-    update: Callable[[int], Tensor],
+    update: Callable[[int], Tensor | float],
     optimizer_state: dict[str, Tensor],
 ) -> None:
     """Call `update(step)`, which moves the model and returns its loss, until it is time to stop."""
-    steps = session.budget.steps
-    stopping = Stopping(model, session)
+    steps, stopping = session.budget.steps, Stopping(model, session)
+    interval = math.ceil(steps / CHECKS)
+    losses = Losses(interval, session.data.train.x)
     state = prefixed("model", model.state_dict()) | optimizer_state | stopping.state()
-    for step in session.iterate(steps, state, "step"):
-        loss = update(step).item()
-        if not math.isfinite(loss):
-            raise Diverged(step + 1)
-        if stopping.has_converged(loss):
+    for step in session.iterate(steps, state | losses.state(), "step"):
+        losses.note(step, update(step))
+        is_check = (steps - 1 - step) % interval == 0
+        if not is_check and session.budget.tolerance is None:
+            continue
+        loss = losses.read(step)
+        has_converged = stopping.has_converged(loss)
+        if has_converged or is_check:
             session.history.append({"step": step + 1, "loss": loss})
-            break
-        if (steps - 1 - step) % math.ceil(steps / CHECKS) == 0:
-            session.history.append({"step": step + 1, "loss": loss})
-            if stopping.has_overfitted():
+            if has_converged or stopping.has_overfitted():
                 break
     stopping.restore_best()
 
@@ -42,17 +78,22 @@ def descend(
 def minimize(
     model: Model,
     session: Session,
-    loss_at: Callable[[int], Tensor],
+    loss_at: Callable[[int], Tensor | Differentiated],
     weight_decay: float = 0.0,
     clip: float | None = None,
 ) -> None:
     """Minimise `loss_at(step)` with Adam. The likelihood's own parameters are never decayed."""
     rate = session.budget.learning_rate
     parameters = [p for p in model.parameters() if p.requires_grad]
-    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters())
+    weights = sum(parameter.numel() for parameter in parameters)
+    compiled = session.budget.steps >= LONG_BUDGET or weights >= MANY_WEIGHTS
+    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters(), compiled)
 
-    def update(step: int) -> Tensor:
+    def update(step: int) -> Tensor | float:
         loss = loss_at(step)
+        if isinstance(loss, Differentiated):
+            optimizer.apply(loss.gradients)
+            return loss.loss
         optimizer.step(loss)
         return loss
 

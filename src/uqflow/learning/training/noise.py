@@ -4,11 +4,14 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from types import ModuleType
 
 import torch
 from torch import Tensor
 
 CPU = torch.device("cpu")
+MANY = 16_000
+"""From this many numbers on, a compiled loop makes the same ones several times as fast."""
 
 
 class Noise:
@@ -25,13 +28,15 @@ class Noise:
         dtype: torch.dtype = torch.float32,
         shared_by_rows: bool = False,
     ) -> None:
-        self.device = device
+        self.device = torch.device(device)
         self.dtype = dtype
         self.shared_by_rows = shared_by_rows
         self.generator = torch.Generator(CPU if device.type == "meta" else device)
         self.generator.manual_seed(seed)
 
     def normal(self, *shape: int) -> Tensor:
+        if kernels := self._kernels_for(count := math.prod(shape)):
+            return kernels.normal(self.generator, count).view(shape)
         return torch.randn(shape, generator=self.generator, device=self.device, dtype=self.dtype)
 
     def uniform(self, *shape: int) -> Tensor:
@@ -43,8 +48,19 @@ class Noise:
             return self.uniform(*shape).lt_(keep)
         # A fair coin needs one random bit, so a draw can serve eight.
         count = math.prod(shape)
-        bits = self._bits_of_bytes.index_select(0, self.integers(256, math.ceil(count / 8)))
+        octets = math.ceil(count / 8)
+        if kernels := self._kernels_for(count):
+            bits = kernels.bits(self.generator, octets)
+        else:
+            bits = self._bits_of_bytes.index_select(0, self.integers(256, octets))
         return bits.view(-1)[:count].view(shape)
+
+    def _kernels_for(self, count: int) -> ModuleType | None:
+        if count < MANY or self.device.type != "cpu" or self.dtype != torch.float32:
+            return None
+        from uqflow.learning.kernels import random
+
+        return random if random.matches_torch() else None
 
     @cached_property
     def _bits_of_bytes(self) -> Tensor:

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from uqflow.learning.kernels.bridge import Array, Backward
+from uqflow.learning.kernels.loops import compiled
+from uqflow.learning.kernels.products import product
 from uqflow.learning.training.noise import Noise
-from uqflow.methods.kernels.bridge import Array, Backward
-from uqflow.methods.kernels.loops import compiled
-from uqflow.methods.kernels.masked_flow import flow
+from uqflow.methods.kernels.flow_steps import flow
 
 ZERO, ONE, TWO = np.float32(0), np.float32(1), np.float32(2)
 
@@ -40,9 +41,9 @@ def draw_with_penalty(
 
     inputs = np.broadcast_to(h, (samples, batch, n)).reshape(-1, n)
     scaled, squared = inputs * row_z, inputs * inputs
-    std = np.sqrt(squared @ capped + np.minimum(bias_variance, cap))
+    std = np.sqrt(product(squared, capped, np.minimum(bias_variance, cap)))
     eps = noise.normal(samples * batch, outputs).numpy()
-    drawn = scaled @ mu + bias + std * eps
+    drawn = product(scaled, mu, bias) + std * eps
 
     mu_square = np.einsum("ij,ij->i", mu, mu)
     kl_weights = (variance.sum() + z * z @ mu_square - mu.size) / 2 - log_sigma.sum()
@@ -66,8 +67,8 @@ def draw_with_penalty(
         to_projected_variance = to_projected * eps_projected / (2 * projected_std)
         to_cz = mu @ to_projected
 
-        to_variance, to_scaled = to_mean * eps / (2 * std), to_mean @ mu.T
-        to_mu, to_log_sigma = scaled.T @ to_mean, squared.T @ to_variance
+        to_variance, to_scaled = to_mean * eps / (2 * std), product(to_mean, mu.T)
+        to_mu, to_log_sigma = product(scaled.T, to_mean), product(squared.T, to_variance)
         _through_weights(
             mu,
             variance,

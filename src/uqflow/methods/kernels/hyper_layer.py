@@ -5,17 +5,57 @@ Names that start with `to_` are gradients of the loss.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
+import torch
 
+from uqflow.learning.kernels.bridge import Array, Backward
+from uqflow.learning.kernels.products import product
 from uqflow.learning.training.noise import Noise
-from uqflow.methods.kernels.bridge import Array, Backward
-from uqflow.methods.kernels.loops import compiled
+from uqflow.methods.kernels import hyper_loops as loops
 
-ZERO, HALF, TWO = np.float32(0), np.float32(0.5), np.float32(2)
-EXP_FLOOR, LOG_2 = np.float32(-87), np.float32(math.log(2))
-EXP_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
+BLOCK = 300_000
+"""The numbers in the heads of one block of rows. A block's arrays stay in cache."""
+
+
+class Hypernetwork:
+    """The heads before their biases, from only those hidden units that some row activates.
+
+    In a trained CDN that is a third to a half of them.
+    """
+
+    def __init__(self, h: Array, trunk_weight: Array, trunk_bias: Array, *weights: Array) -> None:
+        self.h, self.trunk_weight = h, trunk_weight
+        hidden, flags = product(h, trunk_weight.T, trunk_bias), _empty(len(trunk_weight))
+        loops.rectify(hidden, flags)
+        self.active = np.flatnonzero(flags)
+        self.hidden = _empty(len(h), len(self.active))
+        loops.gather(hidden, self.active, self.hidden)
+        self.weight, first = _empty(sum(map(len, weights)), len(self.active)), 0
+        for weight in weights:
+            loops.gather(weight, self.active, self.weight[first : first + len(weight)])
+            first += len(weight)
+        self.heads = self.hidden @ self.weight.T
+
+    def to_hidden(self, to_heads: Array) -> Array:
+        return (to_heads @ self.weight) * (self.hidden > 0)
+
+    def to_h(self, to_hidden: Array) -> Array:
+        return to_hidden @ self.trunk_weight[self.active]
+
+    def to_parameters(self, to_heads: Array, to_hidden: Array) -> tuple[Array, Array, Array]:
+        """The gradients in the trunk's weight and bias, and in the heads' joined weight."""
+        units = len(self.trunk_weight)
+        to_trunk_weight, to_trunk_bias = (
+            np.zeros_like(self.trunk_weight),
+            np.zeros(units, np.float32),
+        )
+        to_trunk_weight[self.active] = to_hidden.T @ self.h
+        to_trunk_bias[self.active] = to_hidden.sum(0)
+        to_weight = np.zeros((len(self.weight), units), np.float32)
+        loops.scatter(self.hidden.T @ to_heads, self.active, to_weight)
+        return to_trunk_weight, to_trunk_bias, to_weight
 
 
 def draw_with_kl(
@@ -35,24 +75,26 @@ def draw_with_kl(
     h = inputs.reshape(-1, r - 1)
     rows, batch = len(h), inputs.shape[-2]
     eps = noise.normal(samples, batch, c).numpy().reshape(-1, rows, c)
-    weight, bias = np.concatenate(heads_parameters[::2]), np.concatenate(heads_parameters[1::2])
-    hidden = np.maximum(h @ trunk_weight.T + trunk_bias, 0)
-    heads, v_square = hidden @ weight.T, np.einsum("ij,ij->i", v, v)
+    hyper = Hypernetwork(h, trunk_weight, trunk_bias, *heads_parameters[::2])
+    heads, bias = hyper.heads, np.concatenate(heads_parameters[1::2])
+    v_square = np.einsum("ij,ij->i", v, v)
 
     scaled, scales, kl = _empty(rows, r), _empty(rows, r + c), _empty(rows)
-    _finish_heads(h, heads, bias, v_square, cap, scaled, scales, kl)
+    loops.finish_heads(h, heads, bias, v_square, cap, scaled, scales, kl)
     outputs, sums = np.empty_like(eps), _empty(rows, 3)
-    _perturb(h, scales, scaled @ v, eps, tiny, outputs, sums, kl)
+    loops.perturb(h, scales, product(scaled, v), eps, tiny, outputs, sums, kl)
 
     def backward(to_outputs: Array, to_kl: Array) -> tuple[Array | None, ...]:
         to_outputs, to_kl = to_outputs.reshape(eps.shape), to_kl.ravel()
         to_mean, to_u_square = _empty(rows, c), _empty(rows)
-        _through_outputs(to_outputs, to_kl, eps, scales, sums, cap, heads, to_mean, to_u_square)
-        to_v = scaled.T @ to_mean
-        # Gradients take the place of their values, which keeps the working set small.
-        to_scaled, to_heads = np.matmul(to_mean, v.T, out=scaled), heads
+        loops.through_outputs(
+            to_outputs, to_kl, eps, scales, sums, cap, heads, to_mean, to_u_square
+        )
+        to_v = product(scaled.T, to_mean)
+        # The heads' gradients take the place of their values, which keeps the working set small.
+        to_scaled, to_heads = product(to_mean, v.T), heads
         to_h, to_bias = _empty(rows if needs_to_h else 0, r - 1), np.zeros_like(bias)
-        _through_rows(
+        loops.through_rows(
             to_scaled,
             to_kl,
             to_u_square,
@@ -67,180 +109,62 @@ def draw_with_kl(
             to_bias,
             to_v,
         )
-        to_weight, to_hidden = to_heads.T @ hidden, (to_heads @ weight) * (hidden > 0)
+        to_hidden = hyper.to_hidden(to_heads)
+        *to_trunk, to_weight = hyper.to_parameters(to_heads, to_hidden)
         if needs_to_h:
-            to_h += to_hidden @ trunk_weight
+            to_h += hyper.to_h(to_hidden)
         parts = slice(r), slice(r, 2 * r), slice(2 * r, None)
         return (
             to_h.reshape(inputs.shape) if needs_to_h else None,
             to_v,
-            to_hidden.T @ h,
-            to_hidden.sum(0),
+            *to_trunk,
             *(whole[part] for part in parts for whole in (to_weight, to_bias)),
         )
 
     return (outputs.reshape(samples, batch, c), kl.reshape(inputs.shape[:-1])), backward
 
 
+def draw(
+    samples: int,
+    noise: Noise,
+    cap: float,
+    tiny: float,
+    needs_to_h: bool,
+    parameters: Sequence[Array],
+    inputs: Array,
+) -> tuple[tuple[Array], Backward]:
+    """A draw for prediction or attack, whose gradient is that of explicit weights, in h alone."""
+    v, trunk_weight, trunk_bias, *heads_parameters = parameters
+    r, c = v.shape
+    h, bias = inputs.reshape(-1, r - 1), np.concatenate(heads_parameters[1::2])
+    rows, batch = len(h), inputs.shape[-2]
+    size = math.ceil(rows / math.ceil(rows * len(bias) / BLOCK))
+    mean, std, u_norms, blocks = _empty(rows, c), _empty(rows, c), _empty(rows), []
+    for part in (slice(first, first + size) for first in range(0, rows, size)):
+        hyper = Hypernetwork(h[part], trunk_weight, trunk_bias, *heads_parameters[::2])
+        scaled, scales = _empty(len(hyper.h), r), _empty(len(hyper.h), r + c)
+        loops.moments(hyper.h, hyper.heads, bias, cap, scaled, scales, std[part], u_norms[part])
+        mean[part] = product(scaled, v)
+        if needs_to_h:
+            blocks.append((part, hyper, scales))
+    eps = noise.normal(samples, batch, c).view(-1, rows, c)
+    xi = noise.normal(rows, r).numpy() if needs_to_h else _empty(0, r)
+    around = torch.from_numpy(mean), torch.from_numpy(std)
+    outputs = torch.addcmul(*around, eps, out=None if needs_to_h else eps).numpy()
+
+    def backward(to_outputs: Array) -> tuple[Array]:
+        to_mean, to_std, lengths = (_empty(rows, c) for _ in range(3))
+        loops.over_samples(to_outputs.reshape(eps.shape), eps.numpy(), to_mean, to_std, lengths)
+        to_h = np.empty_like(h)
+        for part, hyper, scales in blocks:
+            to_moments = product(to_mean[part], v.T), to_std[part], lengths[part]
+            saved = xi[part], hyper.h, scales, u_norms[part]
+            loops.through_moments(*to_moments, *saved, cap, tiny, hyper.heads, to_h[part])
+            to_h[part] += hyper.to_h(hyper.to_hidden(hyper.heads))
+        return (to_h.reshape(inputs.shape),)
+
+    return (outputs.reshape(samples, batch, c),), backward
+
+
 def _empty(*shape: int) -> Array:
     return np.empty(shape, np.float32)
-
-
-@njit(fastmath={"contract"}, forceinline=True)
-def exp(x: float | np.float32) -> np.float32:
-    """e^max(x, EXP_FLOOR) for x < 88, to six digits. Unlike math.exp, it vectorises.
-
-    It is in this file because numba's cache notices changes to a function's own file alone.
-    """
-    x = EXP_FLOOR if x < EXP_FLOOR else x
-    twos = np.floor(x * (np.float32(1) / LOG_2) + HALF)
-    rest, series = x - twos * LOG_2, ZERO
-    for coefficient in EXP_SERIES:
-        series = series * rest + coefficient
-    # 2^twos, written straight into the exponent's bits.
-    return series * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
-
-
-@compiled(2, 2, 1, 1, 0, 2, 2, 1)
-def _finish_heads(
-    h: Array,
-    heads: Array,
-    bias: Array,
-    v_square: Array,
-    cap: float,
-    scaled: Array,
-    scales: Array,
-    kl: Array,
-) -> None:
-    """Add the heads' biases. `scaled` becomes h * d, and `kl` all but (sum a)(sum b) / 2."""
-    r = len(v_square)
-    c = len(bias) - 2 * r
-    for row in range(len(h)):
-        line = heads[row]
-        for i in range(len(bias)):
-            line[i] += bias[i]
-        d, log_a, log_b = line[:r], line[r : 2 * r], line[2 * r :]
-        a, sqrt_b = scales[row, :r], scales[row, r:]
-        mean_square = sum_log_a = sum_log_b = ZERO
-        for i in range(r - 1):
-            scaled[row, i] = h[row, i] * d[i]
-        scaled[row, r - 1] = d[r - 1]
-        for i in range(r):
-            mean_square += d[i] * d[i] * v_square[i]
-            capped = cap if log_a[i] > cap else log_a[i]
-            a[i] = exp(capped)
-            sum_log_a += capped
-        for j in range(c):
-            capped = cap if log_b[j] > cap else log_b[j]
-            sqrt_b[j] = exp(HALF * capped)
-            sum_log_b += capped
-        kl[row] = (mean_square - c * sum_log_a - r * sum_log_b - r * c) / 2
-
-
-@compiled(2, 2, 2, 3, 0, 3, 2, 1)
-def _perturb(
-    h: Array,
-    scales: Array,
-    mean: Array,
-    eps: Array,
-    tiny: float,
-    outputs: Array,
-    sums: Array,
-    kl: Array,
-) -> None:
-    """Draw the outputs and complete `kl`. `sums` keeps |u|, sum a and sum b for each row."""
-    r, c = h.shape[1] + 1, mean.shape[1]
-    for row in range(len(h)):
-        a, sqrt_b = scales[row, :r], scales[row, r:]
-        u_square = sum_a = a[r - 1]
-        sum_b = ZERO
-        for i in range(r - 1):
-            u_square += a[i] * h[row, i] * h[row, i]
-            sum_a += a[i]
-        for j in range(c):
-            sum_b += sqrt_b[j] * sqrt_b[j]
-        u_norm = np.sqrt(u_square + tiny)
-        for sample in range(len(eps)):
-            for j in range(c):
-                outputs[sample, row, j] = mean[row, j] + u_norm * sqrt_b[j] * eps[sample, row, j]
-        sums[row, 0], sums[row, 1], sums[row, 2] = u_norm, sum_a, sum_b
-        kl[row] += HALF * sum_a * sum_b
-
-
-@compiled(3, 1, 3, 2, 2, 0, 2, 2, 1)
-def _through_outputs(
-    to_outputs: Array,
-    to_kl: Array,
-    eps: Array,
-    scales: Array,
-    sums: Array,
-    cap: float,
-    heads: Array,
-    to_mean: Array,
-    to_u_square: Array,
-) -> None:
-    """The gradients in the mean and in |u|^2. In `heads`, log b gives way to its gradient."""
-    rows, c = to_mean.shape
-    r = scales.shape[1] - c
-    to_std = np.empty(c, np.float32)
-    for row in range(rows):
-        log_b, sqrt_b = heads[row, 2 * r :], scales[row, r:]
-        u_norm, sum_a = sums[row, 0], sums[row, 1]
-        for j in range(c):
-            to_mean[row, j] = to_std[j] = ZERO
-        for sample in range(len(eps)):
-            for j in range(c):
-                to_mean[row, j] += to_outputs[sample, row, j]
-                to_std[j] += to_outputs[sample, row, j] * eps[sample, row, j]
-        to_u_norm, to_row_kl = ZERO, to_kl[row]
-        for j in range(c):
-            to_u_norm += to_std[j] * sqrt_b[j]
-            through_kl = to_row_kl * (sum_a * sqrt_b[j] * sqrt_b[j] - np.float32(r))
-            through_draw = to_std[j] * sqrt_b[j] * u_norm
-            log_b[j] = ZERO if log_b[j] > cap else HALF * (through_draw + through_kl)
-        to_u_square[row] = HALF * to_u_norm / u_norm
-
-
-@compiled(2, 1, 1, 2, 2, 2, 2, 1, 0, 2, 2, 1, 2)
-def _through_rows(
-    to_scaled: Array,
-    to_kl: Array,
-    to_u_square: Array,
-    h: Array,
-    scales: Array,
-    sums: Array,
-    v: Array,
-    v_square: Array,
-    cap: float,
-    heads: Array,
-    to_h: Array,
-    to_bias: Array,
-    to_v: Array,
-) -> None:
-    """In `heads`, d and log a give way to their gradients, and `to_v` gains the KL's part.
-
-    `to_h` is filled if it has rows.
-    """
-    r, c = v.shape
-    h_with_bias, to_v_square = np.ones(r, np.float32), np.zeros(r, np.float32)
-    for row in range(len(h)):
-        d, log_a, a = heads[row, :r], heads[row, r : 2 * r], scales[row, :r]
-        half_to_kl, to_square = HALF * to_kl[row], to_u_square[row]
-        to_sum_a, to_sum_log_a = half_to_kl * sums[row, 2], -half_to_kl * np.float32(c)
-        for i in range(r - 1):
-            h_with_bias[i] = h[row, i]
-        if len(to_h):
-            for i in range(r - 1):
-                to_h[row, i] = to_scaled[row, i] * d[i] + TWO * to_square * a[i] * h[row, i]
-        for i in range(r):
-            to_v_square[i] += half_to_kl * d[i] * d[i]
-            d[i] = to_scaled[row, i] * h_with_bias[i] + TWO * half_to_kl * d[i] * v_square[i]
-        for i in range(r):
-            slope = a[i] * (to_sum_a + to_square * h_with_bias[i] * h_with_bias[i]) + to_sum_log_a
-            log_a[i] = ZERO if log_a[i] > cap else slope
-        for i in range(len(to_bias)):
-            to_bias[i] += heads[row, i]
-    for i in range(r):
-        factor = TWO * to_v_square[i]
-        for j in range(c):
-            to_v[i, j] += factor * v[i, j]

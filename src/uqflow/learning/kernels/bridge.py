@@ -13,6 +13,13 @@ Backward = Callable[..., Sequence[Array | None]]
 """From the outputs' gradients to the inputs'."""
 Forward = Callable[..., tuple[tuple[Array, ...], Backward]]
 
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def has_wide_registers() -> bool:
+    """Whether our own matrix product beats BLAS, which can also use several threads."""
+    return _HAS_AVX512 and torch.get_num_threads() == 1
+
 
 def suits_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32
@@ -23,7 +30,7 @@ class Kernel(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, forward: Forward, *tensors: Tensor) -> tuple[Tensor, ...]:
-        # The training loop reports a divergence, with its step and its remedy.
+        # The callers report a result that is not finite, with its cause.
         with np.errstate(all="ignore"):
             outputs, ctx.pull_back = forward(*map(_array, tensors))
         return tuple(map(torch.from_numpy, outputs))

@@ -1,16 +1,17 @@
-"""MNF's masked flow. Names that start with `to_` are gradients of the loss."""
+"""MNF's flows. Names that start with `to_` are gradients of the loss."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 
+from uqflow.learning.kernels.bridge import Array
+from uqflow.learning.kernels.loops import compiled
+from uqflow.learning.kernels.products import product
 from uqflow.learning.training.noise import Noise
-from uqflow.methods.kernels.bridge import Array
-from uqflow.methods.kernels.loops import compiled
 
 ONE = np.float32(1)
-PARAMETERS_A_STEP = 6
+MASKED_PARAMETERS, PLANAR_PARAMETERS = 6, 3
 Moved = tuple[Array, np.float32, Callable[[Array, float], tuple[Array, list[Array]]]]
 """The moved rows, the last row's log-determinant, and from their gradients to z's and the
 parameters'."""
@@ -18,9 +19,12 @@ parameters'."""
 
 def flow(z: Array, parameters: Sequence[Array], noise: Noise) -> Moved:
     log_det, backwards = np.float32(0), []
-    for first in range(0, len(parameters), PARAMETERS_A_STEP):
-        free = noise.mask(0.5, *z.shape).numpy()
-        z, step_log_det, back = _step(z, free, *parameters[first : first + PARAMETERS_A_STEP])
+    count = MASKED_PARAMETERS if z.shape[1] > 1 else PLANAR_PARAMETERS
+    for own in (parameters[first : first + count] for first in range(0, len(parameters), count)):
+        if count == PLANAR_PARAMETERS:
+            z, step_log_det, back = _planar_step(z, *own)
+        else:
+            z, step_log_det, back = _step(z, noise.mask(0.5, *z.shape).numpy(), *own)
         log_det += step_log_det
         backwards.append(back)
 
@@ -32,6 +36,25 @@ def flow(z: Array, parameters: Sequence[Array], noise: Noise) -> Moved:
         return to_z, to_parameters
 
     return z, log_det, backward
+
+
+def _planar_step(z: Array, w: Array, u: Array, b: Array) -> Moved:
+    raw, w_square = w @ u, w @ w
+    slope = np.logaddexp(0, raw) - 1
+    shift = (slope - raw) / w_square
+    moved_u, bend = u + shift * w, np.tanh(z @ w + b)
+    flatness = 1 - bend * bend
+
+    def backward(to_moved: Array, to_log_det: float) -> tuple[Array, list[Array]]:
+        to_moved_u, to_bend = bend @ to_moved, to_moved @ moved_u
+        to_stretch = to_log_det / (1 + flatness[-1] * slope)
+        to_bend[-1] -= 2 * to_stretch * bend[-1] * slope
+        to_angle, to_gap = to_bend * flatness, to_moved_u @ w / w_square
+        to_raw = (to_stretch * flatness[-1] + to_gap) / (1 + np.exp(-raw)) - to_gap
+        to_w = to_angle @ z + shift * (to_moved_u - 2 * to_gap * w) + to_raw * u
+        return to_moved + to_angle[:, None] * w, [to_w, to_moved_u + to_raw * w, to_angle.sum()]
+
+    return z + bend[:, None] * moved_u, np.log1p(flatness[-1] * slope), backward
 
 
 def _step(
@@ -50,7 +73,7 @@ def _step(
     s = np.tanh(kept @ trunk_weight.T + trunk_bias)
     gap, gate = s @ target_weight.T, s @ gate_weight.T
     gate += gate_bias
-    log_det = -free[-1] @ np.logaddexp(0, -gate[-1])
+    log_det = free[-1] @ (np.minimum(gate[-1], 0) - np.log1p(np.exp(-np.abs(gate[-1]))))
     torch.from_numpy(gate).sigmoid_()
     moved = np.empty_like(z)
     _pull(z, free, gate, target_bias, gap, moved)
@@ -59,7 +82,7 @@ def _step(
         to_target, to_gate = np.empty_like(z), np.empty_like(z)
         to_biases = np.zeros((2, z.shape[1]), np.float32)
         _through_pull(to_moved, to_log_det, free, gate, gap, to_target, to_gate, to_biases)
-        to_trunk = (to_target @ target_weight + to_gate @ gate_weight) * (1 - s * s)
+        to_trunk = product(to_gate, gate_weight, product(to_target, target_weight)) * (1 - s * s)
         to_z = to_trunk @ trunk_weight
         _gather(to_moved, to_target, free, to_z)
         return to_z, [
@@ -76,19 +99,19 @@ def _step(
 
 def _sum_of_outer_products(left: Array, right: Array) -> Array:
     if len(left) > 1:
-        return left.T @ right
+        return product(left.T, right)
     # BLAS and broadcasting both take several times longer over a single row.
-    product = np.empty((left.size, right.size), np.float32)
-    _outer(left[0], right[0], product)
-    return product
+    outer = np.empty((left.size, right.size), np.float32)
+    _outer(left[0], right[0], outer)
+    return outer
 
 
 @compiled(1, 1, 2)
-def _outer(left: Array, right: Array, product: Array) -> None:
+def _outer(left: Array, right: Array, outer: Array) -> None:
     for i in range(len(left)):
         factor = left[i]
         for j in range(len(right)):
-            product[i, j] = factor * right[j]
+            outer[i, j] = factor * right[j]
 
 
 @compiled(2, 2, 2)
