@@ -94,6 +94,14 @@ def test_any_encoding_can_be_remembered(learn, apply, encoding):
     assert apply(found, content)[0]["town"].tolist() == [word, "b"]
 
 
+def test_a_schema_stored_without_an_encoding_still_reads_western_text(learn, save):
+    content = "name,x\n" + "José,1.5\nMüller,2\nÅsa,3\n" * 20
+    found = learn(content)
+    schema = found.schema.model_validate_json(found.schema.model_dump_json(exclude={"reading"}))
+    features = parse_features(read_like(save(content.encode("cp1252")), schema), schema)
+    assert features["name"].tolist()[:3] == ["josé", "müller", "åsa"]
+
+
 @pytest.mark.parametrize("sheet", ["Raw Data", "raw_data", "2"])
 def test_a_sheet_is_remembered_where_the_workbook_has_it(tmp_path, sheet):
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:

@@ -47,7 +47,8 @@ _CHINESE = ["gb18030", "big5hkscs"]
 def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     content = path.read_bytes()
     known = precedent.encoding if precedent else None
-    legacy = [known] if known else _WINDOWS + _CHINESE
+    barred = precedent.never_guessed if precedent else ()
+    legacy = [known] if known else [each for each in _WINDOWS + _CHINESE if each not in barred]
     try:
         encoding = reading.encoding or _encoding_of(content, legacy)
         text = content.decode(encoding).removeprefix("\ufeff")
