@@ -1,3 +1,4 @@
+from copy import deepcopy
 from functools import partial
 
 import yaml
@@ -21,13 +22,15 @@ def lambda_choice(experiment):
     return checkpoints.adopt_lambda.get(experiment=experiment).output.choice
 
 
-settings = shipped_config("config")
+default_config = shipped_config("config")
+settings = deepcopy(default_config)
 update_config(settings, config)
 plan = or_exit(Plan, settings)
 layout = plan.layout
-default_config = shipped_config("config")
 results = PaperPlan(plan, default_config, lambda_choice)
 paper_claims = shipped_config("claims")
-reference_plan = ReferencePlan(results, paper_claims)
+thorough = deepcopy(default_config)
+update_config(thorough, shipped_config("thorough"))
+reference_plan = ReferencePlan(results, paper_claims, thorough)
 if workflow.is_main_process:
     or_exit(require_records, layout)

@@ -157,7 +157,7 @@ class PaperPlan(ResultsPlan):
                     variant if exhibit.study == "lambda" else self._with_chosen_lambda(variant),
                     (TUNING_SEED,)
                     if exhibit.study == "lambda"
-                    else self.plan.seeds(experiment)[: 1 if exhibit.study else None],
+                    else self.plan.seeds_of(variant)[: 1 if exhibit.study else None],
                     exhibit.study == "lambda" or bool({*variant.entry.groups} & {*exhibit.groups}),
                     self._attacks(exhibit, variant),
                 )

@@ -51,7 +51,7 @@ class Changes(Settings):
     observation: dict[str, Any] = Field({}, description="Changes to the experiment's `observation`")
 
 
-class MethodEntry(Changes):
+class MethodEntry(Changes, Seeded):
     enabled: bool = True
     method: str | None = Field(None, description="An id or module:Class; by default the key")
     label: str | None = Field(None, description="The name in figures and tables")
@@ -61,6 +61,7 @@ class MethodEntry(Changes):
     alternatives: tuple[Changes, ...] = Field(
         (), description="Further settings that seed 0 tries; all seeds take the best"
     )
+    seeds: tuple[Index, ...] | None = Field(None, description="Replaces the experiment's `seeds`")
     draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
 
 
@@ -86,7 +87,7 @@ class Experiment(Seeded):
 
 class Config(Seeded):
     run: Name = Field("paper", description="Results go to results/<run>/")
-    seeds: tuple[Index, ...] | None = Field(None, description="Replaces every experiment's seeds")
+    seeds: tuple[Index, ...] | None = Field(None, description="Replaces all other `seeds`")
     only: tuple[Name, ...] = Field((), description="Run just the entries with these names")
     data_dir: str | None = Field(None, description="By default UQFLOW_DATA_DIR, or else resources")
     mirrors: dict[DownloadedSet, tuple[str, ...]] = Field(

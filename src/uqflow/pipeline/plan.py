@@ -84,6 +84,12 @@ class Plan:
                 trials = map(variant.at_lambda, experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
 
+        for name, entries in self.entries.items():
+            if entries and not set.intersection(*(set(self.seeds_of(v)) for v in entries.values())):
+                raise UqflowError(
+                    f"The entries of experiments.{name} have no seed in common, and figures show "
+                    "them side by side on one. Give them all one seed, such as 0."
+                )
         names = {name for experiment in self.experiments.values() for name in experiment.methods}
         for name in config.only:
             if name not in names:
@@ -95,6 +101,9 @@ class Plan:
 
     def seeds(self, experiment: str) -> tuple[int, ...]:
         return self.config.seeds or self.experiments[experiment].seeds
+
+    def seeds_of(self, variant: Variant) -> tuple[int, ...]:
+        return self.config.seeds or variant.entry.seeds or self.seeds(variant.experiment)
 
     def swept(self, experiment: str) -> list[Variant]:
         """The entry whose lambda is swept, and then those that follow it."""

@@ -52,10 +52,9 @@ class ResultsPlan:
         """Every entry's scores, the attacks that some target shows, and the sweep's trials."""
         experiments = {}
         for experiment in names:
-            entries, seeds = self.plan.entries[experiment], self.plan.seeds(experiment)
             methods = {}
-            for name, variant in entries.items():
-                chosen = self._with_chosen_lambda(variant)
+            for name, variant in self.plan.entries[experiment].items():
+                chosen, seeds = self._with_chosen_lambda(variant), self.plan.seeds_of(variant)
                 methods[name] = self._show(chosen, seeds, True, self._all_attacks(variant))
             for value, trial in self.plan.lambda_trials(experiment).items():
                 swept = self.plan.swept(experiment)[0].name

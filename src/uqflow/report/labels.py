@@ -46,5 +46,7 @@ def data_name(data_set: str) -> str:
 
 
 def seeds_name(seeds: Iterable[int]) -> str:
-    numbers = [str(seed) for seed in seeds]
-    return f"{counted(len(numbers), 'seed')} (seed{'s' * (len(numbers) > 1)} {', '.join(numbers)})"
+    numbers = list(seeds)
+    is_long_run = len(numbers) > 5 and numbers == list(range(len(numbers)))
+    listed = f"0 to {numbers[-1]}" if is_long_run else ", ".join(map(str, numbers))
+    return f"{counted(len(numbers), 'seed')} (seed{'s' * (len(numbers) > 1)} {listed})"

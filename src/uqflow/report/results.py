@@ -41,7 +41,7 @@ class Results:
 
     @property
     def seeds_note(self) -> str:
-        seeds = {each.name: seeds_name(each.seeds) for each in self.experiments}
+        seeds = {each.name: each.seeds_note for each in self.experiments}
         if len(distinct := set(seeds.values())) == 1:
             return f"Results cover {distinct.pop()}."
         return " ".join(f"{name}: {text}." for name, text in seeds.items())
@@ -50,13 +50,22 @@ class Results:
 class Experiment:
     def __init__(self, name: str, shown: ShownExperiment, layout: Layout) -> None:
         self.name, self.shown, self.layout = name, shown, layout
-        self.seeds = next(iter(shown.methods.values())).seeds
+        first, *others = (entry.seeds for entry in shown.methods.values())
+        self.seeds = tuple(seed for seed in first if all(seed in each for each in others))
+        """Those that all of its entries have."""
         self.caveat = labels.caveat(shown.stand_in, shown.reduced)
         self.entries = [Entry(self, key, entry) for key, entry in shown.methods.items()]
 
     @property
     def title(self) -> str:
         return f"{data_name(self.shown.source)} ({self.name})"
+
+    @property
+    def seeds_note(self) -> str:
+        more = [
+            f"{e.name} has {len(e.seeds)}" for e in self.entries if len(e.seeds) > len(self.seeds)
+        ]
+        return "; ".join([seeds_name(self.seeds), *more])
 
     @property
     def first_ood(self) -> str:
@@ -69,9 +78,9 @@ class Experiment:
     def best_lambda(self) -> float:
         return read_json(self.layout.lambda_choice(self.name))["best"]
 
-    def origin(self, seed: int | None = None) -> dict[str, Value]:
-        """The CSV columns that say where a number comes from: from one seed, or else from all."""
-        seeds = self.seeds if seed is None else (seed,)
+    def origin(self, seed: int | None = None, of: tuple[int, ...] = ()) -> dict[str, Value]:
+        """The CSV columns that say where a number comes from: one seed, or else all `of` them."""
+        seeds = (of or self.seeds) if seed is None else (seed,)
         return {
             "experiment": self.name,
             "seed": seeds[0] if len(seeds) == 1 else None,
@@ -98,7 +107,7 @@ class Entry:
         return " ".join(own.split())
 
     def origin(self, seed: int | None = None) -> dict[str, Value]:
-        return {"method": self.name, "label": self.label} | self.experiment.origin(seed)
+        return {"method": self.name, "label": self.label} | self.experiment.origin(seed, self.seeds)
 
     def trained_on(self, split: str) -> bool:
         return split == self.shown.trained_on_ood

@@ -49,3 +49,13 @@ def test_nothing_slow_is_imported():
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "sklearn", "scipy", "matplotlib.pyplot"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", ["hybrid_fig2", "audit_distance"])
+def test_entries_may_have_different_seeds_where_seeds_draw_the_data(name):
+    methods = {"hybrid": {"seeds": [4, 1]}, "vi": {"seeds": 3}}
+    run = MadeUpRun(None, hybrid_circles={"methods": methods}).write_inputs()
+    spec = run.papers.exhibit(name)
+    with paper_style():
+        sheet = resolve(spec["make"])(Results(Selection(**spec["selection"])))
+    assert "1 seed (seed 1); hybrid has 2; vi has 3" in sheet.description()["notes"][0]

@@ -125,3 +125,13 @@ def test_a_study_reports_mixing_and_epistemic_auroc_only_where_they_exist(rows_o
     assert (hybrid["auroc_epistemic"], hybrid["max_r_hat"]) == ("0.8", "1.01")
     assert plain["auroc_epistemic"] == plain["max_r_hat"] == ""
     assert "20 training images of MNIST" in table["md"]
+
+
+def test_an_entry_with_seeds_of_its_own_is_averaged_over_them_and_says_so(rows_of):
+    methods = {"cdn": {"seeds": 4}, "mcd": {}}
+    run = MadeUpRun(None, cdn_mnist={"seeds": 2, "methods": methods}).write_inputs()
+    run.set_scores("cdn_mnist/cdn", "test", "mmc", [0.1, 0.1, 0.5, 0.5])
+    table = texts(run.make("cdn_table1"))
+    cdn, mcd = rows_of(table["csv"])
+    assert (cdn["mmc_in"], cdn["seeds"], mcd["seeds"]) == ("0.3", "4", "2")
+    assert "2 seeds (seeds 0, 1); cdn has 4." in table["md"]

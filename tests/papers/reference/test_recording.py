@@ -1,8 +1,9 @@
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
+import yaml
 
 from checkout import ROOT, default_config, merged
 from papers.exhibits.made_up import CLAIMS
@@ -24,10 +25,13 @@ from uqflow.papers.reference.plan import ReferencePlan
 from uqflow.papers.reference.snapshot import Snapshot
 from uqflow.pipeline.plan import Plan
 
+THOROUGH = yaml.safe_load((ROOT / "config/thorough.yaml").read_bytes())
+
 
 def shipped_plan(**changes):
     config = default_config()
-    return ReferencePlan(PaperPlan(Plan(merged(config, changes)), config), CLAIMS)
+    papers = PaperPlan(Plan(merged(config, changes)), config)
+    return ReferencePlan(papers, CLAIMS, merged(config, THOROUGH))
 
 
 def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
@@ -126,6 +130,17 @@ def test_only_the_default_run_is_recorded(changes, reason):
         plan.inputs("cdn_mnist")
 
 
+def test_the_thorough_seeds_are_recorded_whole_or_one_by_one():
+    files = shipped_plan(**THOROUGH).inputs("cdn_mnist")
+    seeds = Counter(file.parent.name for file in set(map(Path, files)) if file.stem.isdecimal())
+    assert [seeds[entry] for entry in ("cdn", "cdn_ml10", "cdn_vib10", "mcd")] == [20, 20, 10, 5]
+    assert "results/paper/figures/cdn_fig1.png" in files
+    one = shipped_plan(seeds=[19], only=["cdn"]).inputs("cdn_mnist")
+    assert {Path(file).name.partition(".")[0] for file in one} == {"19"}
+    with pytest.raises(UqflowError, match="seeds are not among"):
+        shipped_plan(seeds=[19], only=["mcd"]).inputs("cdn_mnist")
+
+
 def test_a_reduced_experiment_cannot_enter_through_a_shared_figure():
     plan = shipped_plan(experiments={"cdn_hetero": {"training": {"steps": 10}}})
     with pytest.raises(UqflowError, match="shares figures with cdn_hetero: reduced run"):
@@ -151,11 +166,11 @@ def test_one_seed_of_one_entry_is_added_without_the_others_scores(run, monkeypat
     before = rows_by_run()
     monkeypatch.setitem(SMALL, "cdn_mnist", SMALL["cdn_mnist"] | {"seeds": 4})
     shutil.rmtree("results/paper")
-    for entry, seeds_in_table in (("dpn", 3), ("cdn", 4)):
+    for entry, seeds_in_table in (("dpn", "0, 1, 2); dpn has 4"), ("cdn", "0, 1, 2, 3).")):
         part = made_up_run(seeds=[3], only=[entry]).write_inputs()
         assert plan_of(part).inputs("cdn_mnist") == [part.layout.scores(f"cdn_mnist/{entry}", 3)]
         record(part, "cdn_mnist")
-        assert f"cover {seeds_in_table} seeds" in (REFERENCE / "tables/cdn_table1.md").read_text()
+        assert seeds_in_table in (REFERENCE / "tables/cdn_table1.md").read_text()
     after = rows_by_run()
     assert after.keys() - before.keys() == {("cdn", 3), ("dpn", 3)}
     assert before.items() <= after.items()

@@ -21,12 +21,12 @@ def audit_distance(results: Results) -> Sheet:
     """Whether each method's STD grows with the distance from the training data."""
     (experiment,) = results.experiments
     sheet = Sheet(results)
-    bins = [_distance_bins(experiment.dataset(seed)) for seed in experiment.seeds]
+    bins = {seed: _distance_bins(experiment.dataset(seed)) for seed in experiment.shown.datasets}
     headings = [Heading(label, STD_NAMES[std]) for label, std in STDS.items()]
     logits, probabilities = panels = sheet.panels(headings, columns=2, aspect=0.62)
     for panel, std in zip(panels, STDS.values(), strict=True):
         for entry in experiment.entries:
-            _draw_medians(panel, entry, std, bins)
+            _draw_medians(panel, entry, std, [bins[seed] for seed in entry.seeds])
             panel.record(entry.origin(), series=f"auroc_{std}", y=mean_auroc(entry, std))
         panel.label_axes("Distance to the nearest training point", "Median STD")
     logits.axes.set_yscale("log")

@@ -28,7 +28,7 @@ def front_page(snapshot: Snapshot) -> str:
         [
             name,
             "beyond" if each.beyond else "all",
-            str(len(each.config["seeds"])),
+            _seed_counts(each),
             _origins(each, "commit"),
             _origins(each, "processor"),
         ]
@@ -43,3 +43,8 @@ def front_page(snapshot: Snapshot) -> str:
 def _origins(recording: Recording, key: str) -> str:
     runs = (run for entry in recording.entries.values() for run in entry["seeds"].values())
     return ", ".join(dict.fromkeys(run[key] or "" for run in runs))
+
+
+def _seed_counts(recording: Recording) -> str:
+    counts = sorted({len(entry["seeds"]) for entry in recording.config["methods"].values()})
+    return " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))

@@ -5,14 +5,18 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
-from uqflow.pipeline.plan import TUNING_SEED, Spec
+from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec
 from uqflow.report.labels import caveat
 from uqflow.report.selection import Selection
 
 
 class ReferencePlan:
-    def __init__(self, papers: PaperPlan, claims: dict[str, Any]) -> None:
+    def __init__(
+        self, papers: PaperPlan, claims: dict[str, Any], thorough: dict[str, Any] | None = None
+    ) -> None:
+        """`thorough` is the default config with all the seeds that may be recorded."""
         self.papers, self.plan, self.claims = papers, papers.plan, claims
+        self._thorough = thorough or papers.default_config
 
     def inputs(self, experiment: str) -> list[str]:
         self._refuse_departures(experiment)
@@ -38,7 +42,7 @@ class ReferencePlan:
         experiments = {
             name: {
                 "obstacle": self._obstacle(name),
-                "seeds": self.plan.seeds(name) if name in self.plan.experiments else (),
+                "seeds": sorted({seed for _, seed in _runs_in(self.plan, name)}),
             }
             for name in self.papers.defaults.experiments
         }
@@ -54,14 +58,14 @@ class ReferencePlan:
         return {"job": job, "title": job, "prints": True, "config": config, **settings}
 
     def _is_whole(self, name: str) -> bool:
-        defaults = self.papers.defaults
-        has_all_entries = self.plan.entries[name].keys() == defaults.entries[name].keys()
-        return has_all_entries and self.plan.seeds(name) == defaults.seeds(name)
+        return _runs_in(self.plan, name) >= _runs_in(self.papers.defaults, name)
 
     def _runs(self, name: str) -> Selection:
         """The lambda sweep goes with the seed that runs it."""
         selection = self.papers.whole(name)
-        if TUNING_SEED in self.plan.seeds(name) or self._is_whole(name):
+        if any(
+            TUNING_SEED in self.plan.seeds_of(v) for v in self.plan.swept(name)[:1]
+        ) or self._is_whole(name):
             return selection
         whole = selection.experiments[name]
         methods = {key: whole.methods[key] for key in self.plan.entries[name]}
@@ -116,8 +120,23 @@ class ReferencePlan:
     def _departure(self, name: str) -> str:
         """Seeds come from the config, so that none can be picked for its result."""
         defaults = self.papers.defaults
-        if self.plan.experiments[name] != defaults.experiments.get(name):
+        ours, theirs = (_without_seeds(plan, name) for plan in (self.plan, defaults))
+        if ours != theirs:
             return "its settings are not the default ones"
-        if not set(self.plan.seeds(name)) <= set(defaults.seeds(name)):
-            return "its seeds are not among the default ones"
+        if (
+            _runs_in(self.plan, name)
+            - _runs_in(defaults, name)
+            - _runs_in(Plan(self._thorough), name)
+        ):
+            return "its seeds are not among the default ones, or those of config/thorough.yaml"
         return ""
+
+
+def _runs_in(plan: Plan, experiment: str) -> set[tuple[str, int]]:
+    entries = plan.entries.get(experiment, {})
+    return {(name, seed) for name, variant in entries.items() for seed in plan.seeds_of(variant)}
+
+
+def _without_seeds(plan: Plan, experiment: str) -> dict[str, Any]:
+    seeds: Any = {"seeds": True, "methods": {"__all__": {"seeds"}}}
+    return plan.experiments[experiment].model_dump(exclude=seeds)

@@ -34,13 +34,14 @@ class Recording:
 
     @property
     def config(self) -> dict[str, Any]:
-        """The experiment's, with the entries that it holds and the seeds that all of them have."""
+        """The experiment's, with the entries and the seeds that it holds."""
         config = self.record["config"]
-        methods = {name: each for name, each in config["methods"].items() if name in self.entries}
-        seeds = [
-            s for s in config["seeds"] if all(str(s) in self.entries[m]["seeds"] for m in methods)
-        ]
-        return config | {"methods": methods, "seeds": seeds}
+        methods = {
+            name: entry | {"seeds": sorted(map(int, self.entries[name]["seeds"]))}
+            for name, entry in config["methods"].items()
+            if name in self.entries
+        }
+        return config | {"methods": methods}
 
     def with_part(self, part: Self, unchanged: Collection[str]) -> Self:
         """This recording with some runs added or replaced. It keeps its own costs.
