@@ -195,7 +195,8 @@ def test_nested_values_on_the_command_line_get_their_types():
 def test_each_shipped_config_is_valid_and_has_a_run_of_its_own(path):
     plan = plan_with(yaml.safe_load(path.read_bytes()))
     assert plan.variants
-    assert (plan.config.run == "paper") == (path.name == "config.yaml")
+    # More seeds only add to the default run.
+    assert (plan.config.run == "paper") == (path.name in ("config.yaml", "thorough.yaml"))
 
 
 def test_checking_a_config_imports_nothing_slow():

@@ -88,13 +88,13 @@ def _draw_data(panel: Panel, experiment: Experiment, seed: int) -> None:
 
 
 def _draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
-    seeds = entries[0].seeds
+    seeds = list(dict.fromkeys(seed for entry in entries for seed in entry.seeds))
     offsets = np.linspace(-0.5, 0.5, len(entries) + 2)[1:-1]
     for entry, offset in zip(entries, offsets, strict=True):
         look = line_of(entry, linestyle="", markersize=2, alpha=0.6)
-        for position, seed in enumerate(seeds):
+        for seed in entry.seeds:
             scores = entry.repeats(seed, "cll")
-            panel.axes.plot(np.full(len(scores), position + offset), scores, **look)
+            panel.axes.plot(np.full(len(scores), seeds.index(seed) + offset), scores, **look)
             panel.record(entry.origin(seed), series="cll", y=scores)
     ticks = slice(None, None, 1 + len(seeds) // 7)
     panel.axes.set_xticks(range(len(seeds))[ticks], map(str, seeds[ticks]))
