@@ -75,7 +75,7 @@ def polling(earlier: Path) -> None:
     arguments = ["results/paper/models/cdn_cubic/sleeper/0/model.json", *short, "--cores", "1"]
     arguments += ["--prioritize", *short, "--config", entry]
     limited = measure(ROOT, *arguments, "--max-jobs-per-timespan", "101/1s")
-    what = f"Snakemake's own CPU time for {SHORT_JOBS} short jobs and a long one, with and without a limit"
+    what = f"Snakemake's own CPU time over {SHORT_JOBS + 1} jobs, with a rate limit and without"
     report(what, limited.snakemake_cpu, measure(ROOT, *arguments).snakemake_cpu)
 
 
