@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+import torch
 
 from cdn_explicit import ExplicitCompoundDensityNetwork
-from harness import Comparison, Work, race
+from harness import Comparison, Work, race, rate
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Network, Observation, Training
 from uqflow.learning.training.adam import Adam
@@ -15,12 +16,13 @@ from uqflow.learning.training.chain import suits_chain
 from uqflow.learning.training.noise import seeded
 from uqflow.learning.training.session import Session
 from uqflow.methods.cdn import CdnOptions, CompoundDensityNetwork
-from workloads import IMAGES, PLACES, Place, images
+from workloads import CPU, IMAGES, PLACES, Place, images
 
 Method = type[CompoundDensityNetwork]
 HIDDEN, BATCH, PREDICTED_ROWS, DRAWS = 100, 200, 20, 100
 STEP = f"CDN step, {IMAGES.inputs}-{HIDDEN}-{IMAGES.classes}, batch {BATCH}"
 TWIN = "Explicit weights"
+SETTLING_STEPS, SQUARE = 100, 768
 
 
 def build(
@@ -33,9 +35,11 @@ def build(
     return model.to(place.device)
 
 
-def stepper(model: CompoundDensityNetwork, place: Place, batch: int = BATCH) -> Work:
+def stepper(
+    model: CompoundDensityNetwork, place: Place, batch: int = BATCH, background: float = 0.0
+) -> Work:
     """One whole step: batch, loss, gradient, clipping and Adam."""
-    session = Session(images(place), Training(batch_size=batch), seed=0)
+    session = Session(images(place, background), Training(batch_size=batch), seed=0)
     optimizer = Adam(model.parameters(), session.budget.learning_rate, clip=model.options.clip)
     steps = itertools.count()
     if not suits_chain(model, CompoundDensityNetwork):
@@ -48,35 +52,50 @@ def predictor(model: CompoundDensityNetwork, place: Place, rows: int) -> Work:
     return lambda: predict(model, images(place).train.x[:rows], None, DRAWS, seed=0)
 
 
-def products_alone() -> Work:
-    """Each matrix of the model, forwards and in both gradients, on operands that stay in cache."""
-    hyper, pairs = CdnOptions().hyper_hidden, []
+def multiplications() -> int:
+    """Of each matrix of the model, forwards and in both gradients, counting zeros too."""
+    hyper, total = CdnOptions().hyper_hidden, 0
     for depth, (n, c) in enumerate(pairwise((IMAGES.inputs, HIDDEN, IMAGES.classes))):
         # The images need no gradient.
-        for inputs, outputs, to_input in (
-            (n, hyper, depth),
-            (hyper, 2 * (n + 1) + c, 1),
-            (n + 1, c, 1),
-        ):
-            shapes = (BATCH, inputs), (inputs, outputs), (BATCH, outputs)
-            h, weight, delta = (np.ones(shape, np.float32) for shape in shapes)
-            pairs += [(h, weight), (h.T, delta), (delta, weight.T)][: 2 + to_input]
-    triples = [(left, right, left @ right) for left, right in pairs]
-    return lambda: [np.matmul(left, right, out=out) for left, right, out in triples]
+        total += (2 + depth) * n * hyper + 3 * hyper * (2 * (n + 1) + c) + 3 * (n + 1) * c
+    return BATCH * total
 
 
-def measure() -> Iterator[Comparison]:
-    cpu = PLACES[0]
-    step = stepper(build(CompoundDensityNetwork, cpu), cpu)
-    step()  # The first step pays for importing and compiling.
-    yield Comparison(
-        STEP, "Its matrix products alone", "steps/s", *race(step, products_alone()), 0.5
+def fastest_product() -> tuple[str, Work]:
+    """Of two large square matrices, on which each library reaches its best rate."""
+    square = torch.ones(SQUARE, SQUARE)
+    array, blocked = (
+        square.numpy(),
+        square.to_mkldnn() if torch.backends.mkldnn.is_available() else None,
     )
+    other = array.copy()
+    products = {"NumPy": lambda: array @ other, "torch": lambda: square @ square}
+    if blocked is not None:
+        products["oneDNN"] = lambda: torch.nn.functional.linear(blocked, blocked)
+    rates = [{name: rate(work) for name, work in products.items()} for _ in range(3)]
+    fastest = max(products, key=lambda name: sorted(each[name] for each in rates)[1])
+    return fastest, products[fastest]
+
+
+def against_products() -> Iterator[Comparison]:
+    library, square_product = fastest_product()
+    baseline = f"Its matrix products at the fastest rate, {library}'s"
+    for subject, background, required in (", no pixel zero", 0.1, None), ("", 0.0, 1 / 1.6):
+        step = stepper(build(CompoundDensityNetwork, CPU), CPU, background=background)
+        for _ in range(SETTLING_STEPS):
+            step()
+        steps, squares = race(step, square_product)
+        floor = squares * SQUARE**3 / multiplications()
+        yield Comparison(STEP + subject, baseline, "steps/s", steps, floor, required)
     for growth, hidden, batch in ("rows", HIDDEN, 10 * BATCH), ("weights", 10 * HIDDEN, BATCH):
-        larger = stepper(build(CompoundDensityNetwork, cpu, hidden), cpu, batch)
+        larger = stepper(build(CompoundDensityNetwork, CPU, hidden), CPU, batch)
         subject = f"CDN step, ten times the {growth}"
         yield Comparison(subject, "The step above", "steps/s", *race(larger, step, rounds=3))
 
+
+def measure() -> Iterator[Comparison]:
+    if CPU in PLACES:
+        yield from against_products()
     methods = CompoundDensityNetwork, ExplicitCompoundDensityNetwork
     for place in PLACES:
         for samples, subject, required in (1, STEP, 50), (10, "CDN step with 10 samples", 200):

@@ -10,7 +10,7 @@ from harness import Comparison, rate
 from uqflow.core.heap import tune_heap
 from uqflow.learning.training.device import claim_process
 from uqflow.methods.cdn import CompoundDensityNetwork
-from workloads import PLACES
+from workloads import CPU
 
 ROWS, ROUNDS = 500, 2
 
@@ -19,8 +19,8 @@ def rates(tuned: bool) -> tuple[float, float]:
     if tuned:
         tune_heap()
     claim_process("cpu")
-    model = build(CompoundDensityNetwork, PLACES[0])
-    step, prediction = stepper(model, PLACES[0]), predictor(model, PLACES[0], ROWS)
+    model = build(CompoundDensityNetwork, CPU)
+    step, prediction = stepper(model, CPU), predictor(model, CPU, ROWS)
     step()
     steps = statistics.median(rate(step) for _ in range(3))
     prediction()

@@ -13,10 +13,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 from harness import Comparison
+from uqflow.core.errors import UqflowError
 from uqflow.core.heap import tune_heap
 from uqflow.pipeline.provenance import processor
 
 NAMES = sorted(p.stem.removeprefix("bench_") for p in Path(__file__).parent.glob("bench_*.py"))
+ON_GPU = ["cdn", "training"]
 HEADER = """\
 | Benchmark | Baseline | Unit | uqflow | Baseline's rate | Ratio | Required |
 |---|---|---|---:|---:|---:|---:|"""
@@ -45,9 +47,12 @@ def hardware() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
-    names = parser.parse_args().names or NAMES
-    if unknown := [name for name in names if name not in NAMES]:
-        parser.error(f"unknown benchmark {unknown[0]!r}. Choose from {', '.join(NAMES)}.")
+    parser.add_argument("--gpu", action="store_true", help=f"run {' and '.join(ON_GPU)} on a GPU")
+    given = parser.parse_args()
+    offered = ON_GPU if given.gpu else NAMES
+    names = given.names or offered
+    if unknown := [name for name in names if name not in offered]:
+        parser.error(f"unknown benchmark {unknown[0]!r}. Choose from {', '.join(offered)}.")
 
     # The numerical libraries read these once, so nothing above may import them.
     for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
@@ -55,14 +60,19 @@ def main() -> int:
     tune_heap()
     from uqflow.learning.training.device import claim_process
 
-    claim_process("cpu")
+    try:
+        device = claim_process("cuda" if given.gpu else "cpu")
+    except UqflowError as error:
+        sys.exit(str(error))
+    if given.gpu:
+        importlib.import_module("workloads").use_gpu(device)
     print(HEADER, flush=True)
     results = []
     for name in names:
         for result in importlib.import_module(f"bench_{name}").measure():
             results.append(result)
             print(row(result), flush=True)
-    print(f"\n{hardware()}")
+    print(f"\n{'Wall time, once the GPU has finished.' if given.gpu else hardware()}")
     return 0 if all(result.passes for result in results) else 1
 
 

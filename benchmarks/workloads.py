@@ -34,16 +34,21 @@ def _finished_on_gpu() -> float:
     return time.perf_counter()
 
 
-PLACES = [Place(torch.device("cpu"), "", time.process_time)]
-if torch.cuda.is_available():
-    PLACES.append(Place(torch.device("cuda"), ", on the GPU", _finished_on_gpu))
+CPU = Place(torch.device("cpu"), "", time.process_time)
+PLACES = [CPU]
+"""Where the training and prediction rows run. `run.py --gpu` puts a GPU in the CPU's place."""
+
+
+def use_gpu(device: torch.device) -> None:
+    PLACES[:] = [Place(device, ", on the GPU", _finished_on_gpu)]
 
 
 @cache
-def images(place: Place) -> TrainingData:
-    """MNIST digits that need no download."""
+def images(place: Place, background: float = 0.0) -> TrainingData:
+    """MNIST digits that need no download. A grey `background` leaves no pixel at zero."""
     arrays = {name: torch.from_numpy(array).to(place.device) for name, array in digits().items()}
-    return TrainingData(Batch(arrays["x/train"] / 255, arrays["y/train"].long()), bounds=(0, 1))
+    x = (arrays["x/train"] / 255).clamp_min(background)
+    return TrainingData(Batch(x, arrays["y/train"].long()), bounds=(0, 1))
 
 
 def cubic(place: Place) -> TrainingData:

@@ -3,8 +3,11 @@
 Its tensors say that they are on `meta`, but hold real values. Unlike plain meta tensors they
 therefore pass through `.item()`, branches and factorisations, and whole fits run on them. As on a
 GPU, an operation that mixes them with CPU tensors is an error.
+
+`WORK` counts the operations that would launch work on a GPU, and those that would wait for it.
 """
 
+from collections import Counter
 from contextlib import contextmanager
 
 import torch
@@ -14,6 +17,12 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 DEVICE = torch.device("meta")
 CPU = torch.device("cpu")
+WORK = Counter()
+WAITING = {
+    *("_local_scalar_dense", "equal", "nonzero", "masked_select", "_unique2"),
+    *("_linalg_check_errors", "_linalg_eigh", "_linalg_svd", "cholesky_inverse"),
+}
+"""Operations whose result, its shape or its error the host must see."""
 
 
 class _Placed(torch.Tensor):
@@ -35,6 +44,7 @@ class _Placed(torch.Tensor):
 def _run(operation, args, kwargs):
     tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
     placed = any(isinstance(tensor, _Placed) for tensor in tensors)
+    reads_device = placed
     if operation is torch.ops.aten.copy_.default:
         placed = isinstance(args[0], _Placed)
     # CUDA, too, accepts CPU tensors that have no dimensions.
@@ -42,6 +52,14 @@ def _run(operation, args, kwargs):
         raise RuntimeError(f"{operation} mixes tensors on the CPU with tensors on the device")
     if kwargs.get("device") is not None:
         placed, kwargs = kwargs["device"] == DEVICE, kwargs | {"device": CPU}
+
+    if (placed or reads_device) and not operation.is_view:
+        name = operation.overloadpacket.__name__
+        crosses = name in ("copy_", "_to_copy") and any(
+            isinstance(tensor, _Placed) != placed for tensor in tensors
+        )
+        masks = name.startswith("index") and any(t.dtype == torch.bool for t in tensors[1:])
+        WORK.update(calls=1, waits=crosses or masks or name in WAITING)
 
     held_args, held_kwargs = tree_map_only(_Placed, lambda tensor: tensor.held, (args, kwargs))
     result = operation(*held_args, **held_kwargs)

@@ -156,7 +156,7 @@ class TestGpus:
         [
             ({}, []),
             ({"gpus": 1}, ["cdn"]),
-            ({"gpus": 1, "device": "cuda"}, ["cdn", "hybrid"]),
+            ({"gpus": 1, "device": "cuda"}, ["cdn", "hybrid", "hybrid_gp"]),
             ({"gpus": 1, "device": "cpu"}, []),
             ({"gpus": 1, "gpu_jobs": ["mnf", "cdn"]}, ["mnf", "cdn"]),
             ({"gpus": 1, "gpu_jobs": []}, []),
@@ -174,6 +174,12 @@ class TestGpus:
     def test_cuda_without_gpus_uses_this_machines_gpu_and_requests_none(self):
         plan = plan_with(device="cuda")
         assert plan.train(CDN, "0")["device"] == "cuda"
+        assert self.requesting(plan) == set()
+
+    def test_predictions_opt_in_apart_from_training(self):
+        assert plan_with(gpus=1).predict(CDN, "0")["device"] == "cpu"
+        plan = plan_with(gpus=1, gpu_jobs=["predictions"])
+        assert plan.predict(CDN, "0")["device"] == "auto"
         assert self.requesting(plan) == set()
 
     def test_attacks_opt_in_apart_from_training(self):

@@ -8,6 +8,8 @@ rule predict_splits:
         predictions=layout.predictions("{variant}", "{seed}"),
     log:
         layout.log("predict/{variant}/{seed}"),
+    wildcard_constraints:
+        variant=variants_on(False, plan.prediction_device),
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -20,6 +22,15 @@ rule predict_splits:
         job_command(
             "dataset={input.dataset:q} model={input.model:q} predictions={output.predictions:q}"
         )
+
+
+use rule predict_splits as predict_splits_on_gpu with:
+    wildcard_constraints:
+        variant=variants_on(True, plan.prediction_device),
+    resources:
+        gpu=1,
+        mem_mb=growing(4000),
+        runtime=growing(10),
 
 
 rule score_predictions:

@@ -7,7 +7,7 @@ from uqflow.data.dataset import Dataset, save_arrays
 from uqflow.learning.attacks import Attacker
 from uqflow.learning.recipe import Attacks
 from uqflow.learning.store import load_model
-from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.device import claim_process, move
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import labelled
 
@@ -16,7 +16,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, attacked: Path) -> Non
     device = claim_process(spec["device"])
     data, settings = Dataset.load(dataset), Attacks(**spec["settings"])
     x, y = (part[: settings.images] for part in labelled(data, "test", device))
-    victim = load_model(model.parent).model.to(device).requires_grad_(False)
+    victim = move(load_model(model.parent).model, device).requires_grad_(False)
     bounds = data.facts.bounds or (-np.inf, np.inf)
     attacker = Attacker(victim, settings, bounds, spec["draws"], Noise(spec["seed"], device))
     log_probs = attacker.run(spec["attack"], x, y).cpu().numpy()

@@ -9,18 +9,19 @@ from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Predictions, sav
 from uqflow.learning.prediction import predict, predict_for_use
 from uqflow.learning.store import load_model
 from uqflow.learning.training.checkpoint import under
-from uqflow.learning.training.device import claim_process
+from uqflow.learning.training.device import claim_process, move
 from uqflow.learning.training.session import inputs
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> None:
-    device = claim_process("cpu")
+    device = claim_process(spec["device"])
     data, fitted = Dataset.load(dataset), load_model(model.parent)
+    move(fitted.model, device)
     snapshots = sorted({key.partition("/")[0] for key in fitted.snapshots}, key=int)
 
     def summarize(split: str) -> dict[str, np.ndarray]:
         x = inputs(data, split, device)
-        y = torch.from_numpy(data.y(split)) if data.has_targets(split) else None
+        y = torch.from_numpy(data.y(split)).to(device) if data.has_targets(split) else None
         if spec["for_use"]:
             return predict_for_use(fitted.model, x, y, spec["draws"], spec["seed"])
         seed = derive_seed(spec["seed"], split)

@@ -96,7 +96,8 @@ class Config(Seeded):
     gpus: Index = Field(0, le=1, description="1 makes each GPU job request a GPU")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where GPU jobs compute")
     gpu_jobs: tuple[str, ...] = Field(
-        ("hybrid", "cdn"), description="The methods whose training is a GPU job, and `attacks`"
+        ("hybrid", "hybrid_gp", "cdn"),
+        description="The methods whose training is a GPU job, `predictions` and `attacks`",
     )
     use_best_lambda: bool = Field(False, description="Use the sweep's winner, not the authors'")
     experiments: dict[Name, Experiment]

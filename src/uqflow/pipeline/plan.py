@@ -94,7 +94,8 @@ class Plan:
         for name in config.only:
             if name not in names:
                 raise UqflowError(f"only cannot hold {name!r}. {suggest(name, names)}")
-        valid_jobs = {"attacks", *BUILT_IN, *(v.recipe.method for v in self.variants.values())}
+        valid_jobs = {"predictions", "attacks", *BUILT_IN}
+        valid_jobs |= {variant.recipe.method for variant in self.variants.values()}
         for job in config.gpu_jobs:
             if job not in valid_jobs:
                 raise UqflowError(f"gpu_jobs cannot hold {job!r}. {suggest(job, valid_jobs)}")
@@ -187,7 +188,13 @@ class Plan:
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
         for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
-        return self._model_spec("predict", variant, seed, draws=variant.draws, for_use=for_use)
+        settings = {"draws": variant.draws, "device": self.prediction_device(variant)}
+        return self._model_spec("predict", variant, seed, for_use=for_use, **settings)
+
+    def prediction_device(self, variant: Variant) -> str:
+        """A table's intervals are calibrated on the very draws that a CPU will make in use."""
+        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
+        return "cpu" if for_use else device_for(self.config, "predictions")
 
     def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         variant = self.variants[variant_id]

@@ -1,5 +1,6 @@
 # snakemake --profile profiles/gpu all
 # One machine with one GPU: GPU jobs take turns, and the other jobs fill the cores.
+# With four GPUs, add --resources gpu=4.
 cores: all
 keep-going: true
 resources:

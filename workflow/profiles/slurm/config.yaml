@@ -10,6 +10,8 @@ retries: 2
 set-resources:
   train_model_on_gpu:
     slurm_partition: gpu
+  predict_splits_on_gpu:
+    slurm_partition: gpu
   attack_model_on_gpu:
     slurm_partition: gpu
 

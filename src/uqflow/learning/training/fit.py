@@ -13,6 +13,7 @@ from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.recipe import Recipe, Shape
 from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.device import move
 from uqflow.learning.training.noise import seeded
 from uqflow.learning.training.session import Diverged, Session, TrainingData
 from uqflow.learning.training.stopping import validation_nll
@@ -44,7 +45,7 @@ def fit(
     seed: int,
     checkpoint: Checkpoint | None = None,
 ) -> Fitted:
-    model = build(recipe, shape, seed).to(data.train.x.device, data.train.x.dtype)
+    model = move(build(recipe, shape, seed).to(data.train.x.dtype), data.train.x.device)
     model.likelihood.adapt(data.train.y)
     session = Session(data, recipe.training, seed, checkpoint)
     model.fit(session)
