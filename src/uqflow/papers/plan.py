@@ -117,6 +117,9 @@ class PaperPlan(ResultsPlan):
             "papers:judge_claims",
             "claims.csv",
             claims=content,
+            fixed_data=[
+                n for n in experiments if not self.plan.experiments[n].dataset.varies_with_seed
+            ],
             caveats={name: caveat(e.stand_in, e.reduced) for name, e in experiments.items()},
         )
 
@@ -154,7 +157,7 @@ class PaperPlan(ResultsPlan):
                     variant if exhibit.study == "lambda" else self._with_chosen_lambda(variant),
                     (TUNING_SEED,)
                     if exhibit.study == "lambda"
-                    else self.plan.seeds(experiment)[: 1 if exhibit.study else None],
+                    else self.plan.seeds_of(variant)[: 1 if exhibit.study else None],
                     exhibit.study == "lambda" or bool({*variant.entry.groups} & {*exhibit.groups}),
                     self._attacks(exhibit, variant),
                 )

@@ -84,17 +84,27 @@ class Plan:
                 trials = map(variant.at_lambda, experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
 
+        for name, entries in self.entries.items():
+            if entries and not set.intersection(*(set(self.seeds_of(v)) for v in entries.values())):
+                raise UqflowError(
+                    f"The entries of experiments.{name} have no seed in common, and figures show "
+                    "them side by side on one. Give them all one seed, such as 0."
+                )
         names = {name for experiment in self.experiments.values() for name in experiment.methods}
         for name in config.only:
             if name not in names:
                 raise UqflowError(f"only cannot hold {name!r}. {suggest(name, names)}")
-        valid_jobs = {"attacks", *BUILT_IN, *(v.recipe.method for v in self.variants.values())}
+        valid_jobs = {"predictions", "attacks", *BUILT_IN}
+        valid_jobs |= {variant.recipe.method for variant in self.variants.values()}
         for job in config.gpu_jobs:
             if job not in valid_jobs:
                 raise UqflowError(f"gpu_jobs cannot hold {job!r}. {suggest(job, valid_jobs)}")
 
     def seeds(self, experiment: str) -> tuple[int, ...]:
         return self.config.seeds or self.experiments[experiment].seeds
+
+    def seeds_of(self, variant: Variant) -> tuple[int, ...]:
+        return self.config.seeds or variant.entry.seeds or self.seeds(variant.experiment)
 
     def swept(self, experiment: str) -> list[Variant]:
         """The entry whose lambda is swept, and then those that follow it."""
@@ -178,7 +188,13 @@ class Plan:
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
         for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
-        return self._model_spec("predict", variant, seed, draws=variant.draws, for_use=for_use)
+        settings = {"draws": variant.draws, "device": self.prediction_device(variant)}
+        return self._model_spec("predict", variant, seed, for_use=for_use, **settings)
+
+    def prediction_device(self, variant: Variant) -> str:
+        """A table's intervals are calibrated on the very draws that a CPU will make in use."""
+        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
+        return "cpu" if for_use else device_for(self.config, "predictions")
 
     def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         variant = self.variants[variant_id]

@@ -146,3 +146,13 @@ def test_one_unconverged_seed_marks_its_entry_in_tables_and_figures(rows_of):
     figure = run.make("beyond_rotation")
     assert "HybridBNN‡" in figure["csv"].read_text(encoding="utf-8")
     assert "have not converged" in figure["json"].read_text(encoding="utf-8")
+
+
+def test_an_entry_with_seeds_of_its_own_is_averaged_over_them_and_says_so(rows_of):
+    methods = {"cdn": {"seeds": 4}, "mcd": {}}
+    run = MadeUpRun(None, cdn_mnist={"seeds": 2, "methods": methods}).write_inputs()
+    run.set_scores("cdn_mnist/cdn", "test", "mmc", [0.1, 0.1, 0.5, 0.5])
+    table = texts(run.make("cdn_table1"))
+    cdn, mcd = rows_of(table["csv"])
+    assert (cdn["mmc_in"], cdn["seeds"], mcd["seeds"]) == ("0.3", "4", "2")
+    assert "2 seeds (seeds 0, 1); cdn has 4." in table["md"]
