@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from tiny_models import examples, recipe, shape
+from tiny_models import examples, fingerprint, recipe, shape
 from uqflow.learning.recipe import Shape
 from uqflow.learning.training.chain import suits_chain
-from uqflow.learning.training.fit import build
+from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
-from uqflow.learning.training.session import Batch
+from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods import cdn
 from uqflow.methods.kernels import hyper_layer
 from uqflow.methods.kernels.hyper_loops import exp
@@ -161,3 +162,27 @@ def test_a_second_backward_pass_is_refused(monkeypatch):
     loss.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="only once"):
         loss.backward()
+
+
+@pytest.mark.parametrize("method", ["cdn", "mnf", "ensemble", "kfac", "mcd"])
+def test_a_fit_large_enough_for_every_fast_path_resumes_bit_for_bit(method, tmp_path, monkeypatch):
+    source, save = Noise(0), Checkpoint.save
+    x = source.uniform(400, 784) * (source.uniform(400, 784) < 0.2)
+    data, sizes = (
+        TrainingData(Batch(x, torch.arange(400) % 10)),
+        Shape(task="classification", inputs=784, classes=10),
+    )
+    settings = recipe(method, None, (100,), "relu", steps=5, batch_size=200, learning_rate=1e-3)
+    unbroken = fit(settings, sizes, data, 0)
+
+    def save_and_die(checkpoint, tensors, facts):
+        if facts["next"] == 3:
+            save(checkpoint, tensors, facts)
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("UQFLOW_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr(Checkpoint, "save", save_and_die)
+    with pytest.raises(KeyboardInterrupt):
+        fit(settings, sizes, data, 0, Checkpoint(tmp_path / "checkpoint", ""))
+    resumed = fit(settings, sizes, data, 0, Checkpoint(tmp_path / "checkpoint", ""))
+    assert fingerprint(resumed) == fingerprint(unbroken)
