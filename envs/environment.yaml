@@ -36,6 +36,7 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - prettytable==3.19.0
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
@@ -49,6 +50,7 @@ dependencies:
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - skops==0.16.0
       - sympy==1.14.0
       - threadpoolctl==3.8.0
       - torch==2.14.1
@@ -58,3 +60,4 @@ dependencies:
       - typing-inspection==0.4.5
       - tzdata==2026.6
       - urllib3==2.8.1
+      - wcwidth==0.9.6

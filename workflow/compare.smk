@@ -6,13 +6,12 @@ include: "rules/imports.smk"
 
 from uqflow.comparison import folder
 from uqflow.comparison.plan import ComparisonPlan
-from uqflow.pipeline.results_plan import ResultsPlan
 from uqflow.predictor import winner
 
-plan = or_exit(Plan, config, folder.LAYOUT)
+experiment = {key: value for key, value in config.items() if key != "contest"}
+plan = or_exit(Plan, experiment, folder.LAYOUT)
 layout = plan.layout
-results = ResultsPlan(plan)
-comparison = ComparisonPlan(plan, results)
+comparison = ComparisonPlan(experiment, config["contest"])
 
 
 include: "rules/common.smk"
@@ -27,7 +26,4 @@ rule all:
 
 
 include: "rules/data.smk"
-include: "rules/models.smk"
-include: "rules/evaluation.smk"
-include: "rules/records.smk"
 include: "rules/comparison.smk"

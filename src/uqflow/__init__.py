@@ -1,13 +1,20 @@
-"""Uncertainty methods for neural networks, compared under one set of rules."""
+"""Uncertainty methods for neural networks, compared under one set of rules.
+
+compare                    find the method that predicts a table's column best
+UQClassifier, UQRegressor  scikit-learn estimators that say how sure they are
+load                       open a saved model, or a comparison's winner
+metrics                    calibration and out-of-distribution scores on arrays
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from uqflow import metrics
+    from uqflow.comparison.in_process import compare
     from uqflow.predictor.estimators import UQClassifier, UQRegressor, load
 
-__all__ = ["UQClassifier", "UQRegressor", "load", "metrics"]
+__all__ = ["UQClassifier", "UQRegressor", "compare", "load", "metrics"]
 
 # Every job imports this package, and most must not pay for torch or scikit-learn.
 
@@ -15,6 +22,8 @@ __all__ = ["UQClassifier", "UQRegressor", "load", "metrics"]
 def __getattr__(name: str) -> Any:
     if name == "metrics":
         return importlib.import_module("uqflow.metrics")
+    if name == "compare":
+        return importlib.import_module("uqflow.comparison.in_process").compare
     if name in __all__:
         return getattr(importlib.import_module("uqflow.predictor.estimators"), name)
     raise AttributeError(f"module 'uqflow' has no attribute {name!r}")

@@ -14,19 +14,18 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from scipy import stats
 
 import uqflow
 from checkout import ROOT
 from uqflow.cli import main
-from uqflow.comparison.request import reason_to_skip
-from uqflow.data.columns.understand import understand
-from uqflow.data.reading.table import Table
+from uqflow.comparison.plan import ComparisonPlan
+from uqflow.comparison.request import Request, check_data, contest_for
 
 pytestmark = pytest.mark.xdist_group("compare")
 
 TARGET = "<script>$x_{$"
 CLASSES = ["=1+1", "-1", "a; b"]
+NEIGHBOURS = "sklearn.neighbors:KNeighborsClassifier"
 BROKEN_METHOD = """
 from noisy_inputs import NoisyInputs
 
@@ -78,7 +77,8 @@ def measurements(rows, seed=0):
     return frame.assign(y=1e9 + signal + rng.normal(scale=5, size=rows))
 
 
-REGRESSION = ["my data.csv", "--target", "y", "--methods", "mcd,dpn", "--steps", "300"]
+REGRESSION = ["my data.csv", "--target", "y", "--methods", "mcd,dpn", "--steps", "200"]
+REGRESSION += ["--folds", "2"]
 
 
 @pytest.fixture(scope="module")
@@ -100,8 +100,8 @@ def classification(tmp_path_factory):
     (folder / "broken.py").write_text(BROKEN_METHOD)
     output = compare(
         folder,
-        *("data.csv", "--target", TARGET, "--ood", "far.csv", "--out", "out", "--seeds", "1"),
-        *("--methods", "broken:Broken,noisy_inputs:NOISY", "--steps", "60"),
+        *("data.csv", "--target", TARGET, "--ood", "far.csv", "--out", "out", "--folds", "2"),
+        *("--methods", f"broken:Broken,noisy_inputs:NOISY,{NEIGHBOURS},blend", "--steps", "60"),
     )
     return folder, folder / "out", output
 
@@ -114,20 +114,20 @@ def test_regression_reports_in_the_targets_units(regression):
     assert 30 < board.rmse["no_skill"] < 55
     assert list(board.tied) == [True, False]
     assert "Use mcd" in output
-    assert "Left out dpn: It does not do regression." in output
+    assert "Left out dpn: dpn does not do regression." in output
     assert "synthetic shifts" in (out / "report.html").read_text()
     assert set(pd.read_csv(out / "metrics.csv").seed) == {0, 1}
 
 
-def test_later_seeds_take_the_settings_that_were_best_on_the_first(regression):
+def test_later_folds_take_the_settings_that_were_best_on_the_first(regression):
     _, out, _ = regression
-    log = (out / "work/logs/train/table/mcd/0.log").read_text().splitlines()
+    log = (out / "work/logs/train/table/mcd/0.0.log").read_text().splitlines()
     nlls = [float(line.split()[-1]) for line in log if "validation NLL" in line]
     assert len(nlls) == 3
-    for seed in (0, 1):
-        recipe = json.loads((out / f"work/models/table/mcd/{seed}/model.json").read_text())[
-            "recipe"
-        ]
+    fits = list(out.glob("work/fits/mcd/*/*/model.json"))
+    assert len(fits) == 4
+    for fit in fits:
+        (recipe,) = json.loads(fit.read_text())["members"][0]["settings"]["recipes"]
         assert recipe["options"]["dropout"] == [0.05, 0.01, 0.2][np.argmin(nlls)]
 
 
@@ -146,8 +146,7 @@ def test_the_saved_model_is_the_one_that_was_scored_and_calibrated(regression):
     scored = pd.read_csv(out / "metrics.csv").query("seed == 0 & split == 'test'")
     rmse = np.sqrt(((rows.prediction - rows.y)[splits == "test"] ** 2).mean())
     assert rmse == pytest.approx(scored.set_index("metric").value["rmse"], rel=1e-5)
-    calibration = rows[splits == "calibration"]
-    assert calibration.y.between(calibration.lower - 1e-4, calibration.upper + 1e-4).sum() == 37
+    assert len(json.loads((out / "models/mcd/predictor.json").read_text())["calibration"]) == 360
     np.testing.assert_allclose(rows["std"], np.hypot(rows.aleatoric, rows.epistemic))
 
 
@@ -158,12 +157,33 @@ def test_new_rows_are_covered_in_order_and_strange_ones_flagged(regression, tmp_
     new[["site", "x"]].rename(columns=str.upper).to_csv(tmp_path / "new.csv", index=False, sep=";")
     rows = predict(out / "models/mcd", tmp_path / "new.csv", "--level", "0.8")
     assert np.isfinite(rows.drop(columns="unfamiliar")).all(axis=None)
-    # Coverage given 40 calibration rows follows a Beta distribution.
-    low, high = stats.beta(33, 8).interval(0.99)
-    assert low < new.y.between(rows.lower, rows.upper).mean() < high
-    assert rows.unfamiliar[:2].all()
+    # Averaging the folds' models can only err on the wide side.
+    assert 0.75 < new.y.between(rows.lower, rows.upper).mean() < 0.9
+    assert rows.unfamiliar[:3].all()
     assert rows.unfamiliar.mean() < 0.1
-    np.testing.assert_allclose(uqflow.load(out).predict(new), rows.prediction, rtol=1e-12)
+    with pytest.warns(UserWarning, match="missing in 'x', which had no gaps"):
+        np.testing.assert_allclose(uqflow.load(out).predict(new), rows.prediction, rtol=1e-12)
+
+
+def test_predict_adds_quantiles_and_refuses_impossible_ones(regression, classification):
+    folder, out, _ = regression
+    data = folder / "my data.csv"
+    rows = predict(out, data, "--quantiles", "0.25,0.5").join(pd.read_csv(data))
+    assert (rows.y < rows["q0.25"]).mean() == pytest.approx(0.25, abs=0.1)
+    assert (rows["q0.25"] < rows["q0.5"]).all()
+    assert "between 0 and 1" in refusal("predict", out, data, "--quantiles", "5,95")
+    assert "takes numbers" in refusal("predict", out, data, "--quantiles", "low")
+    assert "no quantiles" in refusal("predict", classification[1], data, "--quantiles", "0.5")
+
+
+def test_python_gives_the_leaderboard_that_the_command_gives(regression):
+    folder, out, _ = regression
+    with pytest.warns(UserWarning, match="Left out dpn"):
+        found = uqflow.compare(
+            folder / "my data.csv", "y", methods="mcd,dpn", steps=200, folds=2, seeds=2
+        )
+    numbers = found.leaderboard.select_dtypes("number")
+    np.testing.assert_allclose(numbers, pd.read_csv(out / "leaderboard.csv")[[*numbers]], rtol=1e-4)
 
 
 def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, tmp_path):
@@ -171,7 +191,7 @@ def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, 
     logs = folder / "results/my data/work/logs/train/table/mcd"
     before = {log.name: log.read_text() for log in logs.iterdir()}
     process = start(folder, *REGRESSION, "--seeds", "3")
-    while not (logs / "2.log").exists():
+    while not (logs / "2.0.log").exists():
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.02)
     assert "Another comparison is running" in refusal(
@@ -191,7 +211,7 @@ def test_a_folder_copied_without_snakemakes_records_follows_new_data(regression,
     skipped = shutil.ignore_patterns(".snakemake")
     folder = shutil.copytree(regression[0], tmp_path / "copy", ignore=skipped)
     measurements(400).eval("y = (y - 1e9) * 100").to_csv(folder / "my data.csv", index=False)
-    compare(folder, *REGRESSION, "--seeds", "2")
+    compare(folder, *REGRESSION[:3], "--methods", "linear", "--folds", "2")
     out = folder / "results/my data"
     assert pd.read_csv(out / "leaderboard.csv").rmse.min() > 300
     assert predict(out, folder / "my data.csv").prediction.abs().max() < 1e6
@@ -200,15 +220,15 @@ def test_a_folder_copied_without_snakemakes_records_follows_new_data(regression,
 def test_a_plugins_record_says_what_is_tuned(classification):
     settings = json.loads((classification[1] / "ranking.json").read_text())["settings"]["NOISY"]
     assert settings["jitter"] in (0.1, 0.03)
-    log = (classification[1] / "work/logs/train/table/NOISY/0.log").read_text()
+    log = (classification[1] / "work/logs/train/table/NOISY/0.0.log").read_text()
     assert "Settings 2 of 2" in log
 
 
 def test_a_users_method_runs_and_a_failing_one_is_listed(classification):
     _, out, output = classification
     board = pd.read_csv(out / "leaderboard.csv", index_col="method")
-    assert list(board.index) == ["NOISY", "no_skill"]
-    assert board.accuracy["NOISY"] > 0.9
+    assert set(board.index) == {"NOISY", "KNeighborsClassifier", "blend", "no_skill"}
+    assert board.accuracy.drop("no_skill").min() > 0.9
     assert "Left out Broken: Its train job failed on seed 0. RuntimeError: <b>no luck</b>" in output
     assert "Traceback" not in output
 
@@ -234,7 +254,7 @@ def test_a_folder_of_images_is_compared_and_each_prediction_names_its_file(tmp_p
         (tmp_path / "images" / kind).mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(100, size=(9, 9), dtype=np.uint8) + 150 * (index % 2)
         Image.fromarray(pixels).save(tmp_path / "images" / kind / f"{index}.png")
-    compare(tmp_path, "images", "--methods", "map", "--seeds", "1", "--steps", "60")
+    compare(tmp_path, "images", "--methods", "linear", "--folds", "2")
     rows = predict(tmp_path / "results/images", tmp_path / "images")
     assert len(rows) == 60
     assert list(rows.prediction) == [name.split("/")[0] for name in rows.image]
@@ -265,10 +285,47 @@ def test_bad_requests_are_refused_before_anything_is_written(tmp_path, change, a
 
 
 def test_nuts_runs_on_a_large_table_only_when_asked_for():
-    large, small = (understand(Table.from_frame(measurements(n)), "y") for n in (50_001, 100))
-    assert "--methods" in reason_to_skip("hybrid", large, was_named=False)
-    assert reason_to_skip("hybrid", large, was_named=True) is None
-    assert reason_to_skip("hybrid", small, was_named=False) is None
+    def contest(rows, *methods):
+        request = Request(target="y", methods=methods)
+        return contest_for(request, check_data(measurements(rows), None, request))
+
+    large = contest(60_000)
+    assert "--methods" in large.skipped["hybrid"] and "--methods" in large.skipped["gp"]
+    assert large.folds == 3
+    assert "hybrid" in contest(60_000, "hybrid").entrants
+    assert "hybrid" in contest(100).racers
+
+
+def test_only_a_network_that_gains_from_a_gpu_asks_for_one():
+    request = Request(target="y", methods=("cdn", "mcd", "linear"), gpus=1)
+    contest = contest_for(request, check_data(measurements(100), None, request))
+    config = {"experiments": {"table": {"dataset": {"sums": {}}}}}
+    assert ComparisonPlan(config, contest.model_dump()).on_gpu(True) == ["cdn"]
+
+
+def test_a_default_comparison_races_the_networks_and_keeps_the_callers_labels(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("uqflow.comparison.request.known_methods", lambda: ["map", "mcd"])
+    frame = measurements(300).assign(y=lambda f: np.where(f.y > 1e9, 7, 3))
+    found = uqflow.compare(frame, "y", task="classification", folds=2, steps=1, out=tmp_path / "o")
+    board = found.leaderboard.set_index("method")
+    assert set(board.index[board.dropped]) == {"map", "mcd"}
+    assert board.folds["map"] == 1 and board.folds["blend"] == 2
+    assert found.best.score(frame, frame.y) > 0.9
+    assert "Dropped. Clearly behind" in (tmp_path / "o/report.html").read_text()
+    assert len(uqflow.load(tmp_path / "o/models/mcd").predict(frame)) == 300
+
+
+def test_noise_draws_a_warning_and_a_wild_cell_is_named():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "y"])
+    frame.loc[4, "y"] = 99999
+    with pytest.warns(UserWarning) as caught:
+        found = uqflow.compare(frame, "y", methods=["linear"])
+    said = " ".join(str(each.message) for each in caught)
+    assert "'y' has 99999 in data row 5" in said and "better than guessing" in said
+    assert "Do not rely" in str(found)
+    assert found.leaderboard.rmse.max() < 2
 
 
 def test_a_folder_that_holds_something_else_is_left_alone(regression):
@@ -285,13 +342,13 @@ def test_a_folder_that_holds_something_else_is_left_alone(regression):
         ("predictor.json", lambda content: content[:-9], "corrupt"),
         (
             "predictor.json",
-            lambda content: content.replace(b'"draws": 100', b'"draws": 10'),
+            lambda content: content.replace(b'"mcd": 2', b'"mcd": 1'),
             "corrupt",
         ),
         ("model.json", lambda content: content.replace(b"relu", b"tanh"), "corrupt"),
         (
             "predictor.json",
-            lambda content: content.replace(b'"format": 1', b'"format": 2'),
+            lambda content: content.replace(b'"format": 2', b'"format": 3'),
             "Upgrade",
         ),
     ],

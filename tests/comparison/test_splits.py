@@ -5,13 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.columns.understand import understand
-from uqflow.data.prepared import build_table, save_prepared
-from uqflow.data.reading.read import read_table
-from uqflow.data.settings import Tabular
+from uqflow.data.columns.wild_cells import is_wild
 from uqflow.data.shifts import MOVED, SHUFFLED, possible_shifts, shifted
-from uqflow.data.splits import FOLDS, split_rows
-from uqflow.learning.training.stopping import VALIDATION_ROWS
+from uqflow.data.splits import Labels
+from uqflow.learning.learner import Sample
+from uqflow.predictor.fitting import Rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -22,67 +20,58 @@ from uqflow.learning.training.stopping import VALIDATION_ROWS
     st.booleans(),
     st.integers(0, 9),
 )
-def test_every_row_lands_in_one_split_and_no_split_is_empty(rows, classes, grouped, timed, seed):
+def test_no_split_is_empty_divides_a_group_or_sees_the_future(rows, classes, grouped, timed, seed):
     rng = np.random.default_rng(seed)
     targets = rng.integers(classes, size=rows) if classes else rng.normal(size=rows)
     groups = pd.factorize(rng.zipf(1.3, rows))[0] if grouped else None
     times = rng.integers(12, size=rows).astype(float) if timed else None
-    splits = split_rows(targets, groups, times, seed, fold=seed)
-    assert all(map(len, splits.values()))
-    assert sorted(np.concatenate(list(splits.values()))) == list(range(rows))
-    if grouped:
-        assert sum(len(set(groups[part])) for part in splits.values()) == len(set(groups))
-    elif classes and not timed:
-        assert set(targets[splits["train"]]) == set(targets)
+    labels = Labels(targets, groups, times)
+    is_test = labels.test_rows(seed)
+    rest = np.flatnonzero(~is_test)
+    folds = labels.take(rest).folds(5, seed)
+    splitter = Rows(None, None, labels.take(rest), folds)
+    pairs = [[rest[part] for part in splitter.split(str(k))] for k in range(folds.max() + 1)]
+    if not timed:
+        assert sorted(np.concatenate([held for _, held in pairs])) == list(rest)
+    for train, held in [(rest, np.flatnonzero(is_test)), *pairs]:
+        assert len(train) and len(held) and not set(train) & set(held)
+        if grouped:
+            assert not set(groups[train]) & set(groups[held])
+        elif timed:
+            assert times[train].max() < times[held].min()
+    if classes and not (grouped or timed):
+        assert set(targets[rest]) == set(targets)
 
 
-def test_seeds_share_test_and_calibration_rows_and_validate_on_different_ones():
-    targets = np.random.default_rng(0).normal(size=600)
-    folds = [split_rows(targets, None, None, 0, fold) for fold in range(FOLDS)]
-    for split in ("test", "calibration"):
-        assert {tuple(fold[split]) for fold in folds} == {tuple(folds[0][split])}
-        assert len(folds[0][split]) == 60
-    assert len({row for fold in folds for row in fold["validation"]}) == 480
-    assert set(split_rows(targets, None, None, 1, 0)["test"]) != set(folds[0]["test"])
+def test_every_fold_has_its_share_of_each_class_and_each_range_of_values():
+    classes = np.repeat([0, 1, 2], [800, 150, 50])
+    numbers = np.random.default_rng(0).permutation(1000).astype(float)
+    for targets, strata in ((classes, classes), (numbers, numbers // 100)):
+        counts = pd.crosstab(Labels(targets).folds(5, 0), strata)
+        assert (counts.max() - counts.min()).max() <= 1
+        assert not np.array_equal(Labels(targets).folds(5, 0), Labels(targets).folds(5, 1))
 
 
-def test_classes_keep_their_shares():
-    targets = np.repeat([0, 1, 2], [800, 150, 50])
-    for rows in split_rows(targets, None, None, 0, 0).values():
-        expected = len(rows) * np.array([0.8, 0.15, 0.05])
-        np.testing.assert_allclose(np.bincount(targets[rows]), expected, atol=2)
-
-
-@pytest.mark.parametrize("rows", [16_000, 40_000])
-def test_early_stopping_sees_a_fair_sample_of_a_file_sorted_by_class(tmp_path, rows):
-    classes = np.repeat([0, 1], rows // 2)
-    x = classes + np.random.default_rng(0).normal(size=rows)
-    pd.DataFrame({"x": x, "y": classes}).to_csv(tmp_path / "sorted.csv", index=False)
-    sums = save_prepared(understand(read_table(tmp_path / "sorted.csv"), "y"), None, tmp_path)
-    about = {"task": "classification", "classes": 2, "ood": (), "split_seed": 0}
-    dataset = build_table(Tabular(source="table", folder=str(tmp_path), sums=sums, **about), 0)
-    y = dataset.y("validation")
-    assert len(y) > VALIDATION_ROWS
-    assert y[:VALIDATION_ROWS].mean() == pytest.approx(0.5, abs=0.02)
-    np.testing.assert_array_equal(y, classes[dataset.arrays["units/validation"]])
-
-
-@pytest.mark.parametrize("fold", [0, 3])
-def test_a_time_split_never_trains_on_the_future(fold):
-    times = np.random.default_rng(0).integers(50, size=300).astype(float)
-    splits = split_rows(np.zeros(300), None, times, 0, fold)
-    spans = [(times[rows].min(), times[rows].max()) for rows in splits.values()]
-    assert list(splits) == ["train", "validation", "calibration", "test"]
-    assert np.all(np.diff(np.ravel(spans))[1::2] > 0)
-
-
-def test_the_smallest_table_can_be_calibrated_at_90_percent():
-    assert len(split_rows(np.arange(30.0), None, None, 0, 0)["calibration"]) == 9
+def test_a_learners_own_splits_keep_groups_whole():
+    groups = np.arange(200) % 20
+    y = np.random.default_rng(0).normal(size=200)
+    splits = list(Sample(None, y, Labels(y, groups).places(0), 0).inner_splits())
+    assert len(splits) == 3
+    assert all(not set(groups[train]) & set(groups[held]) for train, held in splits)
 
 
 def test_three_groups_are_refused():
-    with pytest.raises(UqflowError, match=r"Too few groups \(3\)"):
-        split_rows(np.arange(90.0), np.arange(90) % 3, None, 0, 0)
+    with pytest.raises(UqflowError, match="Too few groups"):
+        Labels(np.arange(90.0), np.arange(90) % 3).test_rows(0)
+
+
+def test_a_wild_value_is_told_from_a_long_tail_and_a_sparse_column():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=1000)
+    values[[3, 8]], values[5] = [99999, -999], np.nan
+    assert np.flatnonzero(is_wild(values)).tolist() == [3, 8]
+    assert not any(is_wild(rng.lognormal(size=1000)).any() for _ in range(50))
+    assert not is_wild(np.r_[np.zeros(997), 1, 2, 500]).any()
 
 
 def test_shifts_break_relations_or_leave_the_range():

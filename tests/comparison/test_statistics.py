@@ -1,12 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
-from uqflow.comparison.ranking import no_skill_summaries, paired_gap
+from uqflow.comparison.advice import findings, verdict
+from uqflow.comparison.leaderboard import plain
+from uqflow.comparison.ranking import Standing, paired_gap, race
 from uqflow.core.errors import UqflowError
-from uqflow.data.dataset import Dataset, Facts
 from uqflow.metrics import conformal
 from uqflow.predictor.familiarity import Familiarity
+from uqflow.report.intervals import Estimate
 
 
 def test_one_seeds_gap_is_the_paired_t_interval():
@@ -30,16 +34,43 @@ def test_seeds_that_disagree_widen_the_interval():
     np.testing.assert_allclose(gap.bounds, stats.ttest_1samp(gaps, 0).confidence_interval())
 
 
-def test_no_skill_regression_is_the_training_targets_gaussian():
-    train, y = np.float32([1, 3, 5, 11]), np.float32([-2, 6])
-    dataset = Dataset(Facts("regression"), {"y/train": train, "y/test": y})
-    summaries, law = no_skill_summaries(dataset, "test"), stats.norm(5, 14**0.5)
-    np.testing.assert_allclose(summaries["log_density"], law.logpdf(y))
-    crps = [
-        integrate.quad(lambda t, v=v: (law.cdf(t) - (t >= v)) ** 2, -50, 50, points=[v])[0]
-        for v in y
-    ]
-    np.testing.assert_allclose(summaries["crps"], crps, rtol=1e-6)
+def losses(mean, seed, rows=200):
+    loss = mean + np.random.default_rng(seed).normal(size=rows)
+    return {"loss": loss - loss.mean() + mean, "rows": np.arange(rows), "units": np.arange(rows)}
+
+
+def test_a_race_drops_the_clearly_behind_and_lets_two_of_the_rest_go_on():
+    means = {"gp": 0, "linear": 5, "a": 0.01, "b": 0.02, "c": 0.03, "far": 1}
+    contest = SimpleNamespace(racers=["a", "b", "c", "far"], first_folds=1)
+    first = {name: losses(mean, seed) for seed, (name, mean) in enumerate(means.items())}
+    assert race(contest, first) == {
+        "c": "Behind a and b after 1 fold, though not clearly.",
+        "far": "Clearly behind gp after 1 fold.",
+    }
+
+
+def test_a_winner_that_fails_on_the_test_rows_is_not_recommended():
+    def ranked(test_loss):
+        winner = Standing("map", [{"test": losses(test_loss, 0)}], Estimate(0, 0), False)
+        return [winner, Standing("no_skill", [{"test": losses(1, 1)}], Estimate(1, 0.1), False)]
+
+    assert verdict(ranked(0)) == (["Use map."], [])
+    assert "not clearly better than guessing" in verdict(ranked(0.95))[1][0]
+    advice, warnings = verdict(ranked(1.1))
+    assert advice[0].startswith("Do not rely") and "no better than guessing" in warnings[0]
+
+
+def test_a_share_comes_with_wilsons_interval():
+    y = np.zeros(40, int)
+    log_probs = np.log(np.where(np.arange(40)[:, None] < 30, [0.9, 0.1], [0.1, 0.9]))
+    test = {"y": y, "units": np.arange(40), "log_probs": log_probs, "loss": -log_probs[:, 0]}
+    low, high = stats.binomtest(30, 40).proportion_ci(method="wilson")
+    assert f"75% ({low:.0%} to {high:.0%})" in findings(test, test, "kind")["How good is it?"]
+
+
+def test_numbers_are_written_as_people_write_them():
+    written = [plain(value) for value in (523.4, 0.5, 12345.0, -2.0, 999.9, 0.0, 1.234e-7)]
+    assert written == ["523", "0.500", "12,300", "-2.00", "1,000", "0", "1.23e-07"]
 
 
 @pytest.mark.parametrize(("count", "level"), [(9, 0.9), (24, 0.56), (30, 0.8), (100, 0.95)])

@@ -1,6 +1,5 @@
 import os
 from contextlib import suppress
-from types import SimpleNamespace
 from unittest import SkipTest
 
 import numpy as np
@@ -14,8 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator, parametri
 
 from checkout import ROOT
 from uqflow import UQClassifier, UQRegressor, load
-from uqflow.comparison.request import named_methods
-from uqflow.learning.catalog import BUILT_IN, _declared_plugins
+from uqflow.learning.catalog import BUILT_IN, _declared_plugins, known_methods
 
 SMALL_OPTIONS = {"hybrid": {"draws": 20, "warmup": 20, "round_warmup": 10, "m_steps": 20}}
 
@@ -72,7 +70,7 @@ def test_a_method_from_an_entry_point_has_an_id_and_joins_a_comparison(tmp_path,
     try:
         x, y = load_iris(return_X_y=True)
         assert small(UQClassifier, "noisy").fit(x, y).score(x, y) > 0.7
-        assert "noisy" in named_methods(SimpleNamespace(methods=()))
+        assert "noisy" in known_methods()
     finally:
         _declared_plugins.cache_clear()
 
@@ -140,6 +138,10 @@ def test_a_grid_search_over_a_pipeline_prefers_the_trained_model(tmp_path):
         (UQRegressor("cnd"), "Did you mean 'cdn'"),
         (UQRegressor("dpn"), "does not do regression"),
         (UQRegressor("mcd", options={"dropuot": 0.1}), "Did you mean 'dropout'"),
+        (UQRegressor("blend", options={"membres": []}), "Did you mean 'members'"),
+        (UQRegressor("sklearn.svm:SVC"), "SVC does not do regression"),
+        (UQRegressor("sklearn.pipeline:Pipeline"), "needs arguments"),
+        (UQRegressor(3), "an id, module:Class or an estimator"),
         (UQRegressor(steps=-1), "steps cannot be -1"),
         (UQRegressor(calibration_fraction=10), "below 0.5"),
     ],

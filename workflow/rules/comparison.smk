@@ -1,9 +1,90 @@
-rule rank_methods:
-    """Order the methods by validation NLL, and score each on the test rows."""
+wildcard_constraints:
+    name=one_of(comparison.contest.names),
+    fold=r"all|\d+",
+
+
+rule train_model:
+    """Fit one method on one fold. A killed network resumes from its checkpoint."""
     input:
-        results=comparison.inputs(),
+        dataset=layout.dataset(folder.EXPERIMENT, "{seed}"),
+        tuned=lambda wildcards: comparison.tuned(*wildcards),
+    output:
+        fit=directory(folder.fit("{name}", "{seed}", "{fold}")),
+    log:
+        layout.log("train/table/{name}/{seed}.{fold}"),
+    wildcard_constraints:
+        name=one_of(comparison.on_gpu(False)),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(60),
+    params:
+        **job(comparison.fit),
+    shell:
+        job_command("dataset={input.dataset:q} fit={output.fit:q}")
+
+
+use rule train_model as train_model_on_gpu with:
+    wildcard_constraints:
+        name=one_of(comparison.on_gpu(True)),
+    resources:
+        gpu=1,
+        mem_mb=growing(4000),
+        runtime=growing(60),
+
+
+rule race_methods:
+    """Find the methods that are behind after the first folds."""
+    input:
+        dataset=layout.dataset(folder.EXPERIMENT, 0),
+        fits=comparison.files(is_race=True),
+    output:
+        dropped=folder.DROPPED,
+    log:
+        layout.log("race"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(10),
+    params:
+        **job(comparison.race),
+    shell:
+        job_command("dataset={input.dataset:q} dropped={output.dropped:q}")
+
+
+rule assess_method:
+    """Make one calibrated model of a method's folds, or of the blend's members, and test it."""
+    input:
+        dataset=layout.dataset(folder.EXPERIMENT, "{seed}"),
+        parts=lambda wildcards: comparison.parts(*wildcards),
+    output:
+        assessed=directory(folder.assessed("{name}", "{seed}")),
+    log:
+        layout.log("assess/table/{name}/{seed}"),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(2000),
+        runtime=growing(20),
+    params:
+        **job(comparison.assess),
+    shell:
+        job_command("dataset={input.dataset:q} assessed={output.assessed:q}")
+
+
+rule rank_methods:
+    """Order the methods by their held-out scores, and score each on the test rows."""
+    input:
+        dataset=layout.dataset(folder.EXPERIMENT, 0),
+        results=comparison.results(),
     output:
         csv=folder.LEADERBOARD,
+        metrics=layout.metrics,
         ranking=winner.RANKING,
     log:
         layout.log("ranking"),
@@ -14,15 +95,16 @@ rule rank_methods:
         mem_mb=growing(1500),
         runtime=growing(10),
     params:
-        **job(comparison.ranking),
+        **job(lambda: comparison.summary("rank_methods", "the ranking")),
     shell:
-        job_command("csv={output.csv:q} ranking={output.ranking:q}")
+        job_command("dataset={input.dataset:q}")
 
 
 rule draw_comparison:
-    """Draw the ties, calibration and risk."""
+    """Draw predictions against the truth, the ties, calibration and risk."""
     input:
-        results=comparison.inputs(),
+        dataset=layout.dataset(folder.EXPERIMENT, 0),
+        results=comparison.results(),
     output:
         pdf=f"{folder.FIGURE}.pdf",
         png=f"{folder.FIGURE}.png",
@@ -37,29 +119,49 @@ rule draw_comparison:
         mem_mb=growing(1500),
         runtime=growing(10),
     params:
-        **job(comparison.figure),
+        **job(lambda: comparison.summary("draw_comparison", "the figure")),
     shell:
-        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q}")
+        job_command("dataset={input.dataset:q}")
 
 
 rule package_models:
-    """Save each method's model with its preprocessing and its conformal scores."""
+    """Put each method's first seed where `uqflow predict` looks for it."""
     input:
-        results=comparison.inputs(),
+        results=comparison.results(),
     output:
         models=directory(winner.MODELS),
     log:
         layout.log("models"),
+    localrule: True
     conda:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=growing(400),
         runtime=growing(10),
     params:
-        **job(comparison.models),
+        **job(lambda: comparison.summary("package_models", "the models")),
     shell:
         job_command("models={output.models:q}")
+
+
+rule record_provenance:
+    """Record the commit, config, versions and hardware."""
+    output:
+        provenance=layout.provenance,
+    log:
+        layout.log("provenance"),
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(200),
+        runtime=growing(5),
+    params:
+        **job(comparison.provenance),
+    shell:
+        job_command("provenance={output.provenance:q}")
 
 
 rule write_comparison:
@@ -84,7 +186,4 @@ rule write_comparison:
     params:
         **job(comparison.report),
     shell:
-        job_command(
-            "account={input.account:q} ranking={input.ranking:q} png={input.png:q} "
-            "provenance={input.provenance:q} report={output.report:q}"
-        )
+        job_command("account={input.account:q}")

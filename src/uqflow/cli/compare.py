@@ -22,38 +22,52 @@ from uqflow.cli import options
 @click.option(
     "--methods", default="", metavar="A,B", help="Ids, or module:Class. [default: all that apply]"
 )
-@click.option("--seeds", type=click.IntRange(min=1), default=3, show_default=True)
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 100),
+    help="Of the cross-validation. [default: 5, or 3 if large]",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="Repeats of all folds.",
+)
 @click.option("--steps", type=click.IntRange(min=1), help="The most gradient steps of one fit.")
 @click.option(
-    "--split-seed", type=click.IntRange(min=0), default=0, help="Draws the test and other rows."
+    "--split-seed", type=click.IntRange(min=0), default=0, help="Draws the test rows and folds."
 )
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The results' folder. [default: results/DATA]"
 )
+@options.reading
 @options.cores
 @options.profile
 @click.option("--gpus", type=click.IntRange(0, 1), default=0, help="1 gives GPU jobs a GPU.")
 def compare(
-    methods: str, out: Path | None, cores: int | None, profile: str | None, **asked: Any
+    data: Path,
+    ood: Path | None,
+    methods: str,
+    out: Path | None,
+    cores: int | None,
+    profile: str | None,
+    **asked: Any,
 ) -> None:
-    """Train every method on DATA, rank them, and save each as a usable model.
+    """Find the method that predicts a column of DATA best, and save each as a usable model.
 
     Run it again to resume, or with more methods or seeds: finished work is kept.
     """
     from uqflow.comparison import folder, runner
-    from uqflow.comparison.request import Request
+    from uqflow.comparison.outputs import as_text
+    from uqflow.comparison.request import Request, check_data
     from uqflow.pipeline.launch import scheduling
     from uqflow.predictor import winner
-    from uqflow.report.table_formats import Printed
 
-    names = tuple(filter(None, map(str.strip, methods.split(","))))
-    request = Request(methods=names, **asked)
-    out = out or Path("results") / request.data.resolve().stem
-    skipped = runner.compare(request, out, scheduling(cores, profile))
+    request = Request(methods=tuple(filter(None, map(str.strip, methods.split(",")))), **asked)
+    out, schedule = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
+    folder.require_usable(out)
+    runner.compare(request, check_data(data, ood, request), out, schedule)
 
-    ranking = winner.read_versioned(out / winner.RANKING)
-    click.echo(Printed(**ranking["table"]).as_text() + "\n")
-    for name, reason in skipped.items():
-        click.echo(f"Left out {name}: {reason}")
-    click.echo("\n".join(ranking["advice"]))
+    click.echo(as_text(winner.read_versioned(out / winner.RANKING)))
     click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {winner.chosen_model(out)}")

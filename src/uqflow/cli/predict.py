@@ -1,9 +1,11 @@
 """`uqflow predict`: apply a saved model to new rows."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from uqflow.cli import options
 from uqflow.core.errors import UqflowError
 
 ROWS_AT_ONCE = 10_000
@@ -20,15 +22,20 @@ ROWS_AT_ONCE = 10_000
     help="How often a set or an interval should hold the truth.",
 )
 @click.option(
+    "--quantiles", metavar="P,Q", help="Add a regression's quantiles, as in 0.05,0.5,0.95."
+)
+@click.option(
     "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="[default: print]"
 )
-def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
+@options.reading
+def predict(
+    model: Path, data: Path, level: float, quantiles: str | None, output: Path | None, reading: Any
+) -> None:
     """Write a CSV row of predictions and uncertainty for each row of DATA.
 
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
     """
-    from uqflow.data.columns.matching import parse_features
-    from uqflow.data.reading.read import read_table
+    from uqflow.data.columns.matching import parse_features, read_like
     from uqflow.metrics import conformal
     from uqflow.predictor.manifest import Manifest
     from uqflow.predictor.winner import chosen_model
@@ -38,25 +45,27 @@ def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
     folder = chosen_model(model)
     manifest = Manifest.load(folder)
     threshold = conformal.threshold(manifest.calibration, level)
-    table = read_table(data)
+    levels = None if quantiles is None else _levels(quantiles, manifest.preprocessing.table.task)
+    table = read_like(data, manifest.preprocessing.table, reading)
     features = parse_features(table, manifest.preprocessing.table)
     for warning in table.warnings:
         click.echo(f"Warning: {warning}", err=True)
 
-    # All that can be refused has been, so only now is torch worth its start-up time.
+    # All that can be refused has been, so only now is a model worth loading.
     from tqdm import trange
 
     from uqflow.core.csv_files import csv_cell
     from uqflow.core.files import write_text
-    from uqflow.learning.store import load_model
     from uqflow.predictor.predictor import Predictor
     from uqflow.predictor.rows import predicted_rows
 
-    predictor = Predictor(load_model(folder), manifest)
+    predictor = Predictor.load(folder, manifest)
+    for warning in filter(None, (*manifest.warnings, predictor.gap_warning(features))):
+        click.echo(f"Warning: {warning}", err=True)
     parts = []
     for start in trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False):
         batch = slice(start, start + ROWS_AT_ONCE)
-        rows = predicted_rows(predictor, features.iloc[batch], threshold)
+        rows = predicted_rows(predictor, features.iloc[batch], threshold, levels)
         if table.source == "images":
             # A folder's images have no order that a user could know.
             rows.insert(0, "image", [csv_cell(name, "image") for name in table.frame.index[batch]])
@@ -66,3 +75,17 @@ def predict(model: Path, data: Path, level: float, output: Path | None) -> None:
         write_text(output, text)
     else:
         click.echo(text, nl=False)
+
+
+def _levels(text: str, task: str | None) -> Any:
+    from uqflow.metrics.quantiles import checked_levels
+
+    if task != "regression":
+        raise UqflowError("This model predicts classes, which have no quantiles. Drop --quantiles.")
+    try:
+        levels = [float(level) for level in text.split(",")]
+    except ValueError:
+        raise UqflowError(
+            f"--quantiles takes numbers, as in 0.05,0.95, and not {text!r}."
+        ) from None
+    return checked_levels(levels)

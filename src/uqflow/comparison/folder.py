@@ -6,16 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
+
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json, write_text
 from uqflow.core.layout import Layout
+from uqflow.data.columns.schema import Schema
 from uqflow.pipeline.records import has_records
 from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
 
-EXPERIMENT, NO_SKILL = "table", "no_skill"
+EXPERIMENT = "table"
 LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
 PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.json"
-SNAKEMAKE_LOG = "work/snakemake.log"
+DROPPED, SNAKEMAKE_LOG = "work/dropped.json", "work/snakemake.log"
+HELD_OUT, MODEL, NOTES, PREDICTIONS = "held_out.npz", "model", "notes.json", "predictions.npz"
+"""Inside the folders that `fit` and `assessed` name."""
 
 
 class ComparisonLayout(Layout):
@@ -27,10 +32,23 @@ class ComparisonLayout(Layout):
 LAYOUT = ComparisonLayout("work")
 
 
+def fit(name: str, seed: int | str, fold: str) -> str:
+    return f"{LAYOUT.root}/fits/{name}/{seed}/{fold}"
+
+
+def assessed(name: str, seed: int | str) -> str:
+    return f"{LAYOUT.root}/assessed/{name}/{seed}"
+
+
+def write_splits(out: Path, splits: pd.DataFrame) -> None:
+    write_text(out / SPLITS, splits.to_csv(index_label="row", lineterminator="\n"))
+
+
 @contextmanager
-def claimed(out: Path, target: str, columns: list[str]) -> Iterator[int]:
+def claimed(out: Path, schema: Schema) -> Iterator[int]:
     """Make `out` this table's, and lock it. Yields the lock's descriptor, for child processes."""
-    identity = {"format": FORMAT, "target": target, "columns": sorted(columns)}
+    columns = sorted(column.name for column in schema.columns)
+    identity = {"format": FORMAT, "target": schema.target, "columns": columns}
     require_usable(out)
     if not (out / MARKER).exists():
         write_json(out / MARKER, identity)

@@ -1,109 +1,148 @@
-"""The leaderboard's rows, and the advice that follows from them."""
+"""The leaderboard, and every metric behind it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from uqflow.comparison.folder import NO_SKILL
-from uqflow.comparison.ranking import Standing, no_skill_summaries
-from uqflow.data.dataset import Dataset
-from uqflow.metrics import conformal
-from uqflow.metrics.scoring import COVERAGE_LEVEL, Summaries, score_splits
-from uqflow.report.results import Entry, Experiment, Results
-from uqflow.report.table import Cell, Column, Table
+from uqflow.comparison.assessment import Assessed
+from uqflow.comparison.contest import Contest
+from uqflow.comparison.folder import EXPERIMENT
+from uqflow.comparison.ranking import Standing, is_clear, paired_gap
+from uqflow.core.csv_files import csv_cell, csv_text
+from uqflow.core.errors import counted
+from uqflow.data.dataset import Dataset, Facts
+from uqflow.metrics.scoring import Row, score_splits
+from uqflow.predictor.candidates import NO_SKILL
+from uqflow.report.labels import seeds_name
+from uqflow.report.metric_rows import COLUMNS
+from uqflow.report.table_formats import Printed
 
 TEST_METRICS = {
-    "classification": {"nll": "Test NLL", "accuracy": "Accuracy", "ece": "ECE", "brier": None},
-    "regression": {"nll": "Test NLL", "rmse": "RMSE", "coverage": "Coverage", "crps": None},
+    "classification": ("nll", "accuracy", "ece", "brier"),
+    "regression": ("nll", "rmse", "coverage", "crps"),
 }
+HEADINGS = {
+    "classification": {"validation_score": "Validation NLL", "nll": "Test NLL"}
+    | {"accuracy": "Accuracy", "ece": "ECE", "conformal_coverage": "Coverage"}
+    | {"conformal_size": "Set size", "ood_auroc": "OOD AUROC"},
+    "regression": {"validation_score": "Validation CRPS", "crps": "Test CRPS"}
+    | {"rmse": "RMSE", "nll": "NLL", "conformal_coverage": "Coverage"}
+    | {"conformal_size": "Width", "ood_auroc": "OOD AUROC"},
+}
+RANKED_BY = {"classification": "nll", "regression": "crps"}
 
 
-def leaderboard(results: Results, ranked: Sequence[Standing]) -> Table:
-    (experiment,) = results.experiments
-    task = experiment.dataset(experiment.seeds[0]).facts.task
-    metrics = TEST_METRICS[task]
-    size = "Set size" if task == "classification" else "Width"
-    columns = [
-        Column("method", "Method"),
-        *(Column(k, heading, "#.4g" if k == "rmse" else ".3f") for k, heading in metrics.items()),
-        Column("conformal_coverage", "Conformal coverage", ".3f"),
-        Column("conformal_size", size, "#.3g"),
-        Column("ood_auroc", "OOD AUROC", ".3f"),
-        Column("validation_nll", "Validation NLL", ".3f"),
-        Column("gap"),
-        Column("gap_margin"),
-        Column("tied", "Tied"),
-    ]
-    rows = [_row(standing, experiment) for standing in ranked]
-    notes = [
-        "The order and the ties come from validation rows. All other columns come from test rows, "
-        "as means over seeds. Lower NLL is better.",
-        f"Coverage is the share of test rows inside {COVERAGE_LEVEL:.0%} sets or intervals. "
-        "Predictions come with the conformal ones.",
-    ]
-    return Table(results, columns, rows, notes)
+def plain(value: float, digits: int = 3) -> str:
+    """So many significant digits, as a person would write them."""
+    rounded = float(f"{value:.{digits}g}")
+    if not 1e-4 <= abs(rounded) < 1e12:
+        return f"{rounded:.{digits}g}"
+    return f"{rounded:,.{max(0, digits - 1 - int(np.floor(np.log10(abs(rounded)))))}f}"
 
 
-def _row(standing: Standing, experiment: Experiment) -> dict[str, Cell]:
-    entry = standing.entry
-    per_seed = [_test_values(entry, experiment.dataset(s), s) for s in experiment.seeds]
-    shared = [key for key in per_seed[0] if all(key in values for values in per_seed)]
-    row = (
-        entry.origin() if entry else {"method": NO_SKILL, "label": "No skill"} | experiment.origin()
+def metrics_of(assessed: Assessed, facts: Facts) -> list[Row]:
+    splits = {name: dict(summaries) for name, summaries in assessed.items()}
+    targets = {f"y/{name}": splits[name]["y"] for name in ("validation", "test")}
+    if not facts.classes:
+        # Scoring takes targets in single precision, which would round 1e9 + 1 away.
+        centre = np.median(targets["y/validation"])
+        targets = {name: y - centre for name, y in targets.items()}
+        for summaries in splits.values():
+            summaries["mean"] = summaries["mean"] - centre
+    rows = list(score_splits(splits, Dataset(facts, targets)))
+    # The out-of-fold rows both rank and calibrate.
+    return rows + [row | {"split": "calibration"} for row in rows if row["split"] == "validation"]
+
+
+def metrics_csv(metrics: dict[str, list[list[Row]]]) -> str:
+    rows = (
+        {
+            "experiment": EXPERIMENT,
+            "method": name,
+            "seed": seed,
+            **row,
+            "value": f"{row['value']:.9g}",
+        }
+        for name, seeds in metrics.items()
+        if name != NO_SKILL
+        for seed, own in enumerate(seeds)
+        for row in own
     )
+    return csv_text(COLUMNS, ([str(row.get(column, "")) for column in COLUMNS] for row in rows))
+
+
+def leaderboard_row(
+    standing: Standing, metrics: list[list[Row]], facts: Facts, contest: Contest
+) -> dict[str, Any]:
+    """Test scores are means over seeds."""
+
+    def mean(metric: str, *splits: str) -> float | None:
+        rows = (row for own in metrics for row in own if row["metric"] == metric)
+        values = [row["value"] for row in rows if row["split"] in splits]
+        return float(np.mean(values)) if values else None
+
+    def pooled(name: str) -> float | None:
+        is_known = all(name in assessed["test"] for assessed in standing.seeds)
+        return float(standing.pooled("test", name).mean()) if is_known else None
+
+    name, seeds = standing.name, len(standing.seeds)
+    losses, units = ([each["test"][key] for each in standing.seeds] for key in ("loss", "units"))
     return {
-        **row,
-        **{key: float(np.mean([values[key] for values in per_seed])) for key in shared},
-        "validation_nll": standing.validation_nll,
+        "method": name,
+        **{metric: mean(metric, "test") for metric in TEST_METRICS[facts.task]},
+        "conformal_coverage": pooled("covered"),
+        "conformal_size": pooled("size"),
+        "ood_auroc": None if name == NO_SKILL else mean("auroc", *facts.ood),
+        "validation_nll": mean("nll", "validation"),
         "gap": standing.gap.mean,
         "gap_margin": standing.gap.margin,
-        "tied": not standing.is_beaten,
+        "tied": not (standing.is_dropped or is_clear(standing.gap)),
+        "label": contest.entrants[name].label if name in contest.entrants else name.capitalize(),
+        "experiment": EXPERIMENT,
+        "seed": 0 if seeds == 1 else None,
+        "seeds": seeds,
+        "caveat": "",
+        "validation_score": float(standing.pooled("validation", "loss").mean()),
+        "test_margin": paired_gap(losses, [0 * each for each in losses], units).margin,
+        "folds": contest.first_folds if standing.is_dropped else contest.folds,
+        "dropped": standing.is_dropped,
     }
 
 
-def _test_values(entry: Entry | None, dataset: Dataset, seed: int) -> dict[str, float]:
-    def summaries(split: str) -> Summaries:
-        return entry.predictions(seed, split) if entry else no_skill_summaries(dataset, split)
-
-    test, y = summaries("test"), dataset.y("test")
-    values = {row["metric"]: row["value"] for row in score_splits({"test": test}, dataset)}
-    if entry and dataset.facts.ood:
-        aurocs = [entry.repeats(seed, "auroc", ood) for ood in dataset.facts.ood]
-        values["ood_auroc"] = np.mean(aurocs)
-    scores = conformal.scores(summaries("calibration"), dataset.y("calibration"))
-    if conformal.rank(len(scores), COVERAGE_LEVEL) <= len(scores):
-        limit = conformal.threshold(scores, COVERAGE_LEVEL)
-        if "log_probs" in test:
-            sets = conformal.label_sets(test, limit)
-            covered, sizes = sets[np.arange(len(y)), y], sets.sum(1)
-        else:
-            lower, upper = conformal.intervals(test, limit).T
-            covered, sizes = (lower <= y) & (y <= upper), upper - lower
-        values |= {"conformal_coverage": covered.mean(), "conformal_size": sizes.mean()}
-    return values
+def leaderboard_csv(rows: Sequence[dict[str, Any]]) -> str:
+    return csv_text(list(rows[0]), ([csv_cell(v, key) for key, v in row.items()] for row in rows))
 
 
-def advice(ranked: Sequence[Standing]) -> list[str]:
-    winner, *others, reference = ranked
-    assert winner.entry
-    sentences = [
-        f"Use {winner.entry.name}. It gave the validation rows the most probability: "
-        f"NLL {winner.validation_nll:.3f}, against {reference.validation_nll:.3f} for no skill."
+def printed(rows: Sequence[dict[str, Any]], task: str, contest: Contest) -> Printed:
+    headings = {k: text for k, text in HEADINGS[task].items() if rows[0][k] is not None}
+
+    def cell(row: dict[str, Any], key: str) -> str:
+        if row[key] is None:
+            return ""
+        is_share = key in ("accuracy", "ece", "conformal_coverage", "ood_auroc")
+        text = f"{row[key]:.3f}" if is_share else plain(row[key])
+        has_margin = key == RANKED_BY[task] and row["test_margin"] is not None
+        return f"{text} ± {plain(row['test_margin'], 2)}" if has_margin else text
+
+    def standing(row: dict[str, Any]) -> str:
+        if row is rows[0]:
+            return "best"
+        return "dropped" if row["dropped"] else "tied" if row["tied"] else "worse"
+
+    notes = [
+        f"Results cover {seeds_name(range(contest.seeds))} of {counted(contest.folds, 'fold')}.",
+        "The order and the standing come from training rows, each predicted by a model that had "
+        "not seen it. All other columns come from the test rows; ± is a 95% interval.",
+        *(f"† {row['caveat']}" for row in rows if row["caveat"]),
     ]
-    if not reference.is_beaten:
-        sentences.append(
-            "Take care: it is not clearly better than ignoring every feature. "
-            "These columns may not predict the target, or the rows may be too few."
-        )
-    if tied := [other.entry.name for other in others if other.entry and not other.is_beaten]:
-        sentences.append(f"These data cannot tell it from {', '.join(tied)}.")
-    elif others:
-        sentences.append("Every other method is clearly worse.")
-    return sentences
-
-
-def chosen_settings(entry: Entry) -> dict[str, Any]:
-    """The method's options and learning rate, as the first seed chose them."""
-    rate = entry.recipe["training"]["learning_rate"]
-    return {"learning_rate": float(f"{rate:.3g}"), **entry.recipe["options"]}
+    lines = [
+        [
+            row["method"] + " †" * bool(row["caveat"]),
+            standing(row),
+            *(cell(row, k) for k in headings),
+        ]
+        for row in rows
+    ]
+    numeric = [False, False] + [True] * len(headings)
+    return Printed("", ["Method", "Standing", *headings.values()], numeric, lines, notes)

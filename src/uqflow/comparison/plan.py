@@ -1,52 +1,88 @@
-"""The inputs and specs of the jobs that end a comparison."""
+"""The files and specs of a comparison's jobs."""
 
-from uqflow.comparison.folder import EXPERIMENT
-from uqflow.pipeline.plan import Plan, Spec, job_spec
-from uqflow.pipeline.results_plan import ResultsPlan
+from typing import Any
+
+from uqflow.comparison import folder
+from uqflow.comparison.contest import Contest
+from uqflow.comparison.folder import EXPERIMENT, LAYOUT
+from uqflow.pipeline.digests import digest
+from uqflow.pipeline.plan import Spec, job_spec
+from uqflow.predictor.candidates import BLEND
 from uqflow.report.html import templates_digest
-
-FIGURE_MODULE = "uqflow.comparison.figure"
 
 
 class ComparisonPlan:
-    def __init__(self, plan: Plan, results: ResultsPlan) -> None:
-        self.plan = plan
-        self.selection = results.everything()
-        self._selection = self.selection.model_dump(mode="json")
+    def __init__(self, config: dict[str, Any], contest: dict[str, Any]) -> None:
+        self.config, self.contest = config, Contest(**contest)
+        # A job reads the parsed table beside its inputs, so its spec holds that table's sums.
+        self._sums = config["experiments"][EXPERIMENT]["dataset"]["sums"]
 
-    def inputs(self) -> list[str]:
-        layout, experiment = self.plan.layout, self.selection.experiments[EXPERIMENT]
-        places = (layout.model, layout.weights, layout.predictions, layout.scores)
-        return [
-            *experiment.datasets.values(),
-            *(
-                place(shown.variant, seed)
-                for shown in experiment.methods.values()
-                for seed in shown.seeds
-                for place in places
-            ),
-        ]
+    def on_gpu(self, wanted: bool) -> list[str]:
+        settings = {name: each.candidate.settings for name, each in self.contest.entrants.items()}
+        return [name for name in settings if settings[name].get("on_gpu", False) == wanted]
 
-    def ranking(self) -> Spec:
-        return job_spec("comparison:rank_methods", "the ranking", selection=self._selection)
+    def tuned(self, name: str, seed: str, fold: str) -> list[str]:
+        """The fit whose settings this one takes, if another chose them."""
+        follows = self.contest.entrants[name].candidate.is_tuned and (seed, fold) != ("0", "0")
+        return [folder.fit(name, 0, "0")] if follows else []
 
-    def figure(self) -> Spec:
-        settings = {"make": f"{FIGURE_MODULE}:make", "selection": self._selection}
-        return job_spec("exhibits:make_figure", "the figure", FIGURE_MODULE, **settings)
-
-    def models(self) -> Spec:
-        """Each method's first seed, with the very draws that it was scored with."""
-        first = str(self.plan.seeds(EXPERIMENT)[0])
-        predicted = {
-            name: self.plan.predict(variant.id, first)
-            for name, variant in self.plan.entries[EXPERIMENT].items()
-        }
-        noise = {
-            name: {key: spec[key] for key in ("draws", "seed")} for name, spec in predicted.items()
-        }
-        return job_spec(
-            "comparison:package_models", "the models", selection=self._selection, noise=noise
+    def fit(self, name: str, seed: str, fold: str) -> Spec:
+        candidate = self.contest.entrants[name].candidate
+        return self._spec(
+            "folds:fit_fold",
+            f"{name}, seed {seed}, fold {fold}",
+            name,
+            candidate=candidate.model_dump(mode="json"),
+            seed=int(seed),
+            fold=fold,
+            tuned=self.tuned(name, seed, fold),
         )
 
+    def first_fits(self) -> dict[str, list[str]]:
+        folds = list(map(str, range(self.contest.first_folds)))
+        return {name: [folder.fit(name, 0, f) for f in folds] for name in self.contest.entrants}
+
+    def race(self) -> Spec:
+        contest = self.contest.model_dump(mode="json")
+        return self._spec("folds:race", "the race", contest=contest, fits=self.first_fits())
+
+    def parts(self, name: str, seed: str) -> list[str]:
+        if name == BLEND:
+            return [folder.assessed(member, seed) for member in self.contest.finishers]
+        return [folder.fit(name, seed, fold) for fold in self.contest.folds_of(name)]
+
+    def assess(self, name: str, seed: str) -> Spec:
+        members = self.contest.finishers if name == BLEND else [name]
+        job, title = "folds:assess_method", f"{name}, seed {seed}"
+        return self._spec(job, title, *members, name=name, parts=self.parts(name, seed))
+
+    def results(self) -> list[str]:
+        contest = self.contest
+        return [folder.assessed(n, seed) for n in contest.names for seed in contest.seeds_of(n)]
+
+    def files(self, is_race: bool) -> list[str]:
+        """One for each job that fits or assesses, by which progress is told."""
+        if is_race:
+            return [path for paths in self.first_fits().values() for path in paths]
+        contest = self.contest
+        runs = [(name, str(seed)) for name in contest.entrants for seed in contest.seeds_of(name)]
+        return [path for run in runs for path in self.parts(*run)] + self.results()
+
+    def summary(self, job: str, title: str) -> Spec:
+        return job_spec(f"comparison:{job}", title, contest=self.contest.model_dump(mode="json"))
+
+    def provenance(self) -> Spec:
+        config = self.config | {"contest": self.contest.model_dump(mode="json")}
+        code = [self.assess(name, "0")["code"] for name in self.contest.names]
+        record = {"config": config, "raw_files": [], "fingerprint": digest([code, config])}
+        return job_spec("records:record_provenance", LAYOUT.provenance, **record)
+
     def report(self) -> Spec:
-        return job_spec("comparison:write_comparison", "report.html", templates=templates_digest())
+        return job_spec("comparison:write_comparison", LAYOUT.report, templates=templates_digest())
+
+    def _spec(self, job: str, title: str, /, *names: str, **settings: Any) -> Spec:
+        candidates = [self.contest.entrants[name].candidate for name in names]
+        modules = [
+            m for each in candidates for m in (each.learner.partition(":")[0], *each.modules)
+        ]
+        return job_spec(job, title, *modules, sums=self._sums, **settings)

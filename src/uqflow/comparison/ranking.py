@@ -1,82 +1,76 @@
-"""Ordering methods by validation NLL beside a no-skill reference, and finding the ties."""
+"""Ordering methods by their loss on held-out rows, finding the ties, and dropping the laggards."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import stdtrit
 
-from uqflow.data.dataset import Dataset
-from uqflow.metrics.scoring import Summaries, entropy
+from uqflow.comparison.assessment import Assessed
+from uqflow.comparison.contest import Contest
+from uqflow.core.errors import counted
+from uqflow.learning.learner import Arrays
+from uqflow.predictor.candidates import NO_SKILL
 from uqflow.report.intervals import LEVEL, Estimate, estimate
-from uqflow.report.results import Entry, Experiment
 
-MIN_STD = 1e-12
-
-
-def no_skill_summaries(dataset: Dataset, split: str) -> Summaries:
-    train, y = dataset.y("train"), dataset.y(split)
-    ones = np.ones(len(y))
-    if classes := dataset.facts.classes:
-        counts = np.bincount(train, minlength=classes) + 1
-        log_probs = np.outer(ones, np.log(counts / counts.sum()))
-        spreads = {"logit_std": 0 * ones, "prob_std": 0 * ones}
-        return {"log_probs": log_probs, "aleatoric": entropy(log_probs), **spreads}
-    mean, std = train.mean(dtype=float), max(train.std(dtype=float), MIN_STD)
-    z = (y.astype(float) - mean) / std
-    log_density = -(z**2 + math.log(2 * math.pi)) / 2
-    return {
-        "mean": mean * ones,
-        "std": 0 * ones,
-        "noise_std": std * ones,
-        "log_density": log_density - math.log(std),
-        "cdf": ndtr(z),
-        "crps": std * (z * (2 * ndtr(z) - 1) + 2 * np.exp(log_density) - math.pi**-0.5),
-    }
+MOST_SURVIVORS = 2
+"""On a small table few methods are clearly behind, and all going on would cost five times more."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    entry: Entry | None
-    """None for the no-skill reference."""
-    validation_nll: float
+    name: str
+    seeds: Sequence[Assessed]
     gap: Estimate
-    """How far its validation NLL lies above the winner's."""
+    """How far its validation loss lies above the winner's, on the rows that both predicted."""
+    is_dropped: bool
 
-    @property
-    def is_beaten(self) -> bool:
-        return self.gap.margin is not None and self.gap.mean > self.gap.margin
+    def pooled(self, split: str, name: str) -> np.ndarray:
+        return np.concatenate([assessed[split][name] for assessed in self.seeds])
 
 
-def standings(experiment: Experiment) -> list[Standing]:
-    """The methods from best to worst, and then the reference. No test row is read."""
-    datasets = [experiment.dataset(seed) for seed in experiment.seeds]
-    units = [dataset.arrays["units/validation"] for dataset in datasets]
-    losses = {
-        entry: [
-            row_losses(
-                entry.predictions(seed, "validation")
-                if entry
-                else no_skill_summaries(data, "validation"),
-                data.y("validation"),
-            )
-            for seed, data in zip(experiment.seeds, datasets, strict=True)
-        ]
-        for entry in (*experiment.entries, None)
-    }
-    means = {entry: float(np.concatenate(rows).mean()) for entry, rows in losses.items()}
-    order = sorted(experiment.entries, key=means.__getitem__)
-    return [
-        Standing(entry, means[entry], paired_gap(losses[entry], losses[order[0]], units))
-        for entry in (*order, None)
+def is_clear(gap: Estimate) -> bool:
+    return gap.margin is not None and gap.mean > gap.margin
+
+
+def standings(contest: Contest, assessed: dict[str, list[Assessed]]) -> list[Standing]:
+    """From best to worst, then those that were dropped, then `no_skill`. No test row is read."""
+    held_out = {name: [each["validation"] for each in seeds] for name, seeds in assessed.items()}
+    finished = [name for name in assessed if name not in (NO_SKILL, *contest.dropped)]
+    winner = min(
+        finished, key=lambda name: np.mean([each["loss"].mean() for each in held_out[name]])
+    )
+    found = [
+        Standing(
+            name, seeds, gap_between(held_out[name], held_out[winner]), name in contest.dropped
+        )
+        for name, seeds in assessed.items()
     ]
+    return sorted(
+        found, key=lambda s: (s.name == NO_SKILL, s.is_dropped, s.name != winner, s.gap[0])
+    )
 
 
-def row_losses(summaries: Summaries, y: np.ndarray) -> np.ndarray:
-    if "log_probs" in summaries:
-        return -summaries["log_probs"][np.arange(len(y)), y]
-    return -summaries["log_density"]
+def race(contest: Contest, first: dict[str, Arrays]) -> dict[str, str]:
+    """The racers to drop, each with the reason, from every method's losses on the first folds."""
+    order = sorted(first, key=lambda name: first[name]["loss"].mean())
+    leader, after = order[0], f"after {counted(contest.first_folds, 'fold')}"
+    dropped = {}
+    survivors: list[str] = []
+    for name in (name for name in order if name in contest.racers):
+        if is_clear(gap_between([first[name]], [first[leader]])):
+            dropped[name] = f"Clearly behind {leader} {after}."
+        elif len(survivors) == MOST_SURVIVORS:
+            dropped[name] = f"Behind {' and '.join(survivors)} {after}, though not clearly."
+        else:
+            survivors.append(name)
+    return dropped
+
+
+def gap_between(ours: Sequence[Arrays], best: Sequence[Arrays]) -> Estimate:
+    """Over the seeds and the rows that `ours` has."""
+    theirs = [b["loss"][np.isin(b["rows"], a["rows"])] for a, b in zip(ours, best, strict=False)]
+    return paired_gap([each["loss"] for each in ours], theirs, [each["units"] for each in ours])
 
 
 def paired_gap(

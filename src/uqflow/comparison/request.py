@@ -1,131 +1,159 @@
-"""From what a user asked for to an experiment like the papers' own."""
+"""From what a user asked for to checked data and a contest. Nothing is written here."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from uqflow.comparison.folder import EXPERIMENT, NO_SKILL, PREPARED
+from uqflow.comparison.contest import Contest, Entrant
+from uqflow.comparison.glossary import about
 from uqflow.core.errors import UqflowError
-from uqflow.core.settings import Task
-from uqflow.data.columns.matching import parse_features
-from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.data.columns.understand import Understood, understand
-from uqflow.data.prepared import GIVEN_OOD, save_prepared
+from uqflow.core.settings import Count, Index, Settings, Task
+from uqflow.data.columns.describe import describe
+from uqflow.data.columns.matching import parse_features, read_like
+from uqflow.data.columns.understand import understand
+from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.dataset import Dataset
+from uqflow.data.prepared import Prepared
 from uqflow.data.reading.read import read_table
-from uqflow.data.settings import Tabular
-from uqflow.data.shifts import possible_shifts
-from uqflow.data.splits import split_rows
-from uqflow.learning.catalog import Budget, known_methods, record_of
-from uqflow.predictor import defaults
+from uqflow.data.reading.table import Reading, Table
+from uqflow.data.splits import NEVER_HELD_OUT, Labels, default_folds
+from uqflow.learning.catalog import FOR_TABLES, known_methods, record_of
+from uqflow.pipeline.config import Config
+from uqflow.pipeline.variants import device_for
+from uqflow.predictor import candidates
+from uqflow.predictor.candidates import BLEND, NO_SKILL, NetworkSettings
+
+Source: TypeAlias = pd.DataFrame | Path
+TOO_SLOW = "It is slow on a table of this size. Name it in --methods to run it anyway."
+ROWS_TO_RACE_ON = 100
+"""A first fold of fewer rows says too little, so the race takes two."""
 
 
-@dataclass(frozen=True)
-class Request:
-    data: Path
+class Request(Settings):
     target: str | None
-    task: Task | None
-    group: str | None
-    time: str | None
-    ood: Path | None
-    methods: tuple[str, ...]
+    task: Task | None = None
+    group: str | None = None
+    time: str | None = None
+    methods: tuple[Any, ...] = ()
     """Empty for all that apply."""
-    seeds: int
-    steps: int | None
-    split_seed: int
-    gpus: int
+    folds: Count | None = Field(None, ge=2)
+    seeds: Count = 1
+    steps: Count | None = None
+    split_seed: Index = 0
+    gpus: Index = 0
+    reading: Reading = Reading()
 
 
 @dataclass(frozen=True)
 class CheckedData:
-    understood: Understood
-    ood: pd.DataFrame | None
-    splits: dict[str, np.ndarray]
-    """The first seed's rows."""
+    prepared: Prepared
+    folds: int
+    """As many as were asked for. Few groups may fill fewer."""
+    first: Dataset
+    """The first seed's split."""
+    splits: pd.DataFrame
+    account: dict[str, Any]
+    """What the report says of the data."""
 
 
-def read_data(request: Request) -> CheckedData:
-    """All that can be wrong with the data is raised here, before anything is written."""
-    table = read_table(request.data)
+def check_data(data: Source, ood: Source | None, request: Request) -> CheckedData:
+    """All that can be wrong with the data is raised here."""
+    for method in request.methods:
+        candidates.check_name(method)
+    if isinstance(data, pd.DataFrame):
+        table = Table.from_frame(data, request.reading)
+    else:
+        table = read_table(data, request.reading)
     found = understand(table, request.target, request.task, request.group, request.time)
-    if found.schema.target is None:
+    schema = found.schema
+    if schema.target is None:
         raise UqflowError("Name the column to predict with --target. `uqflow inspect` lists them.")
-    splits = split_rows(found.targets, found.groups, found.times, request.split_seed, fold=0)
-    Preprocessing.fit(found.schema, found.features.iloc[:1], found.targets)
-    ood = None
-    if request.ood:
+    ood_features, remarks = None, list(found.warnings)
+    if ood is not None:
         try:
-            ood = parse_features(read_table(request.ood), found.schema)
+            other = (
+                Table.from_frame(ood) if isinstance(ood, pd.DataFrame) else read_like(ood, schema)
+            )
+            ood_features = parse_features(other, schema)
         except UqflowError as error:
             raise UqflowError(f"--ood: {error}") from error
-    return CheckedData(found, ood, splits)
+        remarks += [f"--ood: {warning}" for warning in other.warnings]
+    features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
+    labels = Labels(found.targets, found.groups, found.times).take(kept)
+    prepared = Prepared(schema, features.iloc[kept].reset_index(drop=True), labels, ood_features)
+    folds = request.folds or default_folds(len(kept))
+    first = prepared.split(request.split_seed, folds, seed=0)
 
-
-def named_methods(request: Request) -> dict[str, str]:
-    """Each method under a name that is fit for a folder."""
-    methods: dict[str, str] = {}
-    for method in dict.fromkeys(request.methods or known_methods()):
-        if request.methods:
-            record_of(method)
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", method.rpartition(":")[2]).lstrip("_-") or "method"
-        while name.casefold() in {NO_SKILL, *map(str.casefold, methods)}:
-            name += "_"
-        methods[name] = method
-    return methods
-
-
-def reason_to_skip(method: str, found: Understood, was_named: bool) -> str | None:
-    task, size = found.schema.task, len(found.targets) * (len(found.schema.classes) or 1)
-    try:
-        record = record_of(method)
-    except UqflowError as error:
-        return str(error)
-    if not was_named and size > (record.max_table_size or size):
-        return "It is slow on a table of this size. Name it in --methods to run it anyway."
-    if task not in record.options.tasks:
-        return f"It does not do {task}."
-    if record.options.needs_auxiliary:
-        return "It trains on out-of-distribution rows, and a comparison keeps those for testing."
-    return None
-
-
-def prepare_config(
-    request: Request, data: CheckedData, methods: dict[str, str], out: Path
-) -> dict[str, Any]:
-    """Save the parsed table under `out`, and give the config of an experiment on it."""
-    found = data.understood
-    dataset = Tabular(
-        source="table",
-        folder=PREPARED,
-        sums=save_prepared(found, data.ood, out / PREPARED),
-        task=found.schema.task,
-        classes=len(found.schema.classes),
-        ood=possible_shifts(found.features) if data.ood is None else (GIVEN_OOD,),
-        split_seed=request.split_seed,
-    )
-    rows = len(found.targets)
-    training = defaults.default_training(rows, request.steps)
-    budget = Budget(rows, training["steps"])
-    experiment = {
-        "seeds": request.seeds,
-        "dataset": dataset.model_dump(mode="json"),
-        "network": {"hidden": defaults.HIDDEN},
-        "training": training,
-        "draws": defaults.DRAWS,
-        "methods": {name: _entry(name, method, budget) for name, method in methods.items()},
+    train, test = (kept[first.arrays[f"rows/{split}"]] for split in ("train", "test"))
+    splits = pd.DataFrame({"split": "left_out", "fold": None}, pd.RangeIndex(len(features)))
+    splits.loc[train, "split"], splits.loc[test, "split"] = "train", "test"
+    is_held = first.arrays["folds"] != NEVER_HELD_OUT
+    splits.loc[train[is_held], "fold"] = first.arrays["folds"][is_held]
+    account = {
+        "file": _name(data),
+        "ood_file": None if ood is None else _name(ood),
+        "images": schema.images,
+        "table": describe(found) | {"warnings": remarks + warnings},
+        "sizes": {"train": len(train), "test": len(test)},
+        "split_by": [column.role for column in schema.columns if column.role in ("group", "time")],
     }
-    return {"run": "comparison", "gpus": request.gpus, "experiments": {EXPERIMENT: experiment}}
+    return CheckedData(prepared, folds, first, splits, account)
 
 
-def _entry(name: str, method: str, budget: Budget) -> dict[str, Any]:
+def _name(source: Source) -> str:
+    return "a DataFrame" if isinstance(source, pd.DataFrame) else source.resolve().name
+
+
+def contest_for(request: Request, data: CheckedData) -> Contest:
+    schema, folds = data.prepared.schema, data.first.arrays["folds"]
+    assert schema.task
+    rows, outputs = len(folds), len(schema.classes) or 1
+    methods = [method for method in request.methods if method != BLEND]
+    blends = len(methods) < len(request.methods) or not request.methods
+    if blends and len(methods) < 2:
+        methods = candidates.short_list(rows) + methods
+    racers = [] if request.methods else known_methods()
+    config = Config(gpus=request.gpus, experiments={})
+    entrants, skipped = {}, {}
+    for name, method in candidates.named([*methods, *racers, NO_SKILL]).items():
+        network = NetworkSettings(
+            steps=request.steps,
+            tunes=method not in racers,
+            gpu_offered=device_for(config, method) != "cpu",
+        )
+        try:
+            candidate = candidates.candidate_for(method, schema.task, outputs, rows, network)
+            if candidate.learner == candidates.NETWORK:
+                _require_suitable(method, rows * outputs if method in racers else 0)
+        except UqflowError as error:
+            skipped[name] = str(error)
+        else:
+            label, summary = about(name, method)
+            races = method in racers
+            entrants[name] = Entrant(candidate=candidate, label=label, summary=summary, races=races)
+    if not request.methods:
+        too_large = FOR_TABLES.keys() - entrants.keys() - skipped.keys()
+        skipped |= dict.fromkeys(sorted(too_large), TOO_SLOW)
+    count = int(folds.max()) + 1
+    return Contest(
+        entrants=entrants,
+        blends=blends,
+        seeds=request.seeds,
+        folds=count,
+        first_folds=min(count, 1 if np.sum(folds == 0) >= ROWS_TO_RACE_ON else 2),
+        by_time=request.time is not None,
+    ).without(skipped)
+
+
+def _require_suitable(method: str, size: int) -> None:
     record = record_of(method)
-    return {
-        "method": method,
-        "label": None if name == method else name,
-        "options": defaults.default_options(record, budget),
-        "observation": {"variance": defaults.default_noise(record)},
-        "alternatives": defaults.candidates(record, budget)[1:],
-    }
+    if size > (record.max_table_size or size):
+        raise UqflowError(TOO_SLOW)
+    if record.options.needs_auxiliary:
+        raise UqflowError(
+            "It trains on out-of-distribution rows, and a comparison keeps those for testing."
+        )

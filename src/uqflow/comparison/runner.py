@@ -1,120 +1,105 @@
 """Running a comparison's jobs, and carrying on without the methods that fail."""
 
+import math
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from tqdm import tqdm
 
 from uqflow.comparison import folder
+from uqflow.comparison.contest import Contest
 from uqflow.comparison.folder import EXPERIMENT, LAYOUT
-from uqflow.comparison.request import (
-    CheckedData,
-    Request,
-    named_methods,
-    prepare_config,
-    read_data,
-    reason_to_skip,
-)
+from uqflow.comparison.plan import ComparisonPlan
+from uqflow.comparison.request import CheckedData, Request, contest_for
 from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, write_json, write_text
-from uqflow.data.columns.describe import describe
+from uqflow.core.files import read_json, write_json
+from uqflow.data.settings import Tabular
 from uqflow.pipeline import launch
 
 
-def compare(request: Request, out: Path, snakemake_options: Sequence[str]) -> dict[str, str]:
-    """Fill `out`. Returns the methods that were left out, each with its reason."""
-    folder.require_usable(out)
-    methods = named_methods(request)
-    data = read_data(request)
-    schema = data.understood.schema
-    assert schema.target
-    for warning in data.understood.warnings:
+def compare(request: Request, data: CheckedData, out: Path, options: Sequence[str]) -> None:
+    """Fill `out`. `options` are Snakemake's."""
+    contest, schema = contest_for(request, data), data.prepared.schema
+    for warning in data.account["table"]["warnings"]:
         tqdm.write(f"Warning: {warning}")
-    skipped = {
-        name: reason
-        for name, method in methods.items()
-        if (reason := reason_to_skip(method, data.understood, bool(request.methods)))
-    }
-    methods = {name: method for name, method in methods.items() if name not in skipped}
-    _require_some(methods, skipped)
-
-    with folder.claimed(out, schema.target, [column.name for column in schema.columns]) as lock:
-        config = prepare_config(request, data, methods, out)
-        account = _account(request, data)
-        splits = _splits_csv(data)
-        del data  # It may be large, and the jobs read their own copy.
-        entries = config["experiments"][EXPERIMENT]["methods"]
-        while True:
-            write_json(out / folder.CONFIG, config)
-            write_json(out / folder.ACCOUNT, account | {"skipped": skipped})
-            since = (out / folder.CONFIG).stat().st_mtime
-            if _run_snakemake(out, snakemake_options, lock, since):
-                write_text(out / folder.SPLITS, splits)
-                return skipped
-            for name, reason in _failed_methods(out, since).items():
-                skipped[name] = reason
-                del entries[name]
-            _require_some(entries, skipped)
+    with folder.claimed(out, schema) as lock:
+        dataset = Tabular(
+            source="table",
+            folder=folder.PREPARED,
+            sums=data.prepared.save(out / folder.PREPARED),
+            task=schema.task,
+            classes=len(schema.classes),
+            ood=data.prepared.ood_names,
+            split_seed=request.split_seed,
+            folds=data.folds,
+        )
+        experiment = {"dataset": dataset.model_dump(mode="json"), "methods": {}}
+        config = {"run": "comparison", "experiments": {EXPERIMENT: experiment}}
+        write_json(out / folder.ACCOUNT, data.account)
+        if contest.racers:
+            contest = _build(folder.DROPPED, contest, config, out, options, lock)
+            contest = contest.changed(dropped=read_json(out / folder.DROPPED))
+        _build("all", contest, config, out, options, lock)
+        folder.write_splits(out, data.splits)
 
 
-def _require_some(methods: dict[str, Any], skipped: dict[str, str]) -> None:
-    if not methods:
-        reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
-        raise UqflowError(f"No method is left to compare. Choose others with --methods.{reasons}")
-
-
-def _account(request: Request, data: CheckedData) -> dict[str, Any]:
-    return {
-        "file": request.data.resolve().name,
-        "ood_file": request.ood.resolve().name if request.ood else None,
-        "images": data.understood.schema.images,
-        "table": describe(data.understood),
-        "sizes": {split: len(rows) for split, rows in data.splits.items()},
-        "split_by": [c.role for c in data.understood.schema.columns if c.role in ("group", "time")],
-    }
-
-
-def _splits_csv(data: CheckedData) -> str:
-    names = np.empty(len(data.understood.targets), dtype=object)
-    for split, rows in data.splits.items():
-        names[rows] = split
-    return pd.DataFrame({"split": names}).to_csv(index_label="row", lineterminator="\n")
-
-
-def _run_snakemake(out: Path, options: Sequence[str], lock: int, since: float) -> bool:
+def _build(
+    target: str,
+    contest: Contest,
+    config: dict[str, Any],
+    out: Path,
+    options: Sequence[str],
+    lock: int,
+) -> Contest:
+    """Returns the contest without the methods that failed on the way."""
     # Our own lock ends with its process. Snakemake's would outlive a crash and block the rerun.
-    arguments = ["--configfile", folder.CONFIG, "--keep-going", "--nolock", *options]
-    with (
-        (out / folder.SNAKEMAKE_LOG).open("wb") as log,
-        launch.snakemake(
-            "compare.smk", arguments, cwd=out, stdout=log, stderr=log, pass_fds=[lock]
-        ) as process,
-        tqdm(desc="Jobs started", unit="job", leave=False, mininterval=2) as bar,
-    ):
-        while process.poll() is None:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(1)
-            bar.update(len(_outcomes(out, since)) - bar.n)
-    return process.returncode == 0
+    arguments = [target, "--configfile", folder.CONFIG, "--keep-going", "--nolock", *options]
+    while True:
+        write_json(out / folder.CONFIG, config | {"contest": contest.model_dump(mode="json")})
+        since, is_race = (out / folder.CONFIG).stat().st_mtime, target == folder.DROPPED
+        files = ComparisonPlan(config, contest.model_dump()).files(is_race)
+        with (
+            (out / folder.SNAKEMAKE_LOG).open("ab") as log,
+            launch.snakemake(
+                "compare.smk", arguments, cwd=out, stdout=log, stderr=log, pass_fds=[lock]
+            ) as process,
+            tqdm(None, "First folds" if is_race else "All folds", len(files), leave=False) as bar,
+        ):
+            while process.poll() is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+                bar.update(_count_done(out, files) - bar.n)
+        if process.returncode == 0:
+            return contest
+        contest = contest.without(_failed_methods(out, since))
 
 
-def _outcomes(out: Path, since: float) -> list[Path]:
-    return sorted(p for p in out.glob(LAYOUT.outcome("**/*")) if p.stat().st_mtime >= since)
+def _count_done(out: Path, files: list[str]) -> int:
+    """A file from before the data was last split is about to be made again."""
+
+    def written(file: str) -> float:
+        try:
+            return (out / file).stat().st_mtime
+        except FileNotFoundError:
+            return -math.inf
+
+    split_at = written(LAYOUT.dataset(EXPERIMENT, 0))
+    return sum(written(file) > split_at > -math.inf for file in files)
 
 
 def _failed_methods(out: Path, since: float) -> dict[str, str]:
-    """Raises if the failure was no single method's."""
+    """From the outcomes that jobs wrote after `since`. Raises if it was no one method's failure."""
     failed: dict[str, str] = {}
     others = []
-    for outcome in _outcomes(out, since):
-        if reason := read_json(outcome).get("error", "It was killed, perhaps for want of memory."):
-            match outcome.relative_to(out / LAYOUT.root).with_suffix("").with_suffix("").parts:
-                case (_, stage, _, name, seed):
+    for outcome in sorted(out.glob(LAYOUT.outcome("**/*"))):
+        reason = read_json(outcome).get("error", "It was killed, perhaps for want of memory.")
+        if reason and outcome.stat().st_mtime >= since:
+            match outcome.relative_to(out / LAYOUT.root).parts:
+                case (_, stage, _, name, run):
+                    seed = run.partition(".")[0]
                     failed.setdefault(name, f"Its {stage} job failed on seed {seed}. {reason}")
                 case _:
                     others.append(reason)

@@ -1,60 +1,73 @@
 """A user's table once it has been understood, kept as files that jobs on any machine can read."""
 
-import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from uqflow.core.files import atomic, sha256, write_json
+from uqflow.core.files import atomic, read_json, sha256, write_json
+from uqflow.core.seeds import derive_seed
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Schema
-from uqflow.data.columns.understand import Understood
 from uqflow.data.dataset import Dataset, Facts, save_arrays
-from uqflow.data.settings import Tabular
-from uqflow.data.shifts import shifted
-from uqflow.data.splits import split_rows
+from uqflow.data.shifts import possible_shifts, shifted
+from uqflow.data.splits import Labels
 
 FEATURES, OOD, ROWS, SCHEMA = "features.parquet", "ood.parquet", "rows.npz", "schema.json"
 GIVEN_OOD = "ood"
-ROWS_SCORED_IN_TRAINING = 2000
-"""Early stopping and tuning read only this many of the first validation rows."""
 
 
-def save_prepared(understood: Understood, ood: pd.DataFrame | None, folder: Path) -> dict[str, str]:
-    """Returns each file's sum."""
-    frames = {FEATURES: understood.features} | ({} if ood is None else {OOD: ood})
-    for name, frame in frames.items():
-        with atomic(folder / name) as scratch:
-            frame.to_parquet(scratch, index=False)
-    columns = {name: getattr(understood, name) for name in ("targets", "groups", "times")}
-    save_arrays(folder / ROWS, {k: values for k, values in columns.items() if values is not None})
-    write_json(folder / SCHEMA, understood.schema.model_dump(mode="json"))
-    return {name: sha256(folder / name) for name in (*frames, ROWS, SCHEMA)}
+@dataclass(frozen=True)
+class Prepared:
+    schema: Schema
+    features: pd.DataFrame
+    labels: Labels
+    ood: pd.DataFrame | None = None
 
+    @property
+    def ood_names(self) -> tuple[str, ...]:
+        return possible_shifts(self.features) if self.ood is None else (GIVEN_OOD,)
 
-def build_table(settings: Tabular, fold: int) -> Dataset:
-    folder = Path(settings.folder)
-    features = pd.read_parquet(folder / FEATURES)
-    with np.load(folder / ROWS) as file:
-        targets, groups, times = file["targets"], file.get("groups"), file.get("times")
-    splits = split_rows(targets, groups, times, settings.split_seed, fold)
-    if len(splits["validation"]) > ROWS_SCORED_IN_TRAINING:
-        # In a sorted file the first rows may all be of one class.
-        np.random.default_rng([settings.split_seed, fold]).shuffle(splits["validation"])
-    train, test = features.iloc[splits["train"]], features.iloc[splits["test"]]
-    schema = Schema(**json.loads((folder / SCHEMA).read_bytes()))
-    preprocessing = Preprocessing.fit(schema, train, targets[splits["train"]])
+    def save(self, folder: Path) -> dict[str, str]:
+        """Returns each file's sum."""
+        frames = {FEATURES: self.features} | ({} if self.ood is None else {OOD: self.ood})
+        (folder / OOD).unlink(missing_ok=True)
+        for name, frame in frames.items():
+            with atomic(folder / name) as scratch:
+                frame.to_parquet(scratch, index=False)
+        save_arrays(folder / ROWS, {k: v for k, v in vars(self.labels).items() if v is not None})
+        write_json(folder / SCHEMA, self.schema.model_dump(mode="json"))
+        return {name: sha256(folder / name) for name in (*frames, ROWS, SCHEMA)}
 
-    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
-    for split, rows in splits.items():
-        arrays[f"x/{split}"] = preprocessing.encoder.transform(features.iloc[rows])
-        arrays[f"y/{split}"] = preprocessing.targets(targets[rows])
-        arrays[f"units/{split}"] = rows if groups is None else groups[rows]
-    rng = np.random.default_rng(settings.split_seed)
-    for name in settings.ood:
-        ood = (
-            pd.read_parquet(folder / OOD) if name == GIVEN_OOD else shifted(name, test, train, rng)
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        with np.load(folder / ROWS) as file:
+            labels = Labels(**file)
+        ood = pd.read_parquet(folder / OOD) if (folder / OOD).exists() else None
+        schema = Schema(**read_json(folder / SCHEMA))
+        return cls(schema, pd.read_parquet(folder / FEATURES), labels, ood)
+
+    def split(self, split_seed: int, folds: int, seed: int) -> Dataset:
+        """The test rows are the same for every seed. Each seed deals the rest into other folds."""
+        is_test = self.labels.test_rows(split_seed)
+        train = np.flatnonzero(~is_test)
+        labels = self.labels.take(train)
+        preprocessing = Preprocessing.fit(self.schema, self.features.iloc[train], labels.targets)
+        arrays = {
+            "preprocessing": np.array(preprocessing.model_dump_json()),
+            "rows/train": train,
+            "rows/test": np.flatnonzero(is_test),
+            "folds": labels.folds(folds, derive_seed("folds", split_seed, seed)),
+        }
+        return Dataset(
+            Facts(str(self.schema.task), len(self.schema.classes), self.ood_names), arrays
         )
-        arrays[f"x/{name}"] = preprocessing.encoder.transform(ood)
-    return Dataset(Facts(settings.task, settings.classes, settings.ood), arrays)
+
+    def ood_frames(self, dataset: Dataset) -> dict[str, pd.DataFrame]:
+        if self.ood is not None:
+            return {GIVEN_OOD: self.ood}
+        train, test = (self.features.iloc[dataset.arrays[f"rows/{s}"]] for s in ("train", "test"))
+        rng = np.random.default_rng(0)
+        return {name: shifted(name, test, train, rng) for name in self.ood_names}

@@ -57,6 +57,7 @@ class Tabular(Settings):
     classes: Index
     ood: tuple[str, ...]
     split_seed: Index
+    folds: Count = 5
 
     @property
     def outputs(self) -> int:

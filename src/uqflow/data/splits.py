@@ -1,22 +1,26 @@
-"""Dividing a user's rows among training, validation, calibration and test.
+"""Dividing a user's rows into test rows and folds. A group, or else a time, is never divided."""
 
-Test and calibration rows are the same for every seed, so nothing that is fitted or chosen has seen
-them. Each seed validates on another fold of the remaining rows, unless they are split by time.
-"""
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from uqflow.core.errors import UqflowError
 
-TEST_SHARE = CALIBRATION_SHARE = 0.1
-FOLDS = 6
+TEST_SHARE = 0.1
+FOLDS, FEWER_FOLDS, LARGE_TABLE = 5, 3, 10_000
+NEVER_HELD_OUT = -1
 ROWS_FOR_95_PERCENT = 19
 """The fewest calibration rows that allow a conformal level of 0.95."""
 MAX_CALIBRATION_SHARE = 0.3
-TARGET_BINS = 10
+TARGET_BINS, MIN_UNITS = 10, 4
 
 
-def calibration_size(rows: int, share: float = CALIBRATION_SHARE) -> int:
+def default_folds(rows: int) -> int:
+    return FOLDS if rows <= LARGE_TABLE else FEWER_FOLDS
+
+
+def calibration_size(rows: int, share: float) -> int:
     return max(round(share * rows), min(ROWS_FOR_95_PERCENT, round(MAX_CALIBRATION_SHARE * rows)))
 
 
@@ -39,54 +43,68 @@ def stratified_order(targets: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return np.argsort(places, kind="stable")
 
 
-def split_rows(
-    targets: np.ndarray,
-    groups: np.ndarray | None,
-    times: np.ndarray | None,
-    split_seed: int,
-    fold: int,
-) -> dict[str, np.ndarray]:
-    """Each split's rows. Rows of one group, or else of one time, stay together."""
-    rng = np.random.default_rng(split_seed)
-    if groups is None and times is None:
-        ranks = np.argsort(stratified_order(targets, rng))
-        # Every class keeps a row to train on.
-        reserved = 0 if targets.dtype.kind == "f" else len(np.unique(targets))
-    else:
-        ranks, reserved = _unit_ranks(groups, times, rng), 0
-    sizes = np.bincount(ranks)
-    if len(sizes) - reserved < 4:
-        what = "groups" if groups is not None else "rows" if times is None else "distinct times"
-        raise UqflowError(
-            f"Too few {what} ({len(sizes)}) to fill a training, a validation, a calibration and a "
-            "test set. Add data, or split by another column."
-        )
+@dataclass(frozen=True)
+class Labels:
+    """What decides how rows may be split."""
 
-    def end_of(start: int, rows: float, spare: int) -> int:
-        count = int(np.searchsorted(np.cumsum(sizes[start:]), rows)) + 1
-        return min(start + count, len(sizes) - reserved - spare)
+    targets: np.ndarray
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
-    test_end = end_of(0, round(TEST_SHARE * len(targets)), spare=3)
-    calibration_end = end_of(test_end, calibration_size(len(targets)), spare=2)
-    pool = np.arange(calibration_end, len(sizes) - reserved)
-    folds = np.array_split(pool, min(FOLDS, len(pool)))
-    # Validating on earlier times would let a model learn from their future.
-    validation = np.isin(ranks, folds[fold % len(folds) if times is None else 0])
-    return {
-        "train": np.flatnonzero((ranks >= calibration_end) & ~validation),
-        "validation": np.flatnonzero(validation),
-        "calibration": np.flatnonzero((ranks >= test_end) & (ranks < calibration_end)),
-        "test": np.flatnonzero(ranks < test_end),
-    }
+    def take(self, rows: np.ndarray) -> Self:
+        groups, times = (None if a is None else a[rows] for a in (self.groups, self.times))
+        return type(self)(self.targets[rows], groups, times)
 
+    def places(self, seed: int) -> np.ndarray:
+        """For each row, the share of rows that would be held out before it: the latest first."""
+        rng = np.random.default_rng(seed)
+        if (together := self.times if self.groups is None else self.groups) is None:
+            return np.argsort(stratified_order(self.targets, rng)) / len(self.targets)
+        units = np.unique(together, return_inverse=True)[1]
+        order = rng.permutation(units.max() + 1)
+        if self.times is not None:
+            latest = np.full(len(order), -np.inf)
+            np.maximum.at(latest, units, self.times)
+            order = np.argsort(-latest, kind="stable")
+        sizes = np.bincount(units)[order]
+        return (sizes.cumsum() - sizes)[np.argsort(order)[units]] / len(units)
 
-def _unit_ranks(
-    groups: np.ndarray | None, times: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    """The place of each row's group or time: the latest first, or else at random."""
-    units = groups if groups is not None else np.unique(np.asarray(times), return_inverse=True)[1]
-    if times is None:
-        return rng.permutation(units.max() + 1)[units]
-    latest = np.full(units.max() + 1, -np.inf)
-    np.maximum.at(latest, units, times)
-    return np.argsort(np.argsort(-latest, kind="stable"))[units]
+    def first(self, count: int, seed: int, spare: int = 1) -> np.ndarray:
+        """Which rows to hold out: about `count`, leaving `spare` units and a row of each class."""
+        rows, places = len(self.targets), self.places(seed)
+        if self.groups is None and self.times is None and self.targets.dtype.kind != "f":
+            count = min(count, rows - len(np.unique(self.targets)))
+        return places < min((count - 0.5) / rows, np.unique(places)[-spare:][0])
+
+    def test_rows(self, seed: int) -> np.ndarray:
+        is_test = self.first(round(TEST_SHARE * len(self.targets)), seed, MIN_UNITS - 1)
+        if not is_test.any():
+            what = "distinct times" if self.times is not None else "rows of each class"
+            raise UqflowError(
+                f"Too few {what if self.groups is None else 'groups'} to fill a test set and "
+                f"folds: at least {MIN_UNITS} are needed. Add data, or split by another column."
+            )
+        return is_test
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """The fold that holds each row out. Few groups or times may give fewer than `count`.
+
+        By time, the folds divide the later half of the rows, and fold 0 is the latest.
+        """
+        places = self.places(seed)
+        if self.times is not None:
+            is_held = places < min(0.5, places.max())
+            blocks = np.unique((2 * count * places).astype(int), return_inverse=True)[1]
+            return np.where(is_held, blocks, NEVER_HELD_OUT)
+        if self.groups is None:
+            # Dealt out like cards, so that even a class of two rows is in every training set.
+            strata = self.targets
+            if strata.dtype.kind == "f":
+                strata = np.searchsorted(np.sort(strata), strata) * TARGET_BINS // len(strata)
+            return np.argsort(np.lexsort((places, strata))) % count
+        _, units, sizes = np.unique(places, return_inverse=True, return_counts=True)
+        fold_of_unit, totals = np.empty(len(sizes), int), np.zeros(count, int)
+        for unit in np.argsort(-sizes // max(1, len(places) // (10 * count)), kind="stable"):
+            fold_of_unit[unit] = totals.argmin()
+            totals[fold_of_unit[unit]] += sizes[unit]
+        return fold_of_unit[units]

@@ -345,6 +345,29 @@ BUILT_IN = {
 }
 
 
+class TableMethod(NamedTuple):
+    """A method that is not a `Model`, and so serves `compare` and the estimators alone."""
+
+    learner: str
+    """Its subclass of `Learner`, as module:Class."""
+    refits: bool = True
+    """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
+    max_rows: int | None = None
+    """Past this many it runs only if it is named."""
+    takes_steps: bool = False
+
+
+FOR_TABLES = {
+    "linear": TableMethod("uqflow.methods.linear:Linear"),
+    "forest": TableMethod("uqflow.methods.forest:Forest"),
+    "boosting": TableMethod("uqflow.methods.boosting:Boosting", refits=False),
+    "gp": TableMethod("uqflow.methods.gp:GaussianProcess", max_rows=4000),
+    "tabular_net": TableMethod(
+        "uqflow.methods.tabular_net:TabularNet", refits=False, takes_steps=True
+    ),
+}
+
+
 @cache
 def _declared_plugins() -> dict[str, str]:
     return {entry.name: entry.value for entry in entry_points(group="uqflow.methods")}

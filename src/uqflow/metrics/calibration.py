@@ -33,12 +33,32 @@ def reliability_curve(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> Re
 
 
 def ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
-    """Expected calibration error: the mean gap between a bin's accuracy and its confidence."""
+    """Expected calibration error: the mean gap between a bin's accuracy and its confidence.
+
+    Args:
+        probs: Probabilities of shape (rows, classes). For two classes, pass both columns.
+        labels: Each row's true class, as a column number of `probs`.
+        bins: How many equal bins of confidence the rows are sorted into.
+
+    Example:
+        >>> ece([[0.75, 0.25], [0.75, 0.25]], [0, 1])
+        0.25
+    """
     curve = reliability_curve(probs, labels, bins)
     return float(np.average(np.abs(curve.accuracy - curve.confidence), weights=curve.size))
 
 
 def mce(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
-    """Maximum calibration error: the largest such gap."""
+    """Maximum calibration error: the largest gap between a bin's accuracy and its confidence.
+
+    Args:
+        probs: Probabilities of shape (rows, classes). For two classes, pass both columns.
+        labels: Each row's true class, as a column number of `probs`.
+        bins: How many equal bins of confidence the rows are sorted into.
+
+    Example:
+        >>> mce([[0.75, 0.25], [0.0, 1.0]], [1, 1])
+        0.75
+    """
     curve = reliability_curve(probs, labels, bins)
     return float(np.abs(curve.accuracy - curve.confidence).max())

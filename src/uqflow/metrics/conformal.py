@@ -10,16 +10,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqflow.core.errors import UqflowError
+from uqflow.metrics.quantiles import Support, at
 from uqflow.metrics.scoring import Summaries, uncertainties
 
 ROUNDING = 1e-9
 
 
-def scores(summaries: Summaries, y: np.ndarray) -> np.ndarray:
-    """How badly each row was predicted: -log p(y), or the error in predictive STDs."""
+def scores(summaries: Summaries, y: np.ndarray, support: Support | None = None) -> np.ndarray:
+    """How badly each row was predicted.
+
+    For a class it is -log p(y). For a number it is the least z at which the quantiles at -z and z
+    hold y (Chernozhukov et al. 2021) or, with no `support`, the error in predictive STDs.
+    """
     if "log_probs" in summaries:
         return -summaries["log_probs"][np.arange(len(y)), y]
-    return np.abs(y - summaries["mean"]) / uncertainties(summaries)["total_std"]
+    if support is None:
+        return np.abs(y - summaries["mean"]) / uncertainties(summaries)["total_std"]
+    return np.abs(np.clip(0, *support.cell(summaries["quantiles"], y))) + ROUNDING
 
 
 def rank(count: int, level: float) -> int:
@@ -47,6 +54,8 @@ def label_sets(summaries: Summaries, limit: float) -> np.ndarray:
     return (-log_probs <= limit) | (log_probs == log_probs.max(1, keepdims=True))
 
 
-def intervals(summaries: Summaries, limit: float) -> np.ndarray:
+def intervals(summaries: Summaries, limit: float, support: Support | None = None) -> np.ndarray:
+    if support:
+        return support.snap(at(summaries["quantiles"], np.array([-limit, limit])))
     half_widths = limit * uncertainties(summaries)["total_std"]
     return summaries["mean"][:, None] + half_widths[:, None] * [-1, 1]

@@ -18,14 +18,38 @@ class Resplit(NamedTuple):
 
 
 def fit_temperature(probs: ArrayLike, labels: ArrayLike) -> float:
-    """The T in [0.01, 100] at which softmax(log p / T) gives the labels the most likelihood."""
+    """The T in [0.01, 100] at which softmax(log p / T) gives the labels the most likelihood.
+
+    Above 1, the probabilities were too sure of themselves.
+
+    Args:
+        probs: Probabilities of shape (rows, classes). For two classes, pass both columns.
+        labels: Each row's true class, as a column number of `probs`.
+
+    Example:
+        >>> round(fit_temperature([[0.9, 0.1]] * 4, [0, 0, 0, 1]), 3)
+        2.0
+    """
     return _best_temperature(*_checked_logs(probs, labels))
 
 
 def calibrated_log_likelihood(
     probs: ArrayLike, labels: ArrayLike, repeats: int = 5, seed: int = 0
 ) -> float:
-    """The mean log-likelihood at a temperature fitted on the other half of the rows."""
+    """The mean log-likelihood at a temperature fitted on the other half of the rows.
+
+    It compares models as if each had been calibrated. Higher is better.
+
+    Args:
+        probs: Probabilities of shape (rows, classes). For two classes, pass both columns.
+        labels: Each row's true class, as a column number of `probs`.
+        repeats: How often the rows are shuffled and halved.
+        seed: Draws the shuffles.
+
+    Example:
+        >>> round(calibrated_log_likelihood([[0.5, 0.5]] * 4, [0, 1, 0, 1]), 3)
+        -0.693
+    """
     scores = resplits(*_checked_logs(probs, labels), repeats, seed)
     return float(np.mean([score.log_likelihood for score in scores]))
 

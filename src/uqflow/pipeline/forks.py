@@ -25,11 +25,13 @@ ADDRESS, OFF = "UQFLOW_FORKS", "UQFLOW_COLD_JOBS"
 FAMILY_OF_JOB = {
     **dict.fromkeys(("train", "predict", "attack", "compare_samplers"), "models"),
     **dict.fromkeys(("scoring", "build_synthetic"), "scores"),
+    **dict.fromkeys(("folds", "comparison", "build_table"), "tables"),
 }
 EVERY_JOB = ("logging", "numpy", "psutil", "pydantic.main", "pydantic.fields", "tqdm")
 LIBRARIES = {
     "models": ("torch", "safetensors.torch"),
     "scores": ("scipy.optimize", "sklearn.metrics"),
+    "tables": ("pandas", "pyarrow.parquet", "scipy.optimize", "sklearn.cluster", "torch"),
     "others": (),
 }
 """One process for each family, so that a small job does not carry torch's memory."""
@@ -37,6 +39,10 @@ LATER_LIBRARIES = {
     # torch imports the last at its first gradient with given outputs.
     "models": ("numba", "arviz_stats.base", "torch.fx.experimental.symbolic_shapes"),
     "scores": ("sklearn.datasets",),
+    "tables": (
+        *("lightgbm", "numba", "pyarrow.dataset", "safetensors.torch", "sklearn.ensemble"),
+        "torch.fx.experimental.symbolic_shapes",
+    ),
     "others": ("matplotlib.backends.backend_agg", "matplotlib.figure", "pandas", "scipy.special"),
 }
 """Only some jobs need these, so they wait until a family has had a few jobs."""

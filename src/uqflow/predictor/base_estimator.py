@@ -1,33 +1,49 @@
 """What the classifier and the regressor share."""
 
 import os
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import torch
+from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from uqflow.core.errors import UqflowError
-from uqflow.core.settings import Task, explained
+from uqflow.core.progress import track
+from uqflow.core.settings import Count, Settings, Task, explained
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.understand import MIN_ROWS
-from uqflow.data.splits import calibration_size, stratified_order
-from uqflow.learning.catalog import Budget, record_of
-from uqflow.learning.options import MethodOptions
-from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.learning.training.fit import fit
-from uqflow.learning.training.session import Batch, TrainingData
-from uqflow.metrics.scoring import Summaries
-from uqflow.predictor import defaults
-from uqflow.predictor.inputs import matching_columns, training_columns
+from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.splits import NEVER_HELD_OUT, Labels, calibration_size, default_folds
+from uqflow.learning.learner import Arrays
+from uqflow.predictor import defaults, fitting
+from uqflow.predictor.candidates import (
+    BLEND,
+    NETWORK,
+    Candidate,
+    NetworkSettings,
+    candidate_for,
+    is_estimator,
+    named,
+    short_list,
+)
+from uqflow.predictor.inputs import group_codes, matching_columns, training_columns
 from uqflow.predictor.predictor import Predictor
 
-AUXILIARY_STD, AUXILIARY_ROWS = 3.0, 5000
+
+class CrossValidation(Settings):
+    """The `options` of a method that is not one of the papers' networks."""
+
+    folds: Count | None = Field(None, ge=2)
+
+
+class BlendOptions(CrossValidation):
+    members: tuple[Any, ...] | None = Field(None, min_length=1)
 
 
 class UQEstimator(BaseEstimator):
@@ -36,7 +52,7 @@ class UQEstimator(BaseEstimator):
 
     def __init__(
         self,
-        method: str = "cdn",
+        method: Any = "cdn",
         *,
         hidden: tuple[int, ...] = defaults.HIDDEN,
         steps: int | None = None,
@@ -66,93 +82,107 @@ class UQEstimator(BaseEstimator):
         return hasattr(self, "predictor_")
 
     def uncertainty(self, X: Any) -> pd.DataFrame:
-        """Each row's `total`, `aleatoric` and `epistemic` uncertainty: entropies, or STDs."""
+        """A DataFrame of each row's `total`, `aleatoric` and `epistemic` uncertainty.
+
+        Aleatoric uncertainty is noise in the data, and epistemic is what more data would remove.
+        For classes they are entropies in nats, which add up. For numbers they are STDs, whose
+        squares add up.
+        """
         summaries = self._summarize(X)
         frame = self.predictor_.uncertainty(summaries)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """Booleans of shape (rows,): true where a prediction should not be relied on.
+
+        Such a row lies far from the training rows, or has a new category or a new kind of gap.
+        """
+        features = self._features(X)
+        return self.predictor_.is_unfamiliar(features)
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a folder that `uqflow.load` and `uqflow predict` read."""
+        """Write a folder that `uqflow.load` and `uqflow predict` read. It holds no pickle.
+
+        A model that is already there is replaced, and a folder of anything else is refused.
+        """
         check_is_fitted(self)
         self.predictor_.save(Path(path))
 
-    def _fit(self, X: Any, targets: np.ndarray, labels: list[Any]) -> Self:
+    def _fit(self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any) -> Self:
         schema, features = training_columns(self, X)
-        check_consistent_length(features, targets)
-        schema = schema.model_copy(update={"task": self._task, "classes": list(map(str, labels))})
-        recipe, options = self._recipe(len(targets))
+        check_consistent_length(features, targets, groups)
+        schema = schema.model_copy(update={"task": self._task, "classes": list(map(str, classes))})
+        candidates, folds = self._candidates(len(targets), len(classes) or 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rng = np.random.default_rng(seed)
-        calibration, validation, train = self._split(targets, len(labels), rng)
+        features, kept, remarks = without_wild_cells(features, targets, schema)
+        features, labels = features.iloc[kept], Labels(targets, group_codes(groups)).take(kept)
 
-        preprocessing = Preprocessing.fit(schema, features.iloc[train], targets[train])
-        x = torch.from_numpy(preprocessing.encoder.transform(features))
-        y = torch.tensor(preprocessing.targets(targets), dtype=torch.long if labels else x.dtype)
-        auxiliary = None
-        if options.needs_auxiliary:
-            noise = rng.standard_normal((AUXILIARY_ROWS, x.shape[1]), np.float32)
-            auxiliary = AUXILIARY_STD * torch.from_numpy(noise)
-        stops_on = Batch(x[validation], y[validation]) if len(validation) else None
-        data = TrainingData(Batch(x[train], y[train]), stops_on, auxiliary)
-        # NumPy's threads and torch's would spin against each other, many times slower than one.
-        with torch.enable_grad(), threadpool_limits(1, "blas"):
-            shape = Shape(task=self._task, inputs=x.shape[1], classes=len(labels))
-            fitted = fit(recipe, shape, data, seed)
-
-        self.predictor_ = Predictor.calibrated(
-            fitted,
-            x[train].numpy(),
-            (x[calibration].numpy(), y[calibration].numpy()),
-            preprocessing=preprocessing,
-            draws=defaults.DRAWS,
-            seed=seed,
-            labels=labels,
-            parameters={name: _plain(value) for name, value in self.get_params().items()},
-        )
+        preprocessing = Preprocessing.fit(schema, features, labels.targets)
+        rows = fitting.Rows(preprocessing, features, labels, self._folds(labels, folds, seed))
+        trained = {
+            name: fitting.cross_validate(name, candidates[name], rows, seed)
+            for name in track(candidates, "method")
+        }
+        predictor, _ = fitting.blend(trained, rows) if self._blends else trained.popitem()[1]
+        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
+        facts = {"labels": classes, "parameters": parameters}
+        self.predictor_ = replace(predictor, manifest=predictor.manifest.model_copy(update=facts))
+        for remark in (*remarks, *predictor.manifest.warnings):
+            warnings.warn(remark, stacklevel=3)
         return self
 
-    def _recipe(self, rows: int) -> tuple[Recipe, MethodOptions]:
-        record = record_of(self.method)
-        options_type = record.options
-        if self._task not in options_type.tasks:
-            raise UqflowError(f"{self.method} does not do {self._task}. Choose another method.")
-        with explained(Network):
-            network = Network(hidden=_plain(self.hidden))
-        with explained(Training):
-            rates = {"batch_size": self.batch_size, "learning_rate": self.learning_rate}
-            training = Training(**defaults.default_training(rows, self.steps) | rates)
-        preset = defaults.default_options(record, Budget(rows, training.steps))
-        with explained(options_type, "options"):
-            options = options_type.for_task(self._task, preset | (self.options or {}))
-        recipe = Recipe(
-            method=self.method,
-            implementation=record.model,
-            options=options.model_dump(mode="json"),
-            network=network,
-            training=training,
-            observation=Observation(variance=defaults.default_noise(record)),
-        )
-        return recipe, options
+    @property
+    def _blends(self) -> bool:
+        return isinstance(self.method, str) and self.method == BLEND
 
-    def _split(
-        self, targets: np.ndarray, classes: int, rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """Calibration, validation and training rows. A tiny data set is all for training."""
+    def _candidates(self, rows: int, outputs: int) -> tuple[dict[str, Candidate], int | None]:
+        """And the number of folds, which is None for a lone network: that is fitted once."""
         shares = self.calibration_fraction, self.validation_fraction
         if not all(0 <= share < 0.5 for share in shares):
             raise UqflowError(
                 "calibration_fraction and validation_fraction must be at least 0 and below 0.5, "
                 f"but they are {shares[0]} and {shares[1]}."
             )
-        rows, sizes = len(targets), [0, 0]
-        if rows >= MIN_ROWS:
-            sizes = [calibration_size(rows, shares[0]) if shares[0] else 0, round(shares[1] * rows)]
-        ends = np.minimum(np.cumsum(sizes), rows - classes)
-        return np.split(stratified_order(targets, rng), ends)
+        network = NetworkSettings(
+            hidden=_plain(self.hidden),
+            steps=self.steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            stops_on=self.validation_fraction if rows >= MIN_ROWS else 0,
+            options={} if self._blends else self.options or {},
+        )
+        methods = [self.method]
+        if self._blends:
+            with explained(BlendOptions, "options"):
+                methods = list(BlendOptions(**self.options or {}).members or short_list(rows))
+        candidates = {
+            name: candidate_for(method, self._task, outputs, rows, network)
+            for name, method in named(methods).items()
+        }
+        if not self._blends and next(iter(candidates.values())).learner == NETWORK:
+            return candidates, None
+        kind = BlendOptions if self._blends else CrossValidation
+        with explained(kind, "options"):
+            return candidates, kind(**self.options or {}).folds or default_folds(rows)
 
-    def _summarize(self, X: Any) -> Summaries:
+    def _folds(self, labels: Labels, folds: int | None, seed: int) -> np.ndarray:
+        """A tiny data set is all for training."""
+        rows, size = len(labels.targets), 0
+        if rows >= MIN_ROWS and folds:
+            return labels.folds(folds, seed)
+        if rows >= MIN_ROWS and self.calibration_fraction:
+            size = calibration_size(rows, self.calibration_fraction)
+        return np.where(labels.first(size, seed), 0, NEVER_HELD_OUT)
+
+    def _features(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)
-        return self.predictor_.summarize(matching_columns(self, X, self.predictor_.schema))
+        return matching_columns(self, X, self.predictor_.schema)
+
+    def _summarize(self, X: Any) -> Arrays:
+        features = self._features(X)
+        if warning := self.predictor_.gap_warning(features):
+            warnings.warn(warning, stacklevel=3)
+        return self.predictor_.summarize(features)
 
 
 def _plain(value: Any) -> Any:
@@ -163,4 +193,7 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if not isinstance(value, str) and is_estimator(value):
+        kind = value if isinstance(value, type) else type(value)
+        return f"{kind.__module__}:{kind.__name__}"
     return None if isinstance(value, np.random.RandomState) else value

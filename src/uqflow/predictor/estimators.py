@@ -5,83 +5,166 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, counted
 from uqflow.metrics import conformal
+from uqflow.metrics.quantiles import checked_levels
 from uqflow.metrics.scoring import uncertainties
 from uqflow.predictor.base_estimator import UQEstimator
+from uqflow.predictor.candidates import BLEND
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.winner import chosen_model
 
+ARGUMENTS = """
+    Args:
+        method: "blend", which is the strongest; "linear", "forest", "boosting", "gp" or
+            "tabular_net"; a scikit-learn estimator or pipeline; or a network method, such as
+            "cdn" or "mcd". A string may also be `module:Class`.
+        hidden: A network method's hidden layers' widths.
+        steps: Its most gradient steps. By default 2,000, or more on a large table.
+        batch_size: Its rows in each step.
+        learning_rate: Its step size.
+        validation_fraction: The share of rows that tell it when to stop.
+        calibration_fraction: The share of rows that size its sets or intervals. The other
+            methods cross-validate, and so use every row for this. Under 30 rows, none is kept.
+        random_state: The seed of the splits and of training.
+        options: A network method's own settings. Other methods take "folds", and "blend" also
+            takes "members", a list of methods.
+
+    X is an array of shape (rows, columns) or a DataFrame, and may have missing values. A
+    DataFrame may also hold text and dates, and its columns are matched by name.
+    """
+
 
 class UQClassifier(ClassifierMixin, UQEstimator):
-    """A neural classifier under any of uqflow's methods. docs/python.md lists its arguments."""
+    __doc__ = f"""A classifier that also says how sure it is.
+    {ARGUMENTS}
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> UQClassifier("linear").fit(X, y).predict_set(X[:1], level=0.9).tolist()
+        [[True, False, False]]
+    """
 
     _task = "classification"
     classes_: np.ndarray
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`y` has a label for each row. Rows with the same value in `groups` are kept together."""
+        if np.asarray(y).dtype == object and np.ndim(y) and (gaps := np.ravel(pd.isna(y))).any():
+            raise UqflowError(
+                f"y has no label in {counted(int(gaps.sum()), 'row')}, first at position "
+                f"{gaps.argmax()}. Drop those rows, or give them a label."
+            )
         y = validate_data(self, y=y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             found = "one class" if len(classes) else "no class"
             raise UqflowError(f"y holds {found}. Give rows of at least two.")
-        self._fit(X, codes, classes.tolist())
+        self._fit(X, codes, classes.tolist(), groups)
         self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
         return np.exp(self._summarize(X)["log_probs"])
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
     def predict_set(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """Which of `classes_` are in each row's conformal set, as (rows, classes) of bool."""
+        """Sets that hold the true class in a share `level` of rows. None is empty.
+
+        Returns booleans of shape (rows, classes), in the order of `classes_`.
+        """
         summaries = self._summarize(X)
         return conformal.label_sets(summaries, self.predictor_.threshold(level))
 
 
 class UQRegressor(RegressorMixin, UQEstimator):
-    """A neural regressor under any of uqflow's methods. docs/python.md lists its arguments."""
+    __doc__ = f"""A regressor that predicts a whole distribution for each row.
+    {ARGUMENTS}
+    Example:
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> UQRegressor("linear").fit(X, y).predict_interval(X[:3], level=0.9).shape
+        (3, 2)
+    """
 
     _task = "regression"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`y` has a number for each row. Rows with the same value in `groups` are kept together."""
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")
-        return self._fit(X, y, [])
+        return self._fit(X, y, [], groups)
 
     def predict(
         self, X: Any, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """The STD is that of a new observation: it includes the noise."""
+        """Each row's mean and, if asked for, the STD of a new observation, noise included."""
         summaries = self._summarize(X)
         if return_std:
             return summaries["mean"], uncertainties(summaries)["total_std"]
         return summaries["mean"]
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
-        """Each row's conformal interval, as (rows, 2)."""
+        """Lower and upper bounds, as (rows, 2), that hold the truth in a share `level` of rows."""
         summaries = self._summarize(X)
-        return conformal.intervals(summaries, self.predictor_.threshold(level))
+        return self.predictor_.intervals(summaries, self.predictor_.threshold(level))
+
+    def predict_quantiles(self, X: Any, levels: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
+        """Quantiles of shape (rows, levels). Each level lies between 0 and 1."""
+        summaries = self._summarize(X)
+        return self.predictor_.quantiles(summaries, checked_levels(levels))
+
+    def log_density(self, X: Any, y: ArrayLike) -> np.ndarray:
+        """The log density of each row's `y`, in the target's units, as (rows,).
+
+        For counts it is the log probability.
+        """
+        summaries = self._summarize(X)
+        values = np.ravel(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
+        check_consistent_length(summaries["mean"], values)
+        return self.predictor_.log_density(summaries, values)
 
 
 def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
-    """A fitted estimator, from `save`'s folder, a comparison's folder, or one of its models."""
-    predictor = Predictor.load(chosen_model(Path(path)))
-    schema, manifest, recipe = predictor.schema, predictor.manifest, predictor.fitted.recipe
-    parameters: dict[str, Any] = manifest.parameters or {
-        "method": recipe.method,
-        "options": recipe.options,
-        **recipe.training.model_dump(include={"steps", "batch_size", "learning_rate"}),
-    }
+    """A fitted estimator, from a folder.
+
+    Args:
+        path: What `save` wrote, the folder of a comparison (for its winner), or one of its
+            `models/<method>`. A comparison's classes are text.
+
+    Example:
+        model = load("results/penguins")
+    """
+    return estimator_of(Predictor.load(chosen_model(Path(path))))
+
+
+def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:
+    schema, manifest = predictor.schema, predictor.manifest
+    methods = {name: _method_of(name, own[0].learner) for name, own in predictor.members.items()}
+    method = BLEND if manifest.blend else next(iter(methods.values()))
+    parameters: dict[str, Any] = {"method": method}
+    if manifest.blend:
+        parameters["options"] = {"members": list(methods.values())}
+    elif recipes := next(iter(predictor.members.values()))[0].learner.settings.get("recipes"):
+        training = {
+            key: recipes[0]["training"][key] for key in ("steps", "batch_size", "learning_rate")
+        }
+        parameters |= training | {"options": recipes[0]["options"]}
+        parameters["hidden"] = recipes[0]["network"]["hidden"]
+    parameters |= manifest.parameters | ({} if isinstance(method, str) else {"method": method})
     estimator = (UQClassifier if schema.classes else UQRegressor)(**parameters)
-    estimator.hidden = recipe.network.hidden
+    estimator.hidden = tuple(estimator.hidden)
     estimator.predictor_ = predictor
     if isinstance(estimator, UQClassifier):
         estimator.classes_ = np.array(manifest.labels or schema.classes)
@@ -90,3 +173,10 @@ def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
     if schema.has_header and not schema.images:
         estimator.feature_names_in_ = np.array(names, dtype=object)
     return estimator
+
+
+def _method_of(name: str, learner: Any) -> Any:
+    """What would fit this learner again."""
+    if "estimator" in learner.settings:
+        return clone(learner.estimator)
+    return learner.settings["recipes"][0]["method"] if "recipes" in learner.settings else name

@@ -4,9 +4,6 @@ import warnings
 from typing import Self
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin_min
 
 from uqflow.data.columns.schema import Frozen
 from uqflow.metrics.conformal import rank
@@ -23,6 +20,9 @@ class Familiarity(Frozen):
 
     @classmethod
     def fit(cls, train: np.ndarray, held_out: np.ndarray) -> Self:
+        from sklearn.cluster import KMeans
+        from sklearn.exceptions import ConvergenceWarning
+
         sample = train[np.random.default_rng(0).permutation(len(train))[:MAX_ROWS]].astype(float)
         count = max(1, min(MAX_CENTRES, len(sample) // ROWS_PER_CENTRE))
         with warnings.catch_warnings():
@@ -38,4 +38,6 @@ class Familiarity(Frozen):
 
 
 def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    from sklearn.metrics import pairwise_distances_argmin_min
+
     return pairwise_distances_argmin_min(x.astype(float), centres)[1]

@@ -1,5 +1,6 @@
 """From what scikit-learn's users pass as X to named, parsed columns."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,16 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
         name: Column(name=name, kind="numeric") for name in table.frame.select_dtypes("number")
     }
     if len(by_name) < len(table.names):
-        inferred = understand(table, None, min_rows=1).schema.columns
-        by_name = {column.name: column for column in inferred} | by_name
+        found = understand(table, None, min_rows=1)
+        by_name = {column.name: column for column in found.schema.columns} | by_name
+        unused = [
+            f"Column {each.name!r} is not used, because {each.reason}. To use its values as "
+            "categories, give it the dtype 'category'."
+            for each in by_name.values()
+            if each.kind == "ignored"
+        ]
+        for message in (*found.warnings, *unused):
+            warnings.warn(message, stacklevel=4)
     schema = Schema(target=None, task=None, classes=[], columns=[by_name[n] for n in table.names])
     return schema, parse_features(table, schema)
 
@@ -39,11 +48,23 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
 def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
     """By name where both sides have names, and else by position."""
     if _is_named(x) and hasattr(estimator, "feature_names_in_"):
-        return parse_features(_table_of(x), schema)
+        features = parse_features(table := _table_of(x), schema)
+        for message in table.warnings:
+            warnings.warn(message, stacklevel=5)
+        return features
     names = [column.name for column in schema.columns if column.role == "feature"]
     if schema.images or all(column.kind == "numeric" for column in schema.features):
         return pd.DataFrame(_checked_numbers(estimator, x, reset=False), columns=names)
     raise UqflowError("This model reads text or dates. Pass a DataFrame with the training columns.")
+
+
+def group_codes(groups: Any) -> np.ndarray | None:
+    if groups is None:
+        return None
+    codes = pd.factorize(np.ravel(groups))[0]
+    if codes.min() < 0 or codes.max() == 0:
+        raise UqflowError("groups needs a value for every row, and at least two different values.")
+    return codes
 
 
 def _is_named(x: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What a saved model holds besides its network, and the folder that holds both."""
+"""What a saved model holds besides its learners, and the folder that holds both."""
 
 import hashlib
 import json
@@ -13,26 +13,36 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, sha256, write_json
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Frozen
+from uqflow.metrics.quantiles import Support
+from uqflow.predictor.blending import Blend
 from uqflow.predictor.familiarity import Familiarity
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, DESCRIPTION, WEIGHTS = "predictor.json", "model.json", "weights.safetensors"
 
 
 class Manifest(Frozen):
     preprocessing: Preprocessing
-    draws: int
-    seed: int
     calibration: list[float]
-    """The conformal scores of rows that were used neither to fit nor to choose."""
+    """The conformal scores of rows, each from a model that had not seen it."""
     familiarity: Familiarity
     labels: list[bool] | list[int] | list[float] | list[str] = []  # noqa: RUF012
     """The classes as an estimator was given them. A file's classes are text."""
     parameters: dict[str, Any] = {}  # noqa: RUF012
     """An estimator's constructor arguments."""
+    members: dict[str, int] = {}  # noqa: RUF012
+    """How many of the stored models are each method's. Format 1 has none of these fields."""
+    blend: Blend | None = None
+    support: Support | None = None
+    """Without one, a regression's intervals are symmetric about its mean."""
+    flags_new_gaps: bool = False
+    warnings: list[str] = []  # noqa: RUF012
+    draws: int = 0
+    seed: int = 0
+    """Those of the network in format 1."""
 
     def save(self, folder: Path) -> None:
-        """Beside the network's files, to which its checksum ties it."""
+        """Beside the learners' files, to which its checksum ties it."""
         content = self.model_dump(mode="json")
         checksum = _checksum(content, folder)
         write_json(folder / MANIFEST, {"format": FORMAT, "checksum": checksum, **content})

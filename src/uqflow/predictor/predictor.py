@@ -1,79 +1,138 @@
 """A model with its preprocessing: columns go in, and predictions with uncertainty come out."""
 
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
+from scipy.special import ndtri
 
+from uqflow.core.errors import UqflowError, counted
 from uqflow.data.columns.schema import Schema
-from uqflow.learning.prediction import predict_for_use
-from uqflow.learning.store import load_model, save_model
-from uqflow.learning.training.fit import Fitted
-from uqflow.metrics import conformal
+from uqflow.data.reading.cells import listed
+from uqflow.learning.learner import Arrays
+from uqflow.metrics import conformal, quantiles
+from uqflow.metrics.quantiles import Support, Z
 from uqflow.metrics.scoring import Summaries, uncertainties
-from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.blending import average
 from uqflow.predictor.manifest import Manifest, model_folder
+from uqflow.predictor.members import Member, load_format_1, load_members, save_members
 
 PARTS = {
     "classification": {"total": "entropy", "aleatoric": "aleatoric", "epistemic": "epistemic"},
     "regression": {"total": "total_std", "aleatoric": "noise_std", "epistemic": "std"},
 }
+ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
 class Predictor:
-    fitted: Fitted
+    members: dict[str, list[Member]]
+    """Each method's models, which are averaged. Only a blend has more than one method."""
     manifest: Manifest
-
-    @classmethod
-    def calibrated(
-        cls, fitted: Fitted, train: np.ndarray, held_out: tuple[np.ndarray, ...], **facts: Any
-    ) -> Self:
-        """`held_out` is inputs and targets that `fitted` never saw. `facts` go to the manifest."""
-        (x, y), scores = held_out, []
-        if len(y):
-            noise = facts["draws"], facts["seed"]
-            summaries = predict_for_use(fitted.model, torch.from_numpy(x), None, *noise)
-            scores = conformal.scores(summaries, y).tolist()
-        familiarity = Familiarity.fit(train, x if len(x) else train)
-        return cls(fitted, Manifest(calibration=scores, familiarity=familiarity, **facts))
 
     @property
     def schema(self) -> Schema:
         return self.manifest.preprocessing.table
 
-    def summarize(self, features: pd.DataFrame) -> Summaries:
+    def summarize(self, features: pd.DataFrame) -> Arrays:
         """In the target's own units."""
-        manifest = self.manifest
-        x = torch.from_numpy(manifest.preprocessing.encoder.transform(features))
-        summaries = predict_for_use(self.fitted.model, x, None, manifest.draws, manifest.seed)
-        if "mean" in summaries:
-            summaries["mean"] = summaries["mean"] + manifest.preprocessing.offset
-        return summaries
+        starts = range(0, len(features), ROWS_AT_ONCE)
+        parts = [self._summarize(features.iloc[start : start + ROWS_AT_ONCE]) for start in starts]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _summarize(self, features: pd.DataFrame) -> Arrays:
+        manifest, classes = self.manifest, len(self.schema.classes)
+        x = manifest.preprocessing.encoder.transform(features)
+        by_method = {
+            name: average([checked(member.predict(x, features, classes)) for member in members])
+            for name, members in self.members.items()
+        }
+        found = manifest.blend.combine(by_method) if manifest.blend else by_method.popitem()[1]
+        for name in found.keys() & {"quantiles", "mean"}:
+            found[name] = found[name] + manifest.preprocessing.offset
+        return summaries_of(found, manifest.support)
 
     def uncertainty(self, summaries: Summaries) -> pd.DataFrame:
         """Entropies in nats, whose parts add up, or STDs, whose squares do."""
         measures = uncertainties(summaries)
-        parts = PARTS[self.fitted.model.shape.task]
+        parts = PARTS[str(self.schema.task)]
         return pd.DataFrame({part: measures[name] for part, name in parts.items()})
 
     def threshold(self, level: float) -> float:
         return conformal.threshold(self.manifest.calibration, level)
 
+    def intervals(self, summaries: Summaries, threshold: float) -> np.ndarray:
+        return conformal.intervals(summaries, threshold, self.manifest.support)
+
+    def quantiles(self, summaries: Summaries, levels: np.ndarray) -> np.ndarray:
+        found = quantiles.at(summaries["quantiles"], ndtri(levels))
+        return (self.manifest.support or Support()).snap(found)
+
+    def log_density(self, summaries: Summaries, y: np.ndarray) -> np.ndarray:
+        return (self.manifest.support or Support()).log_density(summaries["quantiles"], y)
+
     def is_unfamiliar(self, features: pd.DataFrame) -> np.ndarray:
         encoder = self.manifest.preprocessing.encoder
-        is_far = self.manifest.familiarity.is_unfamiliar(encoder.transform(features))
-        return is_far | encoder.unseen(features)
+        found = self.manifest.familiarity.is_unfamiliar(encoder.transform(features))
+        if self.manifest.flags_new_gaps:
+            found |= encoder.new_gaps(features).any(axis=1).to_numpy()
+        return found | encoder.unseen(features)
+
+    def gap_warning(self, features: pd.DataFrame) -> str | None:
+        gaps = self.manifest.preprocessing.encoder.new_gaps(features)
+        if not (self.manifest.flags_new_gaps and gaps.any(axis=None)):
+            return None
+        return (
+            f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
+            f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
+            "their sets or intervals may be too narrow."
+        )
+
+    def notes(self) -> dict[str, Any]:
+        """What a report says of it: the settings that it ended with, and any warning."""
+        manifest, settings = self.manifest, {}
+        if manifest.blend:
+            settings = {name: round(weight, 2) for name, weight in manifest.blend.weights.items()}
+        elif recipes := next(iter(self.members.values()))[0].learner.settings.get("recipes"):
+            rate = recipes[0]["training"]["learning_rate"]
+            settings = {"learning_rate": float(f"{rate:.3g}"), **recipes[0]["options"]}
+        return {"settings": settings, "caveat": " ".join(manifest.warnings)}
 
     def save(self, folder: Path) -> None:
         with model_folder(folder) as scratch:
-            save_model(self.fitted, scratch)
-            self.manifest.save(scratch)
+            save_members([member for own in self.members.values() for member in own], scratch)
+            counts = {name: len(own) for name, own in self.members.items()}
+            self.manifest.model_copy(update={"members": counts}).save(scratch)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        manifest = Manifest.load(folder)
-        return cls(load_model(folder), manifest)
+    def load(cls, folder: Path, manifest: Manifest | None = None) -> Self:
+        manifest = manifest or Manifest.load(folder)
+        if not manifest.members:
+            member = load_format_1(folder, manifest)
+            return cls({member.learner.settings["recipes"][0]["method"]: [member]}, manifest)
+        members = iter(load_members(folder))
+        return cls({name: [*islice(members, n)] for name, n in manifest.members.items()}, manifest)
+
+
+def checked(predicted: Arrays) -> Arrays:
+    for name, values in predicted.items():
+        if not np.isfinite(values).all():
+            raise UqflowError(
+                f"The model's {name} for row {np.argwhere(~np.isfinite(values))[0, 0]} is not "
+                "finite. That row may be too far from the training data; check its values."
+            )
+    return predicted
+
+
+def summaries_of(predicted: Arrays, support: Support | None) -> Arrays:
+    """Adds a regression's mean and STDs. Classes, and models of format 1, need nothing."""
+    if support is None:
+        return predicted
+    rising = predicted["quantiles"] + support.least_spread * Z
+    mean, total = quantiles.moments(support.bound(rising))
+    total, doubt = np.maximum(total, support.least_spread), predicted["doubt"].clip(0, 1)
+    stds = {"std": total * np.sqrt(doubt), "noise_std": total * np.sqrt(1 - doubt)}
+    return predicted | {"quantiles": rising, "mean": mean} | stds

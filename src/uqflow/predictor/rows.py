@@ -10,7 +10,9 @@ from uqflow.metrics import conformal
 from uqflow.predictor.predictor import Predictor
 
 
-def predicted_rows(predictor: Predictor, features: pd.DataFrame, threshold: float) -> pd.DataFrame:
+def predicted_rows(
+    predictor: Predictor, features: pd.DataFrame, threshold: float, levels: np.ndarray | None = None
+) -> pd.DataFrame:
     summaries = predictor.summarize(features)
     uncertainty = predictor.uncertainty(summaries)
     if classes := predictor.schema.classes:
@@ -25,7 +27,7 @@ def predicted_rows(predictor: Predictor, features: pd.DataFrame, threshold: floa
             "set": [json.dumps(names[members].tolist(), ensure_ascii=False) for members in sets],
         }
     else:
-        lower, upper = conformal.intervals(summaries, threshold).T
+        lower, upper = predictor.intervals(summaries, threshold).T
         columns = {
             "prediction": summaries["mean"],
             "std": uncertainty.pop("total"),
@@ -34,4 +36,8 @@ def predicted_rows(predictor: Predictor, features: pd.DataFrame, threshold: floa
             "upper": upper,
         }
     flags = np.where(predictor.is_unfamiliar(features), "true", "false")
-    return pd.DataFrame(columns | {"unfamiliar": flags})
+    columns["unfamiliar"] = flags
+    if levels is not None:
+        found = predictor.quantiles(summaries, levels)
+        columns |= {f"q{level}": column for level, column in zip(levels, found.T, strict=True)}
+    return pd.DataFrame(columns)

@@ -11,6 +11,7 @@ from uqflow.data.columns.schema import Frozen, Schema
 MAX_CATEGORIES = 50
 # In standard deviations. It keeps float32, and a network's activations, finite.
 _FARTHEST = 1e3
+_ROUNDING = 1e-13
 _DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
 
 
@@ -20,6 +21,8 @@ class _Numeric(Frozen):
     mean: float
     scale: float = Field(gt=0)
     marks_gaps: bool
+    # It was empty or constant in training, so a model cannot know what another value means.
+    ignored: bool = False
     # In days. A date is a number, plus its place in each of these cycles.
     periods: list[float] = Field(default_factory=list)
 
@@ -27,7 +30,7 @@ class _Numeric(Frozen):
     def fit(cls, values: pd.Series) -> Self:
         numbers = _as_numbers(values)
         filled = numbers[~np.isnan(numbers)]
-        varies = len(filled) > 0 and np.ptp(filled) > 0
+        varies = len(filled) > 0 and np.ptp(filled) > _ROUNDING * np.abs(filled).max()
         periods = []
         if values.dtype.kind == "M" and varies:
             # A cycle that training never completes would only repeat the trend.
@@ -37,7 +40,8 @@ class _Numeric(Frozen):
             name=str(values.name),
             mean=filled.mean() if len(filled) else 0.0,
             scale=(filled.std() if varies else 0.0) or 1.0,
-            marks_gaps=len(filled) < len(numbers),
+            marks_gaps=0 < len(filled) < len(numbers),
+            ignored=not varies,
             periods=periods,
         )
 
@@ -48,6 +52,8 @@ class _Numeric(Frozen):
     def write(self, values: pd.Series, out: np.ndarray) -> None:
         numbers = _as_numbers(values)
         parts = [np.clip((numbers - self.mean) / self.scale, -_FARTHEST, _FARTHEST)]
+        if self.ignored:
+            parts = [np.zeros(len(numbers))]
         for period in self.periods:
             angle = 2 * np.pi * numbers / period
             parts += [np.sin(angle), np.cos(angle)]
@@ -115,6 +121,11 @@ class Encoder(Frozen):
             column.write(features[column.name], inputs[:, start : start + column.width])
             start += column.width
         return inputs
+
+    def new_gaps(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Which cells are empty in a column that had no gap in training."""
+        used = (each for each in self.columns if not getattr(each, "ignored", False))
+        return features[[each.name for each in used if not each.marks_gaps]].isna()
 
     def unseen(self, features: pd.DataFrame) -> np.ndarray:
         """Which rows have a category that no training row had. A gap is not one."""

@@ -64,7 +64,7 @@ def fit_best(
     shape: Shape,
     data: TrainingData,
     seed: int,
-    checkpoints: Sequence[Checkpoint],
+    checkpoints: Sequence[Checkpoint | None],
 ) -> Fitted:
     """The fit with the lowest validation NLL. A recipe that diverges only loses."""
     if len(recipes) == 1:

@@ -1,0 +1,113 @@
+"""Any `Model` as a `Learner`, so that the papers' networks stand beside trees and GPs."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+
+from uqflow.core.seeds import derive_seed
+from uqflow.learning.contract import Model
+from uqflow.learning.learner import Arrays, Learner, Sample
+from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.prediction import ROWS_TIMES_SHARED_DRAWS, predict_for_use
+from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.sampling.chain import sampling_warning
+from uqflow.learning.targets import Warp
+from uqflow.learning.training.checkpoint import Checkpoint, portable
+from uqflow.learning.training.fit import Fitted, build, fit_best
+from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch, TrainingData
+from uqflow.metrics.quantiles import Z, interpolate
+
+AUXILIARY_STD, AUXILIARY_ROWS = 3.0, 5000
+GRID = np.sinh(np.linspace(-2.7, 2.7, 41))
+"""Where a mixture's CDF is taken to find its quantiles, in its STDs from its mean."""
+
+
+class Network(Learner):
+    """Its settings are the `recipes` to choose among, the share of rows that it `stops_on`, its
+    `draws`, and whether it trains on `auxiliary` noise.
+    """
+
+    def fit(self, sample: Sample) -> None:
+        y = torch.tensor(sample.y)
+        if not self.classes:
+            warp = self.settings["warp"] = Warp(*map(float, Warp.fit(sample.y)))
+            y = torch.tensor(warp.apply(sample.y), dtype=torch.float32)
+        x, y = torch.from_numpy(sample.x).to(sample.device), y.to(sample.device)
+        stops = sample.places < min(self.settings["stops_on"], sample.places.max())
+        # Only the first rows are scored, and in a sorted file they may all be of one class.
+        rng = np.random.default_rng(sample.seed)
+        held, train = rng.permutation(np.flatnonzero(stops)), np.flatnonzero(~stops)
+        auxiliary = None
+        if self.settings["auxiliary"]:
+            noise = rng.standard_normal((AUXILIARY_ROWS, x.shape[1]), np.float32)
+            auxiliary = AUXILIARY_STD * torch.from_numpy(noise)
+        validation = Batch(x[held], y[held]) if len(held) else None
+        data = TrainingData(Batch(x[train], y[train]), validation, auxiliary)
+
+        recipes = [Recipe(**each) for each in self.settings["recipes"][: None if len(held) else 1]]
+        checkpoints: list[Checkpoint | None] = [None] * len(recipes)
+        if sample.checkpoint:
+            path, identity = sample.checkpoint
+            checkpoints = [Checkpoint(Path(f"{path}{i}"), identity) for i in range(len(recipes))]
+        task = "classification" if self.classes else "regression"
+        shape = Shape(task=task, inputs=x.shape[1], classes=self.classes)
+        with torch.enable_grad():
+            fitted = fit_best(recipes, shape, data, sample.seed, checkpoints)
+        for checkpoint in filter(None, checkpoints):
+            checkpoint.path.unlink(missing_ok=True)
+        self.keep(fitted, sample.seed)
+
+    def keep(self, fitted: Fitted, seed: int) -> None:
+        self.state = {name: t.numpy() for name, t in portable(fitted.model.state_dict()).items()}
+        self.settings |= {
+            "recipes": [fitted.recipe.model_dump(mode="json")],
+            "shape": fitted.model.shape.model_dump(),
+            "seed": seed,
+            "warning": sampling_warning(fitted.history),
+        }
+
+    @property
+    def warning(self) -> str | None:
+        return self.settings["warning"]
+
+    @cached_property
+    def model(self) -> Model:
+        model = build(Recipe(**self.settings["recipes"][0]), Shape(**self.settings["shape"]))
+        model.load_state_dict({name: torch.tensor(values) for name, values in self.state.items()})
+        return model.double()
+
+    def predict(self, x: np.ndarray) -> Arrays:
+        inputs, draws = torch.from_numpy(x).double(), self.settings["draws"]
+        if self.classes:
+            return predict_for_use(self.model, inputs, None, draws, self.settings["seed"])
+        parts = list(map(self._mixture, inputs.split(max(1, ROWS_TIMES_SHARED_DRAWS // draws))))
+        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        if warp := self.settings.get("warp"):
+            return {"quantiles": Warp(*warp).undo(found["quantiles"]), "doubt": found["doubt"]}
+        return found
+
+    @torch.no_grad()
+    def _mixture(self, x: torch.Tensor) -> Arrays:
+        """The quantiles and moments of the Gaussians that the same draws give each row."""
+        assert isinstance(self.model.likelihood, Gaussian)
+        noise = Noise(derive_seed(self.settings["seed"], 0), x.device, x.dtype, True)
+        means, stds = self.model.likelihood.moments(
+            self.model.draw(x, self.settings["draws"], noise)
+        )
+        mean, std = means.mean(0).numpy(), means.numpy().std(0)
+        noise_std = stds.square().mean(0).sqrt().numpy()
+        total = np.hypot(std, noise_std)
+        grid = mean[:, None] + total[:, None] * GRID
+        cdf = torch.special.ndtr((torch.from_numpy(grid) - means[..., None]) / stds[..., None])
+        scores = ndtri(cdf.mean(0).numpy().clip(1e-14, 1 - 1e-14)) + 1e-9 * GRID
+        return {
+            "quantiles": interpolate(Z[None], scores, grid),
+            "doubt": (std / total) ** 2,
+            "mean": mean,
+            "std": std,
+            "noise_std": noise_std,
+        }

@@ -1,0 +1,133 @@
+"""Extremely randomised trees (Geurts et al. 2006), whose leaves keep their rows' targets.
+
+A row's distribution is the mean of its leaves' histograms: over classes, or over narrow bins of
+the target, which makes it a quantile regression forest (Meinshausen 2006).
+"""
+
+import numpy as np
+from scipy import sparse
+
+from uqflow.learning.learner import Arrays, Learner, Sample, class_summaries
+from uqflow.learning.targets import Warp
+from uqflow.metrics import quantiles
+from uqflow.metrics.temperature import fit_temperature
+
+TREES, TRIAL_TREES, GROVES = 120, 20, 5
+"""The spread between groves, which are equal parts of the forest, is its doubt."""
+LEAF_SIZES = (16, 6, 2)
+MIN_FEATURES, BINS, MAX_ROWS_PER_TREE, ROWS_AT_ONCE = 4, 200, 10_000, 2000
+
+
+class Forest(Learner):
+    def fit(self, sample: Sample) -> None:
+        x, y = sample.x, sample.y
+        best_loss, leaf_size, temperature = np.inf, LEAF_SIZES[0], 1.0
+        truth = np.concatenate([y[held] for _, held in sample.inner_splits()])
+        for size in LEAF_SIZES:
+            parts = []
+            for train, held in sample.inner_splits():
+                self._grow(x[train], y[train], TRIAL_TREES, size, sample.seed)
+                parts.append(self.predict(x[held])["log_probs" if self.classes else "quantiles"])
+            loss, trial_temperature = self._score(np.concatenate(parts), truth)
+            if loss >= best_loss:
+                break
+            best_loss, leaf_size, temperature = loss, size, trial_temperature
+        self._grow(x, y, TREES, leaf_size, sample.seed)
+        self.state["temperature"] = np.array([temperature])
+
+    def _score(self, predicted: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+        if not self.classes:
+            return quantiles.crps(predicted, y).mean(), 1.0
+        temperature = float(np.clip(fit_temperature(np.exp(predicted), y), 0.25, 4))
+        log_probs = class_summaries(predicted[None] / temperature)["log_probs"]
+        return -log_probs[np.arange(len(y)), y].mean(), temperature
+
+    def _grow(self, x: np.ndarray, y: np.ndarray, trees: int, leaf_size: int, seed: int) -> None:
+        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+        values: np.ndarray
+        if self.classes:
+            kind, t, bins, values = (
+                ExtraTreesClassifier,
+                y,
+                y,
+                np.bincount(y, None, self.classes) + 1,
+            )
+        else:
+            kind, t = ExtraTreesRegressor, Warp.fit(y).apply(y)
+            edges = np.unique(np.quantile(y, np.linspace(0, 1, BINS), method="lower"))
+            bins = np.unique(np.searchsorted(edges, y), return_inverse=True)[1]
+            values = np.bincount(bins, y) / np.bincount(bins)
+        tried = max(min(x.shape[1], MIN_FEATURES), x.shape[1] // 2)
+        forest = kind(trees, min_samples_leaf=leaf_size, max_features=tried, random_state=seed)
+        if len(y) > MAX_ROWS_PER_TREE:
+            forest.set_params(bootstrap=True, max_samples=MAX_ROWS_PER_TREE)
+        grown = [each.tree_ for each in forest.fit(x, t).estimators_]
+        roots = np.cumsum([0, *(tree.node_count for tree in grown)])
+        samples = list(zip(grown, roots, forest.estimators_samples_, strict=False))
+        leaves = np.concatenate([tree.apply(x[rows]) + root for tree, root, rows in samples])
+        cells = leaves, np.concatenate([bins[rows] for _, _, rows in samples])
+        histogram = sparse.csr_array(
+            (1 / np.bincount(leaves)[leaves], cells), (roots[-1], len(values))
+        )
+        children = [
+            np.c_[tree.children_left, tree.children_right] + root for tree, root, _ in samples
+        ]
+        self.state = {
+            "roots": roots[:-1],
+            "feature": np.concatenate([tree.feature for tree in grown]).astype(np.int32),
+            "threshold": np.concatenate([tree.threshold for tree in grown]),
+            "children": np.concatenate(children).astype(np.int32),
+            "shares": histogram.data.astype(np.float32),
+            "bins": histogram.indices.astype(np.int32),
+            "starts": histogram.indptr.astype(np.int32),
+            "values": values.astype(float),
+            "temperature": np.ones(1),
+        }
+
+    def predict(self, x: np.ndarray) -> Arrays:
+        state = self.state
+        histogram = sparse.csr_array(
+            (state["shares"].astype(float), state["bins"], state["starts"]),
+            (len(state["feature"]), len(state["values"])),
+        )
+        parts = [
+            self._summarize(_leaves(state, x[start : start + ROWS_AT_ONCE]), histogram)
+            for start in range(0, len(x), ROWS_AT_ONCE)
+        ]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _summarize(self, leaves: np.ndarray, histogram: sparse.csr_array) -> Arrays:
+        values, per_grove = self.state["values"], leaves.shape[1] // GROVES
+        starts = np.arange(0, leaves.size + 1, per_grove)
+        visits = sparse.csr_array(
+            (np.full(leaves.size, 1 / per_grove), leaves.ravel(), starts),
+            (len(starts) - 1, histogram.shape[0]),
+        )
+        groves = (visits @ histogram).toarray().reshape(len(leaves), GROVES, -1).swapaxes(0, 1)
+        shares = groves.mean(0)
+        if self.classes:
+            # No class is impossible just because a row's leaves lack it.
+            prior = values / values.sum() / (values.sum() ** 0.5 * GROVES)
+            logits = np.log(groves + prior) / self.state["temperature"]
+            pooled = class_summaries(np.log(shares + prior)[None] / self.state["temperature"])
+            return class_summaries(logits) | {"log_probs": pooled["log_probs"]}
+        below = shares.cumsum(1)
+        found = np.column_stack([(below[:, :-1] < level).sum(1) for level in quantiles.LEVELS])
+        variance = np.sum(shares * (values - (shares @ values)[:, None]) ** 2, 1)
+        # The trees of a grove are independent, so one tree varies that many times more.
+        between = per_grove * (groves @ values).var(0)
+        doubt = np.minimum(between / np.maximum(variance, np.finfo(float).tiny), 1)
+        return {"quantiles": values[found], "doubt": doubt}
+
+
+def _leaves(state: Arrays, x: np.ndarray) -> np.ndarray:
+    """(rows, trees). scikit-learn's own trees could be saved only by pickle."""
+    trees = len(state["roots"])
+    nodes = np.tile(state["roots"], len(x))
+    moving = np.arange(len(nodes))
+    while len(moving := moving[state["feature"][nodes[moving]] >= 0]):
+        here = nodes[moving]
+        goes_right = x[moving // trees, state["feature"][here]] > state["threshold"][here]
+        nodes[moving] = state["children"][here, goes_right.astype(np.int8)]
+    return nodes.reshape(len(x), trees)
