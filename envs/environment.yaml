@@ -7,7 +7,6 @@ dependencies:
       - annotated-types==0.8.0
       - arviz-stats==0.8.0
       - certifi==2026.10.19.post1
-      - chardet==7.8.0
       - charset-normalizer==3.5.3
       - click==8.5.1
       - cloudpickle==3.1.3

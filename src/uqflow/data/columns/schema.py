@@ -43,8 +43,7 @@ class Schema(Frozen):
     has_header: bool = True
     images: bool = False
     pixel_range: tuple[float, float] | None = None  # what became 0 and 1; None for 8-bit images
-    # A model stored without this field learnt its labels from a reader that never chose these two.
-    reading: Precedent = Precedent(never_guessed=("cp1250", "cp1254"))
+    reading: Precedent = Precedent()
 
     @property
     def features(self) -> list[Column]:

@@ -9,11 +9,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import chardet
-
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
+from uqflow.data.reading.decoding import detect_encoding
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
@@ -27,30 +26,14 @@ _STILL_JOINED = re.compile(r"[\t;|,]|^[-+\d.e]+(\s+[-+\d.e]+)+$")
 # Lines that are no part of the table: Excel's separator hint and Markdown's code fence.
 _HINT = re.compile(r'"?sep=(.)"?[\r\n]*')
 _FENCE = re.compile(r"```\w*\s*")
-_UNICODE = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "utf-32-le",
-    "utf-32-be",
-]
-# What spreadsheets write. Each rarer candidate is one more wrong guess on a few accents.
-_WINDOWS = [f"cp{page}" for page in (1252, 1250, 1251, 1253, 1254, 1255, 1256, 874, 932, 949)]
 _FOREIGN = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
-_CHINESE = ["gb18030", "big5hkscs"]
 
 
 def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
     content = path.read_bytes()
     known = precedent.encoding if precedent else None
-    barred = precedent.never_guessed if precedent else ()
-    legacy = [known] if known else [each for each in _WINDOWS + _CHINESE if each not in barred]
     try:
-        encoding = reading.encoding or _encoding_of(content, legacy)
+        encoding = reading.encoding or detect_encoding(content, known)
         text = content.decode(encoding).removeprefix("\ufeff")
     except UqflowError:
         raise
@@ -73,29 +56,15 @@ def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Tabl
     if separator:
         table.notes.insert(0, f"Columns are separated by {_SEPARATORS[separator]}.")
     encoding = codecs.lookup(encoding).name
-    if encoding not in _UNICODE:
+    if not encoding.startswith(("utf-", "ascii")):
         table.reading = table.reading.model_copy(update={"encoding": encoding})
         if not (reading.encoding or known):
             words = dict.fromkeys(each[0] for each in islice(_FOREIGN.finditer(text), 1000))
             table.warnings.append(
                 f"The text is not UTF-8, and was guessed to be {encoding}. If {listed(words, 3)} "
-                "looks wrong, pass --encoding, such as cp1252 for Western European languages."
+                "looks wrong, pass --encoding, such as cp1250 for Central European languages."
             )
     return table
-
-
-def _encoding_of(content: bytes, legacy: list[str]) -> str:
-    guess = chardet.detect(
-        content,
-        max_bytes=len(content) + 1,
-        include_encodings=_UNICODE + legacy,
-        no_match_encoding=legacy[0],
-    )
-    if guess["encoding"] is None:
-        raise UqflowError(
-            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass --encoding."
-        )
-    return guess["encoding"]
 
 
 def _lines(text: str) -> Iterator[str]:
