@@ -17,14 +17,14 @@ import torch
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.settings import Synthetic
 from uqflow.data.synthetic import CIRCLES_BOX, CIRCLES_REACH, HELD_OUT, build_synthetic
-from uqflow.learning.catalog import BUILT_IN
 from uqflow.learning.prediction import predict
-from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
+from uqflow.learning.recipe import Recipe, Shape
 from uqflow.learning.training.fit import fit
 from uqflow.learning.training.noise import CPU
 from uqflow.learning.training.session import Batch, TrainingData, inputs, labelled
 from uqflow.metrics import ood_auroc
 from uqflow.predictor import defaults
+from uqflow.predictor.candidates import NetworkSettings, candidate_for
 
 METHOD = "hybrid_gp"
 REQUIRED = 0.99
@@ -66,20 +66,8 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Dataset]] = {
 
 
 def recipe(rows: int) -> Recipe:
-    steps = defaults.default_training(rows, None)["steps"]
-    return Recipe(
-        method=METHOD,
-        implementation=BUILT_IN[METHOD].model,
-        options=defaults.default_options(METHOD, rows, steps),
-        network=Network(hidden=defaults.HIDDEN),
-        training=Training(
-            steps=steps,
-            batch_size=defaults.BATCH_SIZE,
-            learning_rate=defaults.LEARNING_RATE,
-            patience=defaults.PATIENCE,
-        ),
-        observation=Observation(),
-    )
+    candidate = candidate_for(METHOD, "classification", 2, rows, NetworkSettings())
+    return Recipe(**candidate.settings["recipes"][0])
 
 
 def score(data: Dataset, scale: float, seed: int) -> tuple[float, float]:

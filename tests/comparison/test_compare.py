@@ -317,6 +317,25 @@ def test_a_default_comparison_races_the_networks_and_keeps_the_callers_labels(
     assert len(uqflow.load(tmp_path / "o/models/mcd").predict(frame)) == 300
 
 
+@pytest.mark.parametrize("role", ["group", "time"])
+def test_groups_and_times_are_respected_and_the_model_learns_from_every_training_row(
+    role, tmp_path
+):
+    frame = measurements(120).assign(unit=np.arange(120) // 6)
+    out = tmp_path / "out"
+    found = uqflow.compare(
+        frame, "y", methods=["linear", "boosting", "blend"], out=out, **{role: "unit"}
+    )
+    splits = pd.read_csv(out / "splits.csv").join(frame)
+    assert splits.groupby("unit")[["split", "fold"]].nunique().max(axis=None) == 1
+    assert found.models["linear"].predictor_.members["linear"][0].rows == 108
+    if role == "time":
+        assert set(splits.unit[splits.split == "test"]) == {18, 19}
+        assert [each.rows for each in found.models["boosting"].predictor_.members["boosting"]] == [
+            108
+        ]
+
+
 def test_noise_draws_a_warning_and_a_wild_cell_is_named():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["a", "b", "y"])
     frame.loc[4, "y"] = 99999

@@ -167,6 +167,12 @@ def test_a_class_of_one_row_and_a_tiny_table_are_fitted():
         np.testing.assert_allclose(probs.sum(1), 1)
 
 
+def test_a_fold_whose_targets_are_all_alike_is_fitted():
+    x, y = line(60)[0], np.r_[np.zeros(58), 1, 2]
+    options = {"folds": 2, "members": ["linear", "forest", "boosting", "gp"]}
+    assert UQRegressor("blend", options=options).fit(x, y).predict_quantiles(x, [0.5]).mean() < 0.1
+
+
 def test_groups_keep_a_model_from_being_calibrated_on_what_it_has_memorised():
     rng = np.random.default_rng(0)
     groups = np.arange(300) % 30

@@ -67,7 +67,7 @@ def findings(test: Arrays, guessed: Arrays, target: str) -> dict[str, str]:
     answers["How sure are these figures?"] = (
         f"The ranges in brackets are {LEVEL:.0%} intervals. No test row was used to fit or choose."
         if count >= FEW_UNITS
-        else "Not very: the test rows, or their groups, are too few to give a range."
+        else "These figures are rough: the test rows, or their groups, are too few to give ranges."
     )
     return answers
 

@@ -54,7 +54,9 @@ class Outputs:
         advice, warnings = verdict(ranked)
         table = leaderboard.printed(self.rows, self.facts.task, self.contest)
         tests = (standing.seeds[0]["test"] for standing in (ranked[0], ranked[-1]))
-        summaries = {BLEND: glossary.METHODS[BLEND]} | {n: e.summary for n, e in entrants.items()}
+        summaries = {BLEND: glossary.about(BLEND, BLEND)[1]} | {
+            n: e.summary for n, e in entrants.items()
+        }
         headings = " ".join(table.headings)
         return {
             "format": FORMAT,

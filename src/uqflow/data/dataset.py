@@ -31,7 +31,7 @@ class Dataset:
     arrays: Mapping[str, np.ndarray]
     """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures.
 
-    A user's table adds its `preprocessing`, and in `units/<split>` each row's number or group.
+    A user's table has instead its `preprocessing`, `rows/<split>` and training rows' `folds`.
     """
 
     @property

@@ -6,7 +6,7 @@ import torch
 
 from uqflow.core.seeds import derive_seed
 from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Predictions, save_predictions
-from uqflow.learning.prediction import predict, predict_for_use
+from uqflow.learning.prediction import predict
 from uqflow.learning.store import load_model
 from uqflow.learning.training.checkpoint import under
 from uqflow.learning.training.device import claim_process, move
@@ -22,8 +22,6 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> 
     def summarize(split: str) -> dict[str, np.ndarray]:
         x = inputs(data, split, device)
         y = torch.from_numpy(data.y(split)).to(device) if data.has_targets(split) else None
-        if spec["for_use"]:
-            return predict_for_use(fitted.model, x, y, spec["draws"], spec["seed"])
         seed = derive_seed(spec["seed"], split)
         # The same draws at every grid point give smooth curves and maps.
         return predict(fitted.model, x, y, spec["draws"], seed, shared_noise=split == GRID)

@@ -58,6 +58,8 @@ class Method:
     """Past this many rows times outputs, `compare` runs it only if it is named."""
     brief_options: dict[str, Any] = field(default_factory=dict)
     """Options under which eight steps are quick and use every part of it, for probes and tests."""
+    summary: str = "Your own network method."
+    """What it is, in a sentence for a newcomer. A comparison's report shows it."""
 
 
 WeightDecay = Annotated[
@@ -238,14 +240,24 @@ BUILT_IN = {
         table_options=lambda budget: {"m_steps": max(20, budget.steps // 100), "warmup": 300},
         brief_options=BRIEF_EM,
         max_table_size=MAX_SAMPLED_TABLE,
+        summary="A network whose last layer is sampled by MCMC (HybridBNN).",
     ),
-    "vi": Method("uqflow.methods.vi:MeanField", ViOptions, "VI", "#332288", "<", tune=KL_WEIGHTS),
+    "vi": Method(
+        "uqflow.methods.vi:MeanField",
+        ViOptions,
+        "VI",
+        "#332288",
+        "<",
+        summary="A network with an independent Gaussian for each weight.",
+        tune=KL_WEIGHTS,
+    ),
     "mcd": Method(
         "uqflow.methods.mcd:MonteCarloDropout",
         McdOptions,
         "MC dropout",
         "#009E73",
         "^",
+        summary="A network that drops units at random when it predicts (MC dropout).",
         tune={"dropout": (0.05, 0.01, 0.2)},
     ),
     "ensemble": Method(
@@ -254,6 +266,7 @@ BUILT_IN = {
         "Ensemble",
         "#E69F00",
         "v",
+        summary="Five plain networks, averaged.",
         # Steps of 1% of the range suit images. On a table they blur a steep function.
         table_options={"adversarial": 0},
         tune=_weight_decays,
@@ -264,6 +277,7 @@ BUILT_IN = {
         "CDN",
         "#D55E00",
         "o",
+        summary="A network whose weights are drawn anew for each row (compound density network).",
         # With one sample, the ML objective cannot learn a spread.
         table_options={"samples": 3, "hyper_hidden": 16},
         tune={"kl_weight": (1e-4, 1e-5, 1e-3)},
@@ -275,6 +289,7 @@ BUILT_IN = {
         "VMG",
         "#0072B2",
         "s",
+        summary="A network with correlated Gaussian weights.",
         tune=KL_WEIGHTS,
         one_noise_level=True,  # Its large start saturates a variance output.
     ),
@@ -284,6 +299,7 @@ BUILT_IN = {
         "MNF",
         "#56B4E9",
         "D",
+        summary="A network whose weights follow a learned, flexible distribution.",
         table_options={"flow_steps": 1},
         tune=KL_WEIGHTS,
     ),
@@ -293,18 +309,27 @@ BUILT_IN = {
         "Noisy K-FAC",
         "#CC79A7",
         "P",
+        summary="A network whose weights' uncertainty follows the loss's curvature.",
         # Gamma(6, 6) would keep the noise above a fifth of the target's STD on 300 rows.
         table_options={"precision_prior": 0},
         brief_options={"factor_interval": 2, "inverse_interval": 3},
         tune=KL_WEIGHTS,
     ),
-    "dpn": Method("uqflow.methods.dpn:PriorNetwork", DpnOptions, "DPN", "#000000", "X"),
+    "dpn": Method(
+        "uqflow.methods.dpn:PriorNetwork",
+        DpnOptions,
+        "DPN",
+        "#000000",
+        "X",
+        summary="A network that is trained to be unsure on unusual rows (Dirichlet prior network).",
+    ),
     "map": Method(
         "uqflow.methods.map:MaximumAPosteriori",
         MapOptions,
         "MAP",
         "#888888",
         ".",
+        summary="One plain network, with no doubt about its own weights.",
         tune=_weight_decays,
     ),
     "laplace": Method(
@@ -313,10 +338,17 @@ BUILT_IN = {
         "Laplace",
         "#999933",
         ">",
+        summary="A plain network with a Gaussian fitted to its last layer afterwards.",
         tune=_weight_decays,
     ),
     "swag": Method(
-        "uqflow.methods.swag:Swag", SwagOptions, "SWAG", "#44AA99", "h", tune=_weight_decays
+        "uqflow.methods.swag:Swag",
+        SwagOptions,
+        "SWAG",
+        "#44AA99",
+        "h",
+        summary="A network with a Gaussian fitted to the weights that training passed through.",
+        tune=_weight_decays,
     ),
     "sngp": Method(
         "uqflow.methods.sngp:SpectralNormalizedGp",
@@ -324,6 +356,7 @@ BUILT_IN = {
         "SNGP",
         "#117733",
         "d",
+        summary="A network that ends in an approximate Gaussian process.",
         tune={"length_scale": (2, 1, 4)},
     ),
     "hybrid_gp": Method(
@@ -332,6 +365,7 @@ BUILT_IN = {
         "Hybrid GP",
         "#661100",
         "*",
+        summary="HybridBNN under a last layer that knows how far a row is from the data.",
         # A Gaussian process fits before any step is taken, so it gets an eighth of them.
         table_options=lambda budget: {
             "m_steps": max(20, budget.steps // 8 // 5),
@@ -350,6 +384,8 @@ class TableMethod(NamedTuple):
 
     learner: str
     """Its subclass of `Learner`, as module:Class."""
+    label: str
+    summary: str
     refits: bool = True
     """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
     max_rows: int | None = None
@@ -358,12 +394,32 @@ class TableMethod(NamedTuple):
 
 
 FOR_TABLES = {
-    "linear": TableMethod("uqflow.methods.linear:Linear"),
-    "forest": TableMethod("uqflow.methods.forest:Forest"),
-    "boosting": TableMethod("uqflow.methods.boosting:Boosting", refits=False),
-    "gp": TableMethod("uqflow.methods.gp:GaussianProcess", max_rows=4000),
+    "linear": TableMethod(
+        "uqflow.methods.linear:Linear",
+        "Linear",
+        "A weighted sum of the columns: ridge or logistic regression.",
+    ),
+    "forest": TableMethod(
+        "uqflow.methods.forest:Forest", "Forest", "An average of many randomised decision trees."
+    ),
+    "boosting": TableMethod(
+        "uqflow.methods.boosting:Boosting",
+        "Boosting",
+        "Decision trees that each correct the last (LightGBM).",
+        refits=False,
+    ),
+    "gp": TableMethod(
+        "uqflow.methods.gp:GaussianProcess",
+        "GP",
+        "A Gaussian process: a smooth curve through the rows, strong on small tables.",
+        max_rows=4000,
+    ),
     "tabular_net": TableMethod(
-        "uqflow.methods.tabular_net:TabularNet", refits=False, takes_steps=True
+        "uqflow.methods.tabular_net:TabularNet",
+        "Tabular net",
+        "A few neural networks that are made for tables, averaged.",
+        refits=False,
+        takes_steps=True,
     ),
 }
 

@@ -27,12 +27,12 @@ class Warp(NamedTuple):
 
     @classmethod
     def plain(cls, y: np.ndarray) -> Self:
-        return cls(0, 0, y.mean(), y.std() or 1, 0)
+        return cls(0, 0, y.mean(), y.std() if np.ptp(y) else 1, 0)
 
     @classmethod
     def fit(cls, y: np.ndarray) -> Self:
         """The one that leaves the least skew."""
-        if abs(skew := _skew(y)) < MILD_SKEW:
+        if np.ptp(y) <= 1e-9 * np.abs(y).max() or abs(skew := _skew(y)) < MILD_SKEW:
             return cls.plain(y)
         side = np.sign(skew)
         edge = y.min() if side > 0 else y.max()

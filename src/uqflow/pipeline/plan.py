@@ -187,14 +187,11 @@ class Plan:
 
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
-        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
         settings = {"draws": variant.draws, "device": self.prediction_device(variant)}
-        return self._model_spec("predict", variant, seed, for_use=for_use, **settings)
+        return self._model_spec("predict", variant, seed, **settings)
 
     def prediction_device(self, variant: Variant) -> str:
-        """A table's intervals are calibrated on the very draws that a CPU will make in use."""
-        for_use = isinstance(self.experiments[variant.experiment].dataset, Tabular)
-        return "cpu" if for_use else device_for(self.config, "predictions")
+        return device_for(self.config, "predictions")
 
     def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         variant = self.variants[variant_id]

@@ -126,7 +126,7 @@ def _estimator(method: Any, task: Task) -> Candidate:
 def _network(method: str, task: Task, outputs: int, rows: int, given: NetworkSettings) -> Candidate:
     record = record_of(method)
     if task not in record.options.tasks:
-        raise UqflowError(f"{method} does not do {task}. Choose another method.")
+        raise UqflowError(f"{method} does not do {task}.")
     with explained(Network):
         network = Network(hidden=given.hidden)
     rates = {"batch_size": given.batch_size, "learning_rate": given.learning_rate}

@@ -88,7 +88,7 @@ class Predictor:
         return (
             f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
             f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
-            "their sets or intervals may be too narrow."
+            "sets or intervals may be too narrow there."
         )
 
     def notes(self) -> dict[str, Any]:
