@@ -9,6 +9,7 @@ import torch
 
 from cdn_explicit import ExplicitCompoundDensityNetwork
 from harness import Comparison, Work, race, rate
+from uqflow.learning.contract import Model
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Network, Observation, Training
 from uqflow.learning.training.adam import Adam
@@ -48,7 +49,7 @@ def stepper(
     return lambda: optimizer.apply(chain.loss(session.batch(next(steps)), weight).gradients)
 
 
-def predictor(model: CompoundDensityNetwork, place: Place, rows: int) -> Work:
+def predictor(model: Model, place: Place, rows: int) -> Work:
     return lambda: predict(model, images(place).train.x[:rows], None, DRAWS, seed=0)
 
 

@@ -23,7 +23,7 @@ def ours(method: str, shape: Shape, data: TrainingData, steps: int, **options: f
     recipe = Recipe(
         method=method,
         implementation=BUILT_IN[method].model,
-        options={"weight_decay": DECAY, **options},
+        options=options,
         network=Network(hidden=(HIDDEN,)),
         training=Training(steps=steps, batch_size=BATCH),
         observation=Observation(),
@@ -68,13 +68,23 @@ def measure() -> Iterator[Comparison]:
             (
                 f"Ensemble of {MEMBERS}, {IMAGES.inputs}-{HIDDEN}-{IMAGES.classes}, batch {BATCH}",
                 ENSEMBLE_STEPS,
-                ours("ensemble", IMAGES, digits, ENSEMBLE_STEPS, members=MEMBERS, adversarial=0),
+                ours(
+                    "ensemble",
+                    IMAGES,
+                    digits,
+                    ENSEMBLE_STEPS,
+                    members=MEMBERS,
+                    adversarial=0,
+                    weight_decay=DECAY,
+                ),
                 partial(plain_ensemble, digits),
             ),
             (
                 "MC dropout on the cubic toy",
                 TOY_STEPS,
-                ours("mcd", TOY, toy, TOY_STEPS, dropout=DROPOUT, samples=SAMPLES),
+                ours(
+                    "mcd", TOY, toy, TOY_STEPS, dropout=DROPOUT, samples=SAMPLES, weight_decay=DECAY
+                ),
                 partial(plain_toy, toy),
             ),
         ):
