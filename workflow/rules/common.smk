@@ -74,6 +74,15 @@ def lift_default_rate_limit():
         workflow.scheduler.job_rate_limiter = None
 
 
+# Snakemake does not limit a resource that the user names no amount of. One machine is therefore
+# taken to have one GPU. The scope keeps that from limiting a cluster.
+if plan.config.gpus and "gpu" not in workflow.global_resources:
+    workflow.register_resource("gpu", 1)
+
+    resource_scopes:
+        gpu="local",
+
+
 onstart:
     lift_default_rate_limit()
     claim_results(Path(layout.root))

@@ -1,12 +1,3 @@
-# Snakemake does not limit a resource that the user names no amount of. One machine is therefore
-# taken to have one GPU. The scope keeps that from limiting a cluster.
-if plan.config.gpus and "gpu" not in workflow.global_resources:
-    workflow.register_resource("gpu", 1)
-
-    resource_scopes:
-        gpu="local",
-
-
 rule train_model:
     """Fit one method with one seed. A killed job resumes from its checkpoint."""
     input:

@@ -10,7 +10,7 @@ from typing import Any
 
 from uqflow.data.image_sets.sources import SOURCES
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RESULTS_DEPEND_ON = ("Snakefile", "config", "envs", "src", "workflow")
 
 
