@@ -79,7 +79,9 @@ def report_suite(rows: Frame, folder: Path) -> None:
         print(scores.assign(best=best, ratio=ratios).to_string(float_format="{:.5g}".format))
         print(f"Over the best peer: geometric mean {gmean(ratios):.3f}, worst {ratios.max():.3f}")
     if {"blend", "catboost"} <= {*seconds.index}:
-        print(f"CPU time over CatBoost's: {seconds.blend / seconds.catboost:.2f}")
+        both = rows.pivot(index="table", columns="model", values="seconds")[["blend", "catboost"]]
+        ours, theirs = both.dropna().sum()
+        print(f"CPU time over CatBoost's, on {len(both.dropna())} tables: {ours / theirs:.2f}")
 
 
 def uci(folder: Path, models: list[str]) -> Iterator[Row]:
@@ -127,7 +129,7 @@ def cost_of(rows: int) -> str:
 
 
 def growth() -> None:
-    for rows in (12_500, 25_000, 100_000):
+    for rows in (12_500, 100_000):
         with ProcessPoolExecutor(1) as fresh:
             print(fresh.submit(cost_of, rows).result(), flush=True)
 
