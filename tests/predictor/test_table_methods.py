@@ -184,6 +184,6 @@ def test_groups_keep_a_model_from_being_calibrated_on_what_it_has_memorised():
 
 
 def test_unconverged_chains_draw_a_warning():
-    options = {"draws": 10, "warmup": 5, "round_warmup": 5, "m_steps": 2}
+    options = {"draws": 10, "warmup": 5, "round_warmup": 5, "m_steps": 2, "thinning": 1}
     with pytest.warns(UserWarning, match="hybrid: The chains have not converged"):
         UQRegressor("hybrid", hidden=(4,), steps=4, options=options).fit(*line(40))

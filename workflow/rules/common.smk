@@ -8,7 +8,7 @@ def job_command(files):
     # Snakemake's memory, which the shell began as a copy of, in the job's peak.
     return (
         "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} {params.python:q} -P -S "
-        f"{{params.starter:q}} {{params.spec:q}} {{log:q}} root={{params.root:q}} {files} && exit"
+        f"{{params.starter:q}} {{params.spec:q}} {{log:q}} root={layout.root} {files} && exit"
     )
 
 
@@ -25,7 +25,6 @@ def job(make_spec):
         "python": PYTHON,
         "checkout": CHECKOUT,
         "starter": Path(forks.__file__),
-        "root": Path(layout.root),
     }
 
 

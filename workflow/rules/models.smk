@@ -2,7 +2,7 @@ rule train_model:
     """Fit one method with one seed. A killed job resumes from its checkpoint."""
     input:
         dataset=dataset_of_model,
-        tuned=lambda wildcards: plan.tuned(*wildcards),
+        tuned=signed(lambda wildcards: plan.tuned(*wildcards)),
     output:
         model=layout.model("{variant}", "{seed}"),
         weights=layout.weights("{variant}", "{seed}"),

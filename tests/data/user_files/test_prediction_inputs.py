@@ -131,11 +131,12 @@ def fit(rows=slice(None), **columns):
 
 
 def test_numbers_use_the_training_rows_alone():
-    encoder, found = fit(slice(3), gappy=[1, 3, None, 12], flat=[5, 5, 5, 1e90])
+    encoder, found = fit(slice(3), gappy=[1, 3, None, 1e9], flat=[5, 5, 5, 1e90])
     assert encoder.width == 3
     inputs = encoder.transform(found.features)
     assert inputs.dtype == np.float32
-    assert inputs.tolist() == [[-1, 0, 0], [1, 0, 0], [0, 1, 0], [10, 0, 1e3]]
+    # A far value is clipped, and a column that was constant in training is ignored.
+    assert inputs.tolist() == [[-1, 0, 0], [1, 0, 0], [0, 1, 0], [1e3, 0, 0]]
 
 
 def test_a_column_that_is_empty_in_the_training_rows():
