@@ -1,7 +1,3 @@
-def exhibits_of_kind(kind):
-    return one_of(name for name, each in EXHIBITS.items() if each.kind == kind)
-
-
 rule make_figure:
     """Draw a figure, and write the numbers that it plots."""
     input:

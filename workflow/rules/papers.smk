@@ -18,6 +18,10 @@ def shipped_config(name):
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
+def exhibits_of_kind(kind):
+    return one_of(name for name, each in EXHIBITS.items() if each.kind == kind)
+
+
 def lambda_choice(experiment):
     return checkpoints.adopt_lambda.get(experiment=experiment).output.choice
 
