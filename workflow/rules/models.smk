@@ -31,37 +31,48 @@ use rule train_model as train_model_on_gpu with:
         runtime=growing(60),
 
 
-rule choose_lambda:
-    """Pick the CDN's lambda by validation accuracy."""
-    input:
-        scores=lambda wildcards: plan.lambda_scores(wildcards.experiment).values(),
-    output:
-        choice=layout.lambda_choice("{experiment}"),
-    log:
-        layout.log("lambda/{experiment}"),
-    localrule: True
-    conda:
-        "../../envs/environment.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(200),
-        runtime=growing(5),
-    params:
-        **job(plan.choose_lambda),
-    shell:
-        job_command("choice={output.choice:q}")
+# Snakemake plans the whole run again after a checkpoint, which only `use_best_lambda` needs.
+# A rule cannot be turned into one, so it stands here twice.
+if plan.config.use_best_lambda:
 
+    checkpoint choose_lambda:
+        """Pick the CDN's lambda by validation accuracy."""
+        input:
+            scores=lambda wildcards: plan.lambda_scores(wildcards.experiment).values(),
+        output:
+            choice=layout.lambda_choice("{experiment}"),
+        log:
+            layout.log("lambda/{experiment}"),
+        localrule: True
+        conda:
+            "../../envs/environment.yaml"
+        threads: 1
+        resources:
+            mem_mb=growing(200),
+            runtime=growing(5),
+        params:
+            **job(plan.choose_lambda),
+        shell:
+            job_command("choice={output.choice:q}")
 
-checkpoint adopt_lambda:
-    """Snakemake plans the whole run again after this, so only `use_best_lambda` asks for it."""
-    input:
-        choice=layout.lambda_choice("{experiment}"),
-    output:
-        choice=layout.lambda_choice("adopted/{experiment}"),
-    log:
-        layout.log("lambda/adopted/{experiment}"),
-    localrule: True
-    conda:
-        "../../envs/environment.yaml"
-    shell:
-        "cp {input.choice:q} {output.choice:q} 2> {log:q}"
+else:
+
+    rule choose_lambda:
+        """Pick the CDN's lambda by validation accuracy."""
+        input:
+            scores=lambda wildcards: plan.lambda_scores(wildcards.experiment).values(),
+        output:
+            choice=layout.lambda_choice("{experiment}"),
+        log:
+            layout.log("lambda/{experiment}"),
+        localrule: True
+        conda:
+            "../../envs/environment.yaml"
+        threads: 1
+        resources:
+            mem_mb=growing(200),
+            runtime=growing(5),
+        params:
+            **job(plan.choose_lambda),
+        shell:
+            job_command("choice={output.choice:q}")

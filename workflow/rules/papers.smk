@@ -23,7 +23,7 @@ def exhibits_of_kind(kind):
 
 
 def lambda_choice(experiment):
-    return checkpoints.adopt_lambda.get(experiment=experiment).output.choice
+    return checkpoints.choose_lambda.get(experiment=experiment).output.choice
 
 
 default_config = shipped_config("config")
