@@ -20,7 +20,7 @@ CONFIG = only(
 def test_switching_to_the_best_lambda_rebuilds_a_finished_table(tmp_path):
     checkout = Checkout.create(tmp_path, CONFIG)
     table = checkout.results / "tables/cdn_table1.csv"
-    checkout.run("cdn_table1", "cdn_lambda", "--cores", "2")
+    checkout.run("cdn_table1", "--cores", "2")
     configured = table.read_text()
     checkout.run("cdn_table1", "--cores", "2", "--config", "use_best_lambda=true")
     assert json.loads((checkout.results / "lambda/cdn_mnist.json").read_text())["best"] == 0.5

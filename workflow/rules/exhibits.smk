@@ -106,6 +106,7 @@ rule claims:
     input:
         layout.claims,
         layout.provenance,
+        results.winners_in_use(results.experiments()),
 
 
 for target_name in EXHIBITS:

@@ -60,7 +60,17 @@ class PaperPlan(ResultsPlan):
             is_figure = EXHIBITS[name].kind == "figure"
             files += self.layout.figure(name) if is_figure else self.layout.table(name)
             files.append(self.layout.part(self._is_beyond(name)).provenance)
+            files += self.winners_in_use(EXHIBITS[name].experiments)
         return list(dict.fromkeys(files))
+
+    def winners_in_use(self, experiments: Collection[str]) -> list[str]:
+        """A target asks for these itself. Snakemake would not make one just to find that a
+        finished table should have used it."""
+        used = (name for name in experiments if name in self.plan.experiments)
+        swept = (
+            name for name in used if self.plan.config.use_best_lambda and self.plan.swept(name)
+        )
+        return list(map(self.layout.lambda_choice, swept))
 
     def of_paper(self, prefix: str) -> list[str]:
         return self.outputs(
