@@ -1,5 +1,6 @@
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,8 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     facts = source.facts
     shape = Shape(task=facts.task, inputs=data.train.x.shape[1], classes=facts.classes)
 
-    tuned = [read_json(path)["recipe"] for path in spec["tuned"]]
-    recipes = tuned or spec["recipes"]
+    tuned = read_json(spec["tuned"][0]) if spec["tuned"] else None
+    recipes = [tuned["recipe"]] if tuned else spec["recipes"]
     inputs_and_settings = json.dumps([spec, recipes, sha256(dataset), device.type], sort_keys=True)
     identity = hashlib.sha256(inputs_and_settings.encode()).hexdigest()
     # Snakemake deletes a failed job's outputs, so checkpoints are not declared as such.
@@ -35,6 +36,8 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
         for index in range(len(recipes))
     ]
     fitted = fit_best([Recipe(**r) for r in recipes], shape, data, spec["seed"], checkpoints)
+    if tuned:
+        fitted = replace(fitted, candidates=tuned["candidates"])
     save_model(fitted, model.parent)
     for checkpoint in checkpoints:
         checkpoint.path.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """The settings of a model: its network, its training, and the attacks on it."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -50,6 +51,14 @@ class Recipe(Settings):
     network: Network
     training: Training
     observation: Observation
+
+
+def differences(recipes: Sequence[Recipe]) -> list[dict[str, Any]]:
+    """For each recipe, the settings in which they are not all alike, as `options.dropout`."""
+    dumps = [each.model_dump(mode="json", exclude={"method", "implementation"}) for each in recipes]
+    flat = [{f"{p}.{k}": v for p, part in dump.items() for k, v in part.items()} for dump in dumps]
+    varied = [key for key in flat[0] if any(each[key] != flat[0][key] for each in flat)]
+    return [{key: each[key] for key in varied} for each in flat]
 
 
 class Attacks(Settings):

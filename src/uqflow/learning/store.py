@@ -27,6 +27,7 @@ def save_model(fitted: Fitted, folder: Path) -> None:
         "shape": fitted.model.shape.model_dump(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         "history": fitted.history,
+        "candidates": fitted.candidates,
     }
     write_json(folder / DESCRIPTION, description)
 
@@ -47,7 +48,8 @@ def load_model(folder: Path) -> Fitted:
         recipe = Recipe(**description["recipe"])
         model = build(recipe, Shape(**description["shape"]))
         model.load_state_dict(under("model", tensors))
-        return Fitted(model, recipe, description["history"], under("snapshots", tensors))
+        snapshots, candidates = under("snapshots", tensors), description.get("candidates", ())
+        return Fitted(model, recipe, description["history"], snapshots, candidates)
     except UqflowError:
         raise
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:

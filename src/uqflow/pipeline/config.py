@@ -1,5 +1,8 @@
 """The config's one model. The JSON schema in workflow/schemas/ is generated from it."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -49,6 +52,33 @@ class Changes(Settings):
     options: dict[str, Any] = Field({}, description="The method's own settings")
     training: dict[str, Any] = Field({}, description="Changes to the experiment's `training`")
     observation: dict[str, Any] = Field({}, description="Changes to the experiment's `observation`")
+    network: dict[str, Any] = Field({}, description="Changes to the experiment's `network`")
+
+
+Axes = dict[str, Annotated[tuple[Any, ...], Field(min_length=1)] | None]
+MAX_CANDIDATES = 100
+"""One job tries them all, and its command line must hold them."""
+
+
+class Grid(Settings):
+    """An entry's settings, with a list in place of each value to sweep. `null` sweeps none."""
+
+    options: Axes = Field({})
+    training: Axes = Field({})
+    observation: Axes = Field({})
+    network: Axes = Field({})
+
+    def axes(self) -> dict[tuple[str, str], tuple[Any, ...]]:
+        return {(part, key): each for part, axes in self for key, each in axes.items() if each}
+
+    def points(self) -> Iterator[Changes]:
+        """Every combination. Without any list there is one, which changes nothing."""
+        axes = self.axes()
+        for values in product(*axes.values()):
+            parts: dict[str, dict[str, Any]] = defaultdict(dict)
+            for (part, key), value in zip(axes, values, strict=True):
+                parts[part][key] = value
+            yield Changes(**parts)
 
 
 class MethodEntry(Changes, Seeded):
@@ -57,6 +87,9 @@ class MethodEntry(Changes, Seeded):
     label: str | None = Field(None, description="The name in figures and tables")
     groups: tuple[Group, ...] = Field(
         ("comparison", "attacks"), description="Which figures and tables show this entry"
+    )
+    grid: Grid | None = Field(
+        None, description="Seed 0 tries every combination; all seeds take the best"
     )
     alternatives: tuple[Changes, ...] = Field(
         (), description="Further settings that seed 0 tries; all seeds take the best"

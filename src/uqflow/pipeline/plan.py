@@ -30,7 +30,7 @@ JOBS_THAT_TAKE_RECORDS = (
 """Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
 
 TUNING_SEED = 0
-"""It tries the alternatives and the lambda sweep, whichever seeds are run."""
+"""It tries the grids, the alternatives and the lambda sweep, whichever seeds are run."""
 
 Spec = dict[str, Any]
 

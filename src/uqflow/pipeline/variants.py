@@ -1,5 +1,6 @@
 """From the config's method entries to the models that can be trained."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,8 +9,8 @@ from uqflow.core.settings import explained
 from uqflow.data.settings import Images
 from uqflow.learning.catalog import Method, known_methods, record_of
 from uqflow.learning.options import MethodOptions
-from uqflow.learning.recipe import Observation, Recipe, Training
-from uqflow.pipeline.config import Changes, Config, Experiment, MethodEntry
+from uqflow.learning.recipe import Network, Observation, Recipe, Training
+from uqflow.pipeline.config import MAX_CANDIDATES, Changes, Config, Experiment, Grid, MethodEntry
 
 LAMBDA = "kl_weight"
 
@@ -27,6 +28,7 @@ class Variant:
     modules: tuple[str, ...]
     """Those that its jobs import by name."""
     alternatives: tuple[Recipe, ...] = ()
+    """The other candidates of its `grid` and `alternatives`."""
 
     @property
     def id(self) -> str:
@@ -58,7 +60,7 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
                 f"not exist. {suggest(name, experiment.methods.keys() - {name})}"
             )
     variants = {
-        name: _with_alternatives(config, experiment_name, name, entry)
+        name: _with_candidates(config, experiment_name, name, entry)
         for name, entry in experiment.methods.items()
         if entry.enabled and (name in config.only or not config.only)
     }
@@ -70,20 +72,34 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
             if name in variants and LAMBDA not in variants[name].recipe.options:
                 raise UqflowError(f"{place} names {name!r}, which has no option {LAMBDA}.")
             if name in variants and variants[name].alternatives:
-                raise UqflowError(f"{place} names {name!r}, which has alternatives. Keep one.")
+                raise UqflowError(
+                    f"{place} names {name!r}, which has a grid or alternatives. Keep one."
+                )
     return variants
 
 
-def _with_alternatives(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
+def _with_candidates(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
+    """The grid's points, or else the entry's own settings, and then its alternatives."""
+    place = ("experiments", experiment, "methods", name)
+
     def changed(changes: Changes) -> Variant:
         parts = {part: getattr(entry, part) | values for part, values in changes}
         return _resolve(config, experiment, name, entry.model_copy(update=parts))
 
-    variant = _resolve(config, experiment, name, entry)
-    others = list(map(changed, entry.alternatives))
-    modules = dict.fromkeys(module for each in (variant, *others) for module in each.modules)
-    recipes = tuple(other.recipe for other in others)
-    return replace(variant, alternatives=recipes, modules=tuple(modules))
+    grid = entry.grid or Grid()
+    if (size := math.prod(map(len, grid.axes().values()))) > MAX_CANDIDATES:
+        raise UqflowError(
+            f"{'.'.join(place)}.grid has {size:,} combinations, and the limit is "
+            f"{MAX_CANDIDATES}. List fewer values, or divide them among several entries."
+        )
+    points = list(map(changed, grid.points()))
+    recipes = [point.recipe for point in points]
+    if any(recipe in recipes[:index] for index, recipe in enumerate(recipes)):
+        raise UqflowError(f"{'.'.join(place)}.grid holds the same settings twice. Remove one.")
+    first, *others = candidates = [*points, *map(changed, entry.alternatives)]
+    modules = dict.fromkeys(module for each in candidates for module in each.modules)
+    alternatives = tuple(other.recipe for other in others)
+    return replace(first, entry=entry, alternatives=alternatives, modules=tuple(modules))
 
 
 def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry) -> Variant:
@@ -102,17 +118,19 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
         training = Training(**experiment.training.model_dump() | entry.training)
     with explained(Observation, *place, "observation"):
         observation = Observation(**experiment.observation.model_dump() | entry.observation)
+    with explained(Network, *place, "network"):
+        network = Network(**experiment.network.model_dump() | entry.network)
     if reason := _misfit(experiment, options_type, observation):
         raise UqflowError(f"{'.'.join(place)}: {method} {reason}.")
 
     if (offered := device_for(config, method)) == "cuda":
         options = options.held_to_gpu()
-    options = options.placed(experiment.network, experiment.dataset.outputs, offered != "cpu")
+    options = options.placed(network, experiment.dataset.outputs, offered != "cpu")
     recipe = Recipe(
         method=method,
         implementation=implementation,
         options=options.model_dump(mode="json"),
-        network=experiment.network,
+        network=network,
         training=training,
         observation=observation,
     )

@@ -3,7 +3,8 @@
 import logging
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from torch import Tensor
 
@@ -11,7 +12,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.lazy import resolve
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
-from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.recipe import Recipe, Shape, differences
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import move
 from uqflow.learning.training.noise import seeded
@@ -26,6 +27,9 @@ class Fitted:
     history: list[dict[str, float]]
     snapshots: dict[str, Tensor]
     """Earlier states of the model, under keys of the form `<step>/<tensor>`."""
+    candidates: Sequence[dict[str, Any]] = ()
+    """If it was the best of several: their `settings`, `validation_nll` and which was `chosen`.
+    One that diverged has None for its NLL."""
 
 
 def build(recipe: Recipe, shape: Shape, seed: int = 0) -> Model:
@@ -70,19 +74,28 @@ def fit_best(
     if len(recipes) == 1:
         return fit(recipes[0], shape, data, seed, checkpoints[0])
     assert data.validation
-    best, best_nll = None, math.inf
+    best, nlls = None, [math.inf] * len(recipes)
     failure = Diverged(recipes[0].training.steps, "the validation NLL")
-    for number, (recipe, checkpoint) in enumerate(zip(recipes, checkpoints, strict=True), 1):
+    for index, (recipe, checkpoint) in enumerate(zip(recipes, checkpoints, strict=True)):
         try:
             fitted = fit(recipe, shape, data, seed, checkpoint)
         except Diverged as error:
-            logger.info("Settings %d of %d: %s", number, len(recipes), error)
+            logger.info("Settings %d of %d: %s", index + 1, len(recipes), error)
             failure = error
             continue
         nll = validation_nll(fitted.model, data.validation, seed)
-        logger.info("Settings %d of %d: validation NLL %.4g", number, len(recipes), nll)
-        if nll < best_nll:
-            best, best_nll = fitted, nll
+        logger.info("Settings %d of %d: validation NLL %.4g", index + 1, len(recipes), nll)
+        if nll < min(nlls):
+            best = fitted
+        nlls[index] = nll
     if best is None:
         raise failure
-    return best
+    candidates = [
+        {
+            "settings": settings,
+            "validation_nll": nll if nll < math.inf else None,
+            "chosen": index == nlls.index(min(nlls)),
+        }
+        for index, (settings, nll) in enumerate(zip(differences(recipes), nlls, strict=True))
+    ]
+    return replace(best, candidates=candidates)
