@@ -31,6 +31,8 @@ class Network(Learner):
     `draws`, and whether it trains on `auxiliary` noise.
     """
 
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def fit(self, sample: Sample) -> None:
         y = torch.tensor(sample.y)
         if not self.classes:
@@ -55,8 +57,7 @@ class Network(Learner):
             checkpoints = [Checkpoint(Path(f"{path}{i}"), identity) for i in range(len(recipes))]
         task = "classification" if self.classes else "regression"
         shape = Shape(task=task, inputs=x.shape[1], classes=self.classes)
-        with torch.enable_grad():
-            fitted = fit_best(recipes, shape, data, sample.seed, checkpoints)
+        fitted = fit_best(recipes, shape, data, sample.seed, checkpoints)
         for checkpoint in filter(None, checkpoints):
             checkpoint.path.unlink(missing_ok=True)
         self.keep(fitted, sample.seed)
@@ -75,6 +76,7 @@ class Network(Learner):
         return self.settings["warning"]
 
     @cached_property
+    @torch.inference_mode(False)
     def model(self) -> Model:
         model = build(Recipe(**self.settings["recipes"][0]), Shape(**self.settings["shape"]))
         model.load_state_dict({name: torch.tensor(values) for name, values in self.state.items()})

@@ -42,7 +42,7 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def build(self) -> None:
-        """Create parameters and buffers. torch's global generator is seeded for this call."""
+        """Create parameters and buffers. torch's random functions are seeded for this call."""
 
     @abstractmethod
     def fit(self, session: "Session") -> None:

@@ -13,7 +13,7 @@ from uqflow.learning.catalog import DpnOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import Linear, mlp
 from uqflow.learning.training.loop import minimize
-from uqflow.learning.training.noise import Noise, seeded
+from uqflow.learning.training.noise import Noise, OwnGenerators
 from uqflow.learning.training.session import Batch, Session
 
 MAX_LOG_ALPHA = 30.0
@@ -53,7 +53,7 @@ class PriorNetwork(Model):
         seed, parts = int(noise.integers(2**31, 1)), []
         # A rejection sampler's noise can be shared only by starting it anew for each row.
         for part in alpha.split(1, 1) if noise.shared_by_rows else [alpha]:
-            with seeded(seed, x.device):
+            with OwnGenerators(seed):
                 parts.append(Gamma(part + 1, 1.0, validate_args=False).rsample())
         larger = torch.cat(parts, 1)
         # Gamma(alpha) = Gamma(alpha + 1) U^(1 / alpha), which cannot underflow in log space.

@@ -32,14 +32,15 @@ Weights = dict[str, Tensor]
 
 
 class TabularNet(Learner):
+    @torch.inference_mode(False)
+    @torch.enable_grad()
     def fit(self, sample: Sample) -> None:
         self.state = _scaling(sample.x)
         y = torch.tensor(sample.y)
         if not self.classes:
             warp = Warp.fit(sample.y)
             self.state["warp"], y = np.array(warp), torch.tensor(warp.apply(sample.y)).float()
-        with torch.enable_grad():
-            weights = self._train(self._inputs(sample.x).float(), y, sample)
+        weights = self._train(self._inputs(sample.x).float(), y, sample)
         self.state |= {f"net/{name}": values.numpy() for name, values in weights.items()}
 
     def predict(self, x: np.ndarray) -> Arrays:
@@ -135,9 +136,11 @@ class TabularNet(Learner):
         return best
 
 
-_LEVELS = torch.special.ndtr(torch.tensor(KNOTS).float())
-_EMPHASIS = torch.tensor(np.exp(KNOTS**2 / 8)).float()
-"""The pinball loss of an outer quantile is small, and would otherwise be neglected."""
+# The first fit imports this module, in whatever mode its caller is in.
+with torch.inference_mode(False):
+    _LEVELS = torch.special.ndtr(torch.tensor(KNOTS).float())
+    _EMPHASIS = torch.tensor(np.exp(KNOTS**2 / 8)).float()
+    """The pinball loss of an outer quantile is small, and would otherwise be neglected."""
 
 
 def _scaling(x: np.ndarray) -> Arrays:

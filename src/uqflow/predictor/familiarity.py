@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.schema import Frozen
 from uqflow.metrics.conformal import rank
 
@@ -25,7 +26,7 @@ class Familiarity(Frozen):
 
         sample = train[np.random.default_rng(0).permutation(len(train))[:MAX_ROWS]].astype(float)
         count = max(1, min(MAX_CENTRES, len(sample) // ROWS_PER_CENTRE))
-        with warnings.catch_warnings():
+        with one_blas_thread(), warnings.catch_warnings():
             # Repeated rows may leave fewer clusters than were asked for, which does no harm.
             warnings.simplefilter("ignore", ConvergenceWarning)
             centres = KMeans(count, random_state=0).fit(sample).cluster_centers_.round(6)
@@ -40,4 +41,6 @@ class Familiarity(Frozen):
 def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
     from sklearn.metrics import pairwise_distances_argmin_min
 
-    return pairwise_distances_argmin_min(x.astype(float), centres)[1]
+    # scikit-learn limits BLAS here by itself, and in threads may leave it so.
+    with one_blas_thread():
+        return pairwise_distances_argmin_min(x.astype(float), centres)[1]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from uqflow.core.seeds import derive_seed
+from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.splits import NEVER_HELD_OUT, Labels
 from uqflow.learning.learner import Arrays, Sample
@@ -88,7 +88,7 @@ def fit_fold(
     x = rows.features.iloc[train] if learner.reads_columns else rows.x[train]
     seed = derive_seed(seed, fold)
     # NumPy's threads and torch's would spin against each other, many times slower than one.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         learner.fit(Sample(x, y, labels.places(seed), seed, device, checkpoint))
         member = Member(learner, present.tolist(), len(train))
         if not len(held):

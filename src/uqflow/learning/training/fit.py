@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from uqflow.core.errors import UqflowError
@@ -15,7 +16,7 @@ from uqflow.learning.contract import Model
 from uqflow.learning.recipe import Recipe, Shape, differences
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import move
-from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.noise import OwnGenerators
 from uqflow.learning.training.session import Diverged, Session, TrainingData
 from uqflow.learning.training.stopping import validation_nll
 
@@ -32,13 +33,14 @@ class Fitted:
     One that diverged has None for its NLL."""
 
 
+@torch.inference_mode(False)
 def build(recipe: Recipe, shape: Shape, seed: int = 0) -> Model:
     """An untrained model. It starts on the CPU, so its first weights are alike on any device."""
     method = resolve(recipe.implementation)
     if not (isinstance(method, type) and issubclass(method, Model)):
         raise UqflowError(f"{recipe.implementation} must be a subclass of uqflow's Model.")
     options = method.Options.for_task(shape.task, recipe.options)
-    with seeded(derive_seed(seed, "start")):
+    with OwnGenerators(derive_seed(seed, "start")):
         return method(shape, recipe.network, recipe.observation, options)
 
 

@@ -1,13 +1,16 @@
 """The source of a model's randomness, passed as an argument."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 CPU = torch.device("cpu")
 MANY = 16_000
@@ -78,12 +81,51 @@ class Noise:
         return 1 if self.shared_by_rows else count
 
 
+_seeding = threading.RLock()
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
-    """Seed torch's global generators for code that takes none, and restore them afterwards."""
+    """Seed torch's global generators, and restore them afterwards. Threads take turns.
+
+    For what `OwnGenerators` does not suit: dropout, and the many small operations of Pyro.
+    """
     gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus):
+    with _seeding, torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
         if gpus:
             torch.cuda.manual_seed(seed)
         yield
+
+
+DRAWING = frozenset(
+    {
+        *("rand", "randn", "randint", "randperm", "rand_like", "randn_like", "randint_like"),
+        *("normal", "bernoulli", "binomial", "multinomial", "poisson"),
+        *("uniform_", "normal_", "bernoulli_", "random_", "exponential_", "geometric_"),
+        *("cauchy_", "log_normal_", "_standard_gamma", "_sample_dirichlet"),
+    }
+)
+"""torch's functions that take a `generator`. Those of `nn.init` always name theirs."""
+
+
+class OwnGenerators(TorchFunctionMode):
+    """Hands seeded generators to code that names none, such as a layer's constructor.
+
+    They draw what the global ones would under this seed, and leave those to other threads.
+    """
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.generator_on = cache(lambda device: Noise(seed, device).generator)
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        draws = "generator" in kwargs or getattr(function, "__name__", None) in DRAWING
+        if draws and kwargs.get("generator") is None:
+            devices = (each.device for each in (*args, *kwargs.values()) if torch.is_tensor(each))
+            device = torch.device(kwargs.get("device") or next(devices, CPU))
+            kwargs = kwargs | {"generator": self.generator_on(device)}
+        return function(*args, **kwargs)
