@@ -24,12 +24,20 @@ def shape(task="classification"):
     return Shape(task=task, inputs=INPUTS, classes=CLASSES if task == "classification" else 0)
 
 
-def recipe(method, options=None, hidden=(4,), activation="tanh", variance="learned", **training):
+def recipe(
+    method,
+    options=None,
+    hidden=(4,),
+    activation="tanh",
+    variance="learned",
+    module=None,
+    **training,
+):
     return Recipe(
         method=method,
         implementation=BUILT_IN[method].model if method in BUILT_IN else method,
         options=options or {},
-        network=Network(hidden=hidden, activation=activation),
+        network=Network(module=module, hidden=hidden, activation=activation),
         training=Training(**{"batch_size": 32, "learning_rate": 0.02} | training),
         observation=Observation(variance=variance),
     )

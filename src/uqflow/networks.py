@@ -1,4 +1,4 @@
-"""Networks for HybridBNN's `module` option."""
+"""Networks for `network.module`."""
 
 from torch import Tensor, nn
 from torch.nn import functional

@@ -18,12 +18,12 @@ from methods.test_contract import Killed, Killing
 from tiny_models import examples, fingerprint, recipe, shape, training_data
 from uqflow import UQClassifier, load
 from uqflow.core.errors import UqflowError
+from uqflow.learning import user_network
 from uqflow.learning.recipe import Observation, Shape
 from uqflow.learning.sampling.chain import effective_sizes
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise, seeded
 from uqflow.learning.training.session import Batch, TrainingData
-from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid import HybridOptions
 
 BRIEF = {"m_steps": 2, "draws": 10, "warmup": 2, "round_warmup": 2, "max_tree_depth": 1}
@@ -291,5 +291,5 @@ def test_a_final_layer_with_two_names_is_bypassed_under_both():
             return self.whole(x)
 
     network, x = Aliased(), examples(rows=2).x
-    features = hybrid_network.without_layer(network, hybrid_network.final_linear(network, 3))
+    features = user_network.without_layer(network, user_network.final_linear(network, 3))
     torch.testing.assert_close(features(x), network.body(x))

@@ -86,7 +86,8 @@ class Network(Learner):
         inputs, draws = torch.from_numpy(x).double(), self.settings["draws"]
         if self.classes:
             return predict_for_use(self.model, inputs, None, draws, self.settings["seed"])
-        parts = list(map(self._mixture, inputs.split(max(1, ROWS_TIMES_SHARED_DRAWS // draws))))
+        size = self.model.rows_at_once(max(1, ROWS_TIMES_SHARED_DRAWS // draws))
+        parts = list(map(self._mixture, inputs.split(size)))
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if warp := self.settings.get("warp"):
             return {"quantiles": Warp(*warp).undo(found["quantiles"]), "doubt": found["doubt"]}

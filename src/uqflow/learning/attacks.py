@@ -37,8 +37,8 @@ class Attacker:
 
         `attack` is `fgsm`, `pgd`, `authors`, or `authors<n>` for the n-sample attack.
         """
-        parts = []
-        for images, labels in zip(x.split(BATCH), y.split(BATCH), strict=True):
+        parts, size = [], self.model.rows_at_once(BATCH)
+        for images, labels in zip(x.split(size), y.split(size), strict=True):
             if attack.startswith("authors"):
                 passes = int(attack.removeprefix("authors") or 1)
                 parts.append(self._under_authors(images, passes))

@@ -77,7 +77,7 @@ class HybridOptions(EmOptions):
     )
 
     def basis_size(self, network: Network) -> int | None:
-        return None if self.module or self.stochastic else network.hidden[-1] + 1
+        return None if self.module or network.module or self.stochastic else network.hidden[-1] + 1
 
 
 class ViOptions(MethodOptions):
@@ -88,12 +88,16 @@ class ViOptions(MethodOptions):
 
 
 class McdOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
+
     dropout: float = Field(0.1, gt=0, lt=1, description="Probability of dropping a unit")
     weight_decay: WeightDecay = None
     samples: Samples = 1
 
 
 class EnsembleOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
+
     members: Count = 5
     weight_decay: NonNegative = Field(1e-4, description="Adam's L2 weight")
     adversarial: NonNegative = Field(
@@ -154,16 +158,21 @@ class KfacOptions(MethodOptions):
 class DpnOptions(MethodOptions):
     tasks: ClassVar[tuple[Task, ...]] = ("classification",)
     needs_auxiliary: ClassVar[bool] = True
+    takes_module: ClassVar[bool] = True
 
     concentration: Positive = Field(1000.0, description="Sum of the target's alphas")
     smoothing: float = Field(0.01, gt=0, lt=0.5, description="Target share of each wrong class")
 
 
 class MapOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
+
     weight_decay: WeightDecay = None
 
 
 class LaplaceOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
+
     weight_decay: WeightDecay = None
     prior_precision: Positive | None = Field(
         None, description="tau; unset, it maximises the marginal likelihood"
@@ -174,6 +183,8 @@ class LaplaceOptions(MethodOptions):
 
 
 class SwagOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
+
     weight_decay: WeightDecay = None
     step_size: Positive = Field(
         1.0, description="SGD's rate times the sharpness; 2 (1 + momentum) or more is unstable"
@@ -193,6 +204,7 @@ class SwagOptions(MethodOptions):
 
 
 class SngpOptions(MethodOptions):
+    takes_module: ClassVar[bool] = True
     regression_defaults: ClassVar[dict[str, Any]] = {"amplitude": 1.0}
 
     spectral_bound: Positive = Field(0.95, description="c")

@@ -14,6 +14,9 @@ from uqflow.learning.training.noise import Noise
 if TYPE_CHECKING:
     from uqflow.learning.training.session import Session
 
+MODULE_INPUTS_AT_ONCE = 200_000
+"""Rows times inputs. A convolutional network holds hundreds of activations for each input."""
+
 
 class Model(nn.Module, ABC):
     """A network under a likelihood, with a distribution over its outputs.
@@ -39,6 +42,12 @@ class Model(nn.Module, ABC):
         self.widths = (shape.inputs, *network.hidden, self.likelihood.outputs)
         self.activation = nn.ReLU() if network.activation == "relu" else nn.Tanh()
         self.build()
+
+    def rows_at_once(self, usual: int) -> int:
+        """How many rows one pass may take, where a perceptron would take `usual`."""
+        if not self.network.module:
+            return usual
+        return max(1, min(usual, MODULE_INPUTS_AT_ONCE // self.shape.inputs))
 
     @abstractmethod
     def build(self) -> None:

@@ -1,22 +1,22 @@
 """The options that `hybrid` and `hybrid_gp` share. It imports no torch."""
 
-import re
 from abc import abstractmethod
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from uqflow.core.settings import Count, Index, Positive
 from uqflow.learning.options import MethodOptions
-from uqflow.learning.recipe import Network
+from uqflow.learning.recipe import ModuleName, Network
 
 
 class EmOptions(MethodOptions):
     input_dependent_noise: ClassVar[bool] = False
+    takes_module: ClassVar[bool] = True
     gpu_weights: ClassVar[int] = 5000
     """`auto` prefers Pyro on a GPU from this many stochastic weights on."""
 
-    module: str | None = Field(None, description="A torch.nn.Module's class, as module:Class")
+    module: ModuleName = Field(None, description="Replaces the experiment's `network.module`")
     engine: Literal["auto", "compiled", "pyro", "exact"] = Field(
         "auto", description="The E-step's sampler; `exact` is the closed form for Gaussian noise"
     )
@@ -39,16 +39,6 @@ class EmOptions(MethodOptions):
     m_steps: Count = Field(20, description="Adam steps of each M-step")
     max_rounds: Count | None = Field(None, description="Ends EM before the steps are spent")
     snapshot_rounds: tuple[Index, ...] = Field((), description="Rounds to evaluate as well")
-
-    @field_validator("module", mode="before")
-    @classmethod
-    def _names_a_class(cls, module: Any) -> Any:
-        if module is None or (isinstance(module, str) and re.fullmatch(r"\w[\w.]*:\w+", module)):
-            return module
-        raise ValueError(
-            "name the module's class, as in 'my_networks:Net' or '__main__:Net', so that a saved "
-            "model can build it again. To use an instance, wrap it in a class"
-        )
 
     def modules(self) -> tuple[str, ...]:
         return (self.module.partition(":")[0],) if self.module else ()

@@ -93,6 +93,16 @@ def mlp(
     return nn.Sequential(*layers[:-1])
 
 
+def named_mlp(widths: Sequence[int], activation: nn.Module) -> nn.Sequential:
+    """Linear layers called hidden1, hidden2, ... and output."""
+    network = nn.Sequential()
+    for number, (inputs, width) in enumerate(pairwise(widths[:-1]), 1):
+        network.add_module(f"hidden{number}", nn.Linear(inputs, width))
+        network.add_module(f"activation{number}", activation)
+    network.add_module("output", nn.Linear(widths[-2], widths[-1]))
+    return network
+
+
 def run_stacked(x: Tensor, weights: Sequence[Tensor], activation: nn.Module) -> Tensor:
     """Run one batch through a stack of networks with weights (stack, inputs + 1, outputs)."""
     h = x

@@ -14,6 +14,8 @@ class MethodOptions(Settings):
     """Whether the method can give a regression's noise variance as a second output."""
     needs_auxiliary: ClassVar[bool] = False
     """Whether the method trains on out-of-distribution inputs."""
+    takes_module: ClassVar[bool] = False
+    """Whether the method builds `network.module` itself. Any other becomes that module's head."""
 
     @classmethod
     def for_task(cls, task: Task, given: dict[str, Any]) -> Self:

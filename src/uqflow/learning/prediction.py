@@ -77,6 +77,7 @@ def predict(
             f"+-{model.input_limit:g}. Scale the inputs as the training data were scaled."
         )
     size = max(1, (ROWS_TIMES_SHARED_DRAWS if shared_noise else ROWS_TIMES_DRAWS) // draws)
+    size = model.rows_at_once(size)
     summaries: dict[str, Tensor] = {}
     for start in track(range(0, len(x), size), "batch"):
         rows = slice(start, start + size)

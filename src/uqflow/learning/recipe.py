@@ -1,16 +1,50 @@
 """The settings of a model: its network, its training, and the attacks on it."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from uqflow.core.settings import Count, Index, Positive, Settings, Task
 
 
+def _names_a_class(module: Any) -> Any:
+    if module is None or (isinstance(module, str) and re.fullmatch(r"\w[\w.]*:\w+", module)):
+        return module
+    raise ValueError(
+        "name the module's class, as in 'my_networks:Net' or '__main__:Net', so that a saved "
+        "model can build it again. To use an instance, wrap it in a class"
+    )
+
+
+ModuleName = Annotated[str | None, BeforeValidator(_names_a_class)]
+
+
 class Network(Settings):
-    hidden: tuple[Count, ...] = Field((100,), min_length=1, description="Hidden layers' widths")
+    module: ModuleName = Field(None, description="A torch.nn.Module's class, as module:Class")
+    hidden: tuple[Count, ...] = Field(
+        (100,), description="Hidden layers' widths. With a `module`, a head's, and none by default"
+    )
     activation: Literal["relu", "tanh"] = "relu"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _heads_have_one_layer(cls, given: Any) -> Any:
+        has_module = isinstance(given, dict) and given.get("module")
+        return {"hidden": ()} | given if has_module else given
+
+    @field_validator("hidden")
+    @classmethod
+    def _has_a_layer(cls, hidden: tuple[int, ...], info: ValidationInfo) -> tuple[int, ...]:
+        # A module that is absent from the data has been refused already.
+        if not hidden and info.data.get("module", "refused") is None:
+            raise ValueError("give at least 1 item, as in [100]")
+        return hidden
+
+    def modules(self) -> tuple[str, ...]:
+        """Python modules whose code a result depends on."""
+        return (self.module.partition(":")[0],) if self.module else ()
 
 
 class Training(Settings):

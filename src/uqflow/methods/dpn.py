@@ -15,6 +15,7 @@ from uqflow.learning.layers import Linear, mlp
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise, OwnGenerators
 from uqflow.learning.training.session import Batch, Session
+from uqflow.learning.user_network import build_network
 
 MAX_LOG_ALPHA = 30.0
 """Past this, lgamma's rounding error swamps the KL even in double precision."""
@@ -42,7 +43,10 @@ class PriorNetwork(Model):
                 f"dpn's smoothing of {self.options.smoothing} leaves the true class no lead among "
                 f"{self.shape.classes} classes. Set it below {1 / self.shape.classes:.3g}."
             )
-        self.logits = mlp(self.widths, self.activation, Linear)
+        if module := self.network.module:
+            self.logits = build_network(module, self.shape, self.widths[-1])
+        else:
+            self.logits = mlp(self.widths, self.activation, Linear)
 
     def exact_log_probs(self, x: Tensor) -> Tensor:
         return self.logits(x).double().log_softmax(-1)

@@ -4,6 +4,7 @@ Each member has its own start and its own order of batches. With adversarial tra
 NLL(x) + NLL(x + eps sign(dNLL/dx)).
 """
 
+import logging
 from itertools import pairwise
 
 import torch
@@ -16,18 +17,34 @@ from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
+from uqflow.learning.user_network import build_network
+
+logger = logging.getLogger(__name__)
 
 
 class DeepEnsemble(Model):
     Options = EnsembleOptions
 
     def build(self) -> None:
+        if module := self.network.module:
+            self._build_members(module)
+            return
         starts = [linear_start(*widths, self.options.members) for widths in pairwise(self.widths)]
         self.weights = nn.ParameterList(start[:, :-1].contiguous() for start in starts)
         self.biases = nn.ParameterList(start[:, -1:].contiguous() for start in starts)
 
+    def _build_members(self, module: str) -> None:
+        count, outputs = self.options.members, self.widths[-1]
+        members = [build_network(module, self.shape, outputs) for _ in range(count)]
+        self.members = nn.ModuleList(members)
+        if count > 1 and all(map(torch.equal, members[0].parameters(), members[1].parameters())):
+            logger.warning("%s always starts alike, so members differ only by batch order", module)
+
     def forward(self, x: Tensor) -> Tensor:
         """Each member's outputs, on one batch or on its own: (members, batch, inputs)."""
+        if self.network.module:
+            batches = zip(self.members, x.expand(len(self.members), -1, -1), strict=True)
+            return torch.stack([member(batch) for member, batch in batches])
         h = x
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             h = affine(self.activation(h) if depth else h, weight, bias)

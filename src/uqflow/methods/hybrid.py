@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from uqflow.core.errors import UqflowError
+from uqflow.learning import user_network
 from uqflow.learning.catalog import HybridOptions
-from uqflow.learning.layers import mlp, with_bias
+from uqflow.learning.layers import mlp, named_mlp, with_bias
 from uqflow.learning.training.session import Batch, Diverged, Session
-from uqflow.methods import hybrid_network
 from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm, Sampled
 
 MAX_FIRST_FEATURE = 1000.0
@@ -28,35 +28,35 @@ START_SPREAD = 0.1
 class HybridBnn(MonteCarloEm):
     Options = HybridOptions
     features: nn.Module
-    chosen: hybrid_network.ChosenWeights | None
+    chosen: user_network.ChosenWeights | None
     """None where the output layer alone is stochastic."""
 
     def build(self) -> None:
         options = self.options
         *body, outputs = self.widths
         self.chosen, self.has_bias = None, True
-        if options.module:
-            self._choose(hybrid_network.build_network(options.module, body[0], outputs))
+        if self.module:
+            self._choose(user_network.build_network(self.module, self.shape, outputs))
         elif options.stochastic:
-            self._choose(hybrid_network.named_mlp(self.widths, self.activation))
+            self._choose(named_mlp(self.widths, self.activation))
         else:
             self.features = nn.Sequential(mlp(body, self.activation), self.activation)
             self.reserve_posterior(body[-1] + 1, outputs)
 
     def _choose(self, network: nn.Module) -> None:
         patterns = self.options.stochastic
-        names = hybrid_network.matching_parameters(network, patterns) if patterns else None
-        if (last := hybrid_network.final_linear(network, self.shape.inputs)) is not None:
+        names = user_network.matching_parameters(network, patterns) if patterns else None
+        if (last := user_network.final_linear(network, self.shape.inputs)) is not None:
             layer = network.get_submodule(last)
             assert isinstance(layer, nn.Linear)
             if names in (None, [name for name, _ in layer.named_parameters(last)]):
-                self.features = hybrid_network.without_layer(network, last)
+                self.features = user_network.without_layer(network, last)
                 self.has_bias = layer.bias is not None
                 self.reserve_posterior(layer.in_features + self.has_bias, layer.out_features)
                 return
         if names is None:
             raise UqflowError(
-                f"{self.options.module} does not end in a plain Linear layer. "
+                f"{self.module} does not end in a plain Linear layer. "
                 "Name the weights to sample in the option `stochastic`."
             )
         if self.options.engine not in ("auto", "pyro"):
@@ -64,7 +64,7 @@ class HybridBnn(MonteCarloEm):
                 f"engine: {self.options.engine} samples only a final Linear layer. "
                 "Use auto or pyro for this choice of `stochastic`."
             )
-        self.chosen = hybrid_network.ChosenWeights(network, names)
+        self.chosen = user_network.ChosenWeights(network, names)
         initial = self.chosen.initial()
         self.check_size(len(initial))
         self.reserve_posterior(len(initial))
@@ -93,7 +93,7 @@ class HybridBnn(MonteCarloEm):
     @torch.no_grad()
     def _check_scale(self, inputs: Tensor) -> None:
         """Huge features leave a posterior of sharp walls, where each tree grows to its limit."""
-        for x in inputs.split(ROWS_AT_ONCE):
+        for x in inputs.split(self.rows_at_once(ROWS_AT_ONCE)):
             start = self.basis(x) if self.chosen is None else self.chosen(x, self.chosen.initial())
             if (largest := start.abs().max().item()) > MAX_FIRST_FEATURE:
                 raise UqflowError(

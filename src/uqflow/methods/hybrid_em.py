@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from uqflow.core.errors import UqflowError
@@ -44,6 +44,7 @@ OUTPUTS_AT_ONCE = 2**22
 MONITORED_ROWS, ROUND_MONITORED_ROWS = 100, 4
 """Those that judge the last E-step, and each earlier one. A row takes a millisecond."""
 MIN_ROUND_ESS_SHARE = 0.1
+TRAINING_ONLY = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
 
 
 class Effort(NamedTuple):
@@ -66,6 +67,10 @@ class MonteCarloEm(Model):
     Options: ClassVar[type[EmOptions]]
     posterior: Tensor
     """Draws of theta_s, in which the chains take turns. Each chain's latest comes last."""
+
+    @property
+    def module(self) -> str | None:
+        return self.options.module or self.network.module
 
     @abstractmethod
     def basis(self, x: Tensor) -> Tensor:
@@ -108,6 +113,11 @@ class MonteCarloEm(Model):
 
     def fit(self, session: Session) -> None:
         self.check_size(self.posterior[0].numel())
+        if any(isinstance(layer, TRAINING_ONLY) for layer in self.modules()):
+            logger.warning(
+                "%s runs in evaluation mode: dropout is off, and batch norm keeps its statistics",
+                self.module,
+            )
         engine, reason = self.sampler()
         device = "cpu" if engine == "compiled" else self.posterior.device
         logger.info("E-steps use the %s sampler on %s: %s", engine, device, reason)
@@ -167,7 +177,8 @@ class MonteCarloEm(Model):
     @torch.no_grad()
     def last_layer(self, data: Batch) -> LastLayer:
         """The E-step's target, with the features computed once."""
-        features = torch.cat([self.basis(x) for x in data.x.split(ROWS_AT_ONCE)]).double()
+        parts = data.x.split(self.rows_at_once(ROWS_AT_ONCE))
+        features = torch.cat([self.basis(x) for x in parts]).double()
         if isinstance(self.likelihood, Gaussian):
             targets = self.likelihood.scaled(data.y).unsqueeze(1)
             variance = (2 * self.likelihood.log_std).exp().item()
@@ -255,6 +266,7 @@ class MonteCarloEm(Model):
     def _log_joint(self, data: Batch, weights: Tensor) -> float:
         """Its mean over `weights`, in memory that does not grow with the data."""
         rows = min(ROWS_AT_ONCE, math.ceil(OUTPUTS_AT_ONCE / (len(weights) * self.widths[-1])))
+        rows = self.rows_at_once(rows)
         fit = sum(
             self.likelihood.log_prob(self.outputs(x, weights), y).sum()
             for x, y in zip(data.x.split(rows), data.y.split(rows), strict=True)

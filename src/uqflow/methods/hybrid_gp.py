@@ -17,7 +17,6 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.catalog import HybridGpOptions
 from uqflow.learning.likelihoods import Gaussian
@@ -30,7 +29,7 @@ from uqflow.learning.sampling.last_layer import LastLayer
 from uqflow.learning.sampling.subspace import Subspace
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
-from uqflow.methods import hybrid_network
+from uqflow.learning.user_network import build_features
 from uqflow.methods.hybrid_em import Effort, MonteCarloEm, Sampled
 from uqflow.methods.spectral import BoundedLinear
 
@@ -77,15 +76,9 @@ class HybridGp(MonteCarloEm):
     def build(self) -> None:
         options = self.options
         *body, outputs = self.widths
-        if options.module:
-            network = hybrid_network.build_network(options.module, body[0], outputs)
-            if (last := hybrid_network.final_linear(network, body[0])) is None:
-                raise UqflowError(
-                    f"{options.module} does not end in a plain Linear layer, which hybrid_gp "
-                    "replaces by a Gaussian process. End it in one."
-                )
-            self.features = hybrid_network.without_layer(network, last)
-            width = self.features(torch.zeros(1, body[0])).shape[1]
+        if self.module:
+            self.features, final = build_features(self.module, self.shape, outputs)
+            width = final.in_features
         else:
             self.features, width = Residual(body, self.activation, options.residual_bound), body[0]
         self.bounded = [layer for layer in self.modules() if isinstance(layer, BoundedLinear)]
@@ -109,7 +102,7 @@ class HybridGp(MonteCarloEm):
             self.features.adapt(x)
         rows = Noise(derive_seed(session.seed, "kernel"), x.device).permutation(len(x))
         data = Batch(x[rows[:KERNEL_ROWS]], y[rows[:KERNEL_ROWS]])
-        h = self.features(data.x)
+        h = torch.cat([self.features(x) for x in data.x.split(self.rows_at_once(KERNEL_ROWS))])
         if not h.isfinite().all():
             raise Diverged(0, "a feature")
 

@@ -18,6 +18,7 @@ from uqflow.learning.catalog import KfacOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import affine, run_stacked, with_bias
 from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.training.adam import Adam
 from uqflow.learning.training.loop import descend
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
@@ -107,7 +108,7 @@ class NoisyKfac(Model):
         first, *rest = self.layers
         # The row factor meets whichever is smaller, the batch or the draws. A gradient would
         # meet it once more.
-        if x.requires_grad or samples * self.widths[1] <= 2 * len(x):
+        if x.requires_grad or not rest or samples * self.widths[1] <= 2 * len(x):
             weights = [layer.draw_weights(samples, noise) for layer in self.layers]
             return run_stacked(x, weights, self.activation)
         h = self.activation(first.draw_outputs(with_bias(x), samples, noise))
@@ -116,17 +117,30 @@ class NoisyKfac(Model):
         )
 
     def fit(self, session: Session) -> None:
+        rate, size = session.budget.learning_rate, session.size
+        features = session.headed.features.parameters() if session.headed else ()
+        # Under a head, a user's network has no Kronecker factors, so Adam trains it.
+        trained = [parameter for parameter in features if parameter.requires_grad]
+        below = Adam(trained, rate) if trained else None
+
         def update(step: int) -> Tensor:
-            rate = session.budget.learning_rate
             try:
-                return self.update(session.batch(step), step, session.size, rate, session.noise)
+                return self.update(session.batch(step), step, size, rate, session.noise, below)
             except torch.linalg.LinAlgError:
                 raise Diverged(step + 1, "a Kronecker factor's inverse") from None
 
-        descend(self, session, update, {})
+        descend(self, session, update, below.state() if below else {})
 
-    def update(self, batch: Batch, step: int, size: int, rate: float, noise: Noise) -> Tensor:
-        """One natural-gradient step. Returns the batch's NLL."""
+    def update(
+        self,
+        batch: Batch,
+        step: int,
+        size: int,
+        rate: float,
+        noise: Noise,
+        below: Adam | None = None,
+    ) -> Tensor:
+        """One natural-gradient step, and one of the optimiser `below`. Returns the batch's NLL."""
         options = self.options
         gamma_in = options.kl_weight / (size * options.prior_variance)
         weights = [
@@ -149,9 +163,12 @@ class NoisyKfac(Model):
                 layer.update_factors(layer_input.detach(), g, options.factor_rate)
 
         nll = -self.likelihood.log_prob(h, batch.y).mean()
+        slopes = torch.autograd.grad(nll, weights, retain_graph=below is not None)
+        if below:
+            below.step(nll)
         gradients = [
             gradient.sum(0) + gamma_in * weight.detach().mean(0)
-            for gradient, weight in zip(torch.autograd.grad(nll, weights), weights, strict=True)
+            for gradient, weight in zip(slopes, weights, strict=True)
         ]
         self._move(gradients, rate, options.kl_clip * KAPPA_DECAY ** (step // KAPPA_DECAY_STEPS))
         self._update_noise(h.detach(), batch.y, size, rate)

@@ -24,6 +24,7 @@ from uqflow.learning.likelihoods import Categorical, Gaussian
 from uqflow.learning.training.loop import find_mode
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
+from uqflow.learning.user_network import build_features
 
 ROWS_AT_ONCE = 1024
 LOG_TAU_RANGE = (math.log(1e-6), math.log(1e8))
@@ -75,9 +76,15 @@ class LastLayerLaplace(Model):
 
     def build(self) -> None:
         *body, outputs = self.widths
-        self.features = nn.Sequential(mlp(body, self.activation), self.activation)
-        self.head = nn.Linear(body[-1], outputs)
-        rows = body[-1] + 1
+        if module := self.network.module:
+            self.features, final = build_features(module, self.shape, outputs)
+            # The posterior is over a bias too, which the module's own layer may lack.
+            self.head = nn.Linear(final.in_features, outputs)
+            self.head.load_state_dict({"bias": torch.zeros(outputs)} | final.state_dict())
+        else:
+            self.features = nn.Sequential(mlp(body, self.activation), self.activation)
+            self.head = nn.Linear(body[-1], outputs)
+        rows = self.head.in_features + 1
         self.is_full = rows * outputs <= self.options.max_full_weights
         left, right = (rows * outputs, 1) if self.is_full else (rows, outputs)
         self.register_buffer("left_basis", torch.eye(left))
@@ -137,8 +144,8 @@ class LastLayerLaplace(Model):
         mode = self.mode().double()
         left = torch.zeros_like(self.left_basis, dtype=torch.float64)
         right = torch.zeros_like(self.right_basis, dtype=torch.float64)
-        log_likelihood = 0.0
-        for x, y in zip(data.x.split(ROWS_AT_ONCE), data.y.split(ROWS_AT_ONCE), strict=True):
+        log_likelihood, size = 0.0, self.rows_at_once(ROWS_AT_ONCE)
+        for x, y in zip(data.x.split(size), data.y.split(size), strict=True):
             phi = with_bias(self.features(x)).double()
             outputs = phi @ mode
             log_likelihood += self.likelihood.log_prob(outputs, y).sum().item()

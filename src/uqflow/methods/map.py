@@ -13,13 +13,17 @@ from uqflow.learning.layers import mlp
 from uqflow.learning.training.loop import find_mode
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Session
+from uqflow.learning.user_network import build_network
 
 
 class MaximumAPosteriori(Model):
     Options = MapOptions
 
     def build(self) -> None:
-        self.layers = mlp(self.widths, self.activation)
+        if module := self.network.module:
+            self.layers = build_network(module, self.shape, self.widths[-1])
+        else:
+            self.layers = mlp(self.widths, self.activation)
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
         return self.layers(x).unsqueeze(0)

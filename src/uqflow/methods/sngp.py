@@ -7,6 +7,7 @@
 
 With c < 1, a block scales every distance by between 1 - c and 1 + c. Where the width changes, a
 linear map under the same bound comes first; it cannot stretch a distance, but may shrink one.
+A user's module takes the place of the blocks, with its own weights under the bound.
 
 In regression w is 1 / noise variance. In classification it is p (1 - p) at the largest probability:
 the paper has a D x D matrix for each class, and this one bounds them all.
@@ -24,7 +25,8 @@ from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.training.loop import find_mode
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
-from uqflow.methods.spectral import BoundedLinear
+from uqflow.learning.user_network import build_features
+from uqflow.methods.spectral import BoundedLinear, BoundedNetwork, SpectralBound
 
 ROWS_AT_ONCE = 1024
 
@@ -42,6 +44,7 @@ class Block(nn.Module):
 
 class SpectralNormalizedGp(Model):
     Options = SngpOptions
+    blocks: nn.Module
     frequencies: Tensor
     phases: Tensor
     root: Tensor
@@ -50,9 +53,14 @@ class SpectralNormalizedGp(Model):
     def build(self) -> None:
         *body, outputs = self.widths
         bound, count = self.options.spectral_bound, self.options.features
-        self.blocks = nn.Sequential(*(Block(*w, self.activation, bound) for w in pairwise(body)))
-        self.bounded = [layer for layer in self.modules() if isinstance(layer, BoundedLinear)]
-        frequencies = torch.randn(body[-1], count) / self.options.length_scale
+        if module := self.network.module:
+            features, final = build_features(module, self.shape, outputs)
+            self.blocks, width = BoundedNetwork(features, bound), final.in_features
+        else:
+            blocks = (Block(*widths, self.activation, bound) for widths in pairwise(body))
+            self.blocks, width = nn.Sequential(*blocks), body[-1]
+        self.bounded = [layer for layer in self.modules() if isinstance(layer, SpectralBound)]
+        frequencies = torch.randn(width, count) / self.options.length_scale
         self.register_buffer("frequencies", frequencies)
         self.register_buffer("phases", 2 * math.pi * torch.rand(count))
         self.beta = nn.Parameter(torch.zeros(count, outputs))
@@ -92,7 +100,8 @@ class SpectralNormalizedGp(Model):
         likelihood, beta = self.likelihood, self.beta.double()
         identity = torch.eye(len(beta), dtype=beta.dtype, device=beta.device)
         precision, information = identity.clone(), beta.new_zeros(len(beta))
-        for x, y in zip(data.x.split(ROWS_AT_ONCE), data.y.split(ROWS_AT_ONCE), strict=True):
+        size = self.rows_at_once(ROWS_AT_ONCE)
+        for x, y in zip(data.x.split(size), data.y.split(size), strict=True):
             phi = self.random_features(x).double()
             if isinstance(likelihood, Gaussian):
                 _, std = likelihood.moments(phi @ beta)

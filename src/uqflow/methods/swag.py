@@ -7,7 +7,8 @@ of them, and D holding the last K deviations theta_t - mean_t as its columns,
 
 The paper sets SGD's rate by hand. No one rate suits every problem, since a regression's curvature
 grows as 1 / noise variance, so here it is a multiple of 1 / sharpness, the largest eigenvalue of
-the loss's Hessian. A learned noise variance keeps the value it had before SGD.
+the loss's Hessian. A learned noise variance keeps the value it had before SGD, and so do the
+statistics of a module's batch norm.
 """
 
 import math
@@ -15,7 +16,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import SwagOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import linear_start, run_stacked
@@ -24,6 +27,7 @@ from uqflow.learning.training.loop import Losses, decay_or_default, find_mode
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
 from uqflow.learning.training.stopping import Stopping
+from uqflow.learning.user_network import ChosenWeights, build_network
 
 SHARPNESS_BATCHES, POWER_ITERATIONS = 5, 8
 MIN_SHARPNESS = 20.0
@@ -42,7 +46,14 @@ class Swag(Model):
     deviations: Tensor
 
     def build(self) -> None:
-        starts = [linear_start(*widths) for widths in pairwise(self.widths)]
+        if module := self.network.module:
+            network = build_network(module, self.shape, self.widths[-1])
+            if not (names := [name for name, p in network.named_parameters() if p.requires_grad]):
+                raise UqflowError(f"{module} has no parameter to train. Unfreeze at least one.")
+            self.chosen = ChosenWeights(network, names)
+            starts = [self.chosen.initial()]
+        else:
+            starts = [linear_start(*widths) for widths in pairwise(self.widths)]
         self.layer_shapes = [start.shape for start in starts]
         self.mean = nn.Parameter(torch.cat([start.flatten() for start in starts]))
         self.register_buffer("variance", torch.zeros(len(self.mean)))
@@ -50,6 +61,8 @@ class Swag(Model):
 
     def forward(self, x: Tensor, thetas: Tensor) -> Tensor:
         """The outputs under each row of `thetas`."""
+        if self.network.module:
+            return torch.stack([self.chosen(x, theta) for theta in thetas])
         parts = thetas.split([shape.numel() for shape in self.layer_shapes], 1)
         weights = [p.unflatten(1, shape) for p, shape in zip(parts, self.layer_shapes, strict=True)]
         return run_stacked(x, weights, self.activation)
@@ -107,7 +120,10 @@ class Swag(Model):
 
     def sharpness(self, batch: Batch, noise: Noise) -> float:
         """The spectral norm of the batch's Hessian at `mean`, by power iteration."""
-        (gradient,) = torch.autograd.grad(self.nll(batch, self.mean), self.mean, create_graph=True)
+        # The fused kernels for a module's attention have no second derivative.
+        with sdpa_kernel(SDPBackend.MATH):
+            loss = self.nll(batch, self.mean)
+        (gradient,) = torch.autograd.grad(loss, self.mean, create_graph=True)
         vector = noise.normal(len(self.mean))
         for _ in range(POWER_ITERATIONS):
             direction = nn.functional.normalize(vector, dim=0)

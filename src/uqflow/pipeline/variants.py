@@ -64,6 +64,8 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
         for name, entry in experiment.methods.items()
         if entry.enabled and (name in config.only or not config.only)
     }
+    if not config.only:
+        _refuse_idle_widths(experiment_name, list(variants.values()))
     if sweep := experiment.lambda_sweep:
         for name in (sweep.method, *sweep.followers):
             place = f"experiments.{experiment_name}.lambda_sweep"
@@ -76,6 +78,26 @@ def resolve_variants(config: Config, experiment_name: str) -> dict[str, Variant]
                     f"{place} names {name!r}, which has a grid or alternatives. Keep one."
                 )
     return variants
+
+
+def _refuse_idle_widths(experiment: str, variants: list[Variant]) -> None:
+    idle = [
+        each
+        for each in variants
+        if each.record.options.takes_module
+        and all(r.network.module for r in (each.recipe, *each.alternatives))
+        and each.recipe.network.hidden
+    ]
+    own = [
+        f".methods.{each.name}"
+        for each in idle
+        if "hidden" in each.entry.network | (each.entry.grid or Grid()).network
+    ]
+    if own or 0 < len(idle) == len(variants):
+        raise UqflowError(
+            f"experiments.{experiment}{''.join(own[:1])}.network.hidden has no effect. Beside a "
+            "module it shapes only a method that is a head, such as cdn. Set it to []."
+        )
 
 
 def _with_candidates(config: Config, experiment: str, name: str, entry: MethodEntry) -> Variant:
@@ -119,7 +141,7 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
     with explained(Observation, *place, "observation"):
         observation = Observation(**experiment.observation.model_dump() | entry.observation)
     with explained(Network, *place, "network"):
-        network = Network(**experiment.network.model_dump() | entry.network)
+        network = Network(**experiment.network.model_dump(exclude_unset=True) | entry.network)
     if reason := _misfit(experiment, options_type, observation):
         raise UqflowError(f"{'.'.join(place)}: {method} {reason}.")
 
@@ -142,8 +164,8 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
         recipe,
         entry.draws or experiment.draws,
         options.needs_auxiliary,
-        device_for(config, method, options.gains_from_gpu()),
-        (implementation.partition(":")[0], *options.modules()),
+        device_for(config, method, options.gains_from_gpu() or bool(network.module)),
+        (implementation.partition(":")[0], *options.modules(), *network.modules()),
     )
 
 

@@ -127,8 +127,10 @@ def _network(method: str, task: Task, outputs: int, rows: int, given: NetworkSet
     record = record_of(method)
     if task not in record.options.tasks:
         raise UqflowError(f"{method} does not do {task}.")
+    own = dict(given.options)
+    module = None if "module" in record.options.model_fields else own.pop("module", None)
     with explained(Network):
-        network = Network(hidden=given.hidden)
+        network = Network(module=module, hidden=given.hidden)
     rates = {"batch_size": given.batch_size, "learning_rate": given.learning_rate}
     with explained(Training):
         training = Training(**defaults.default_training(rows, given.steps) | rates)
@@ -137,7 +139,7 @@ def _network(method: str, task: Task, outputs: int, rows: int, given: NetworkSet
     recipes, modules = [], {record.model.partition(":")[0]: None}
     for tuned, rate_factor in _trials(record, budget)[: None if given.tunes else 1]:
         with explained(record.options, "options"):
-            chosen = _sized(record.table_options, budget) | tuned | given.options
+            chosen = _sized(record.table_options, budget) | tuned | own
             options = record.options.for_task(task, chosen)
         options = options.placed(network, outputs, given.gpu_offered)
         rate = training.learning_rate * rate_factor
@@ -150,7 +152,7 @@ def _network(method: str, task: Task, outputs: int, rows: int, given: NetworkSet
             observation=Observation(variance="input" if by_input else "learned"),
         )
         recipes.append(recipe.model_dump(mode="json"))
-        modules |= dict.fromkeys(options.modules())
+        modules |= dict.fromkeys((*options.modules(), *network.modules()))
     settings = {
         "recipes": recipes,
         "stops_on": given.stops_on,

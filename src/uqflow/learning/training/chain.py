@@ -29,8 +29,12 @@ class Differentiated(NamedTuple):
 
 def suits_chain(model: Model, method: type[Model]) -> bool:
     """A subclass of `method` may have changed the network, which its chain would not know."""
-    return type(model) is method and all(
-        suits_kernels(p) and p.is_contiguous() and p.requires_grad for p in model.parameters()
+    return (
+        type(model) is method
+        and not model.network.module
+        and all(
+            suits_kernels(p) and p.is_contiguous() and p.requires_grad for p in model.parameters()
+        )
     )
 
 

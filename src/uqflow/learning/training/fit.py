@@ -13,6 +13,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.lazy import resolve
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
+from uqflow.learning.head import Headed
 from uqflow.learning.recipe import Recipe, Shape, differences
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import move
@@ -41,6 +42,8 @@ def build(recipe: Recipe, shape: Shape, seed: int = 0) -> Model:
         raise UqflowError(f"{recipe.implementation} must be a subclass of uqflow's Model.")
     options = method.Options.for_task(shape.task, recipe.options)
     with OwnGenerators(derive_seed(seed, "start")):
+        if recipe.network.module and not options.takes_module:
+            return Headed(method, shape, recipe.network, recipe.observation, options)
         return method(shape, recipe.network, recipe.observation, options)
 
 

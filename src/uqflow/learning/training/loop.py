@@ -1,15 +1,19 @@
 """The one gradient loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from torch import Tensor
 
+from uqflow.core.errors import UqflowError
+from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.training.adam import Adam
 from uqflow.learning.training.chain import Differentiated
 from uqflow.learning.training.checkpoint import prefixed
+from uqflow.learning.training.noise import seeded
 from uqflow.learning.training.session import Diverged, Session
 from uqflow.learning.training.stopping import Stopping
 
@@ -57,12 +61,17 @@ def descend(
     optimizer_state: dict[str, Tensor],
 ) -> None:
     """Call `update(step)`, which moves the model and returns its loss, until it is time to stop."""
+    model = session.headed or model
     steps, stopping = session.budget.steps, Stopping(model, session)
     interval = math.ceil(steps / CHECKS)
     losses = Losses(interval, session.data.train.x)
     state = prefixed("model", model.state_dict()) | optimizer_state | stopping.state()
     for step in session.iterate(steps, state | losses.state(), "step"):
-        losses.note(step, update(step))
+        if model.network.module:
+            with _training_mode(model, session, step):
+                losses.note(step, update(step))
+        else:
+            losses.note(step, update(step))
         is_check = (steps - 1 - step) % interval == 0
         if not is_check and session.budget.tolerance is None:
             continue
@@ -75,6 +84,17 @@ def descend(
     stopping.restore_best()
 
 
+@contextmanager
+def _training_mode(model: Model, session: Session, step: int) -> Iterator[None]:
+    """For the batch norm and the dropout of a user's network, which takes no generator."""
+    with seeded(derive_seed(session.seed, "module", step), session.noise.device):
+        model.train()
+        try:
+            yield
+        finally:
+            model.eval()
+
+
 def minimize(
     model: Model,
     session: Session,
@@ -83,8 +103,9 @@ def minimize(
     clip: float | None = None,
 ) -> None:
     """Minimise `loss_at(step)` with Adam. The likelihood's own parameters are never decayed."""
-    rate = session.budget.learning_rate
-    parameters = [p for p in model.parameters() if p.requires_grad]
+    model, rate = session.headed or model, session.budget.learning_rate
+    if not (parameters := [p for p in model.parameters() if p.requires_grad]):
+        raise UqflowError("The network has no parameter to train. Unfreeze at least one.")
     weights = sum(parameter.numel() for parameter in parameters)
     compiled = session.budget.steps >= LONG_BUDGET or weights >= MANY_WEIGHTS
     optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters(), compiled)

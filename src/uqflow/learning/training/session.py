@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,9 @@ from uqflow.data.dataset import Dataset
 from uqflow.learning.recipe import Training
 from uqflow.learning.training.checkpoint import Checkpoint, portable, prefixed, under
 from uqflow.learning.training.noise import Noise
+
+if TYPE_CHECKING:
+    from uqflow.learning.head import Headed
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +58,8 @@ class Session:
         self.noise = Noise(derive_seed(seed, "noise"), data.train.x.device, data.train.x.dtype)
         self.history: list[dict[str, float]] = []
         self.snapshots: dict[str, Tensor] = {}
+        self.headed: Headed | None = None
+        """The whole model, if the method that is being fitted is only its head."""
         self._checkpoint = checkpoint
         self._resumed = checkpoint.load() if checkpoint else None
         self._phase = 0
@@ -73,7 +78,16 @@ class Session:
         return self._orders[stream][1][start : start + self.batch_size]
 
     def batch(self, step: int, streams: int | None = None) -> Batch:
-        """A step's batch; with `streams`, that many independent ones on a leading axis."""
+        """A step's batch; with `streams`, that many independent ones on a leading axis.
+
+        A head gets the rows' features, through which its gradients reach the network below.
+        """
+        x, y = self._examples(step, streams)
+        if self.headed:
+            x = self.headed.features(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
+        return Batch(x, y)
+
+    def _examples(self, step: int, streams: int | None) -> Batch:
         x, y = self.data.train
         if self.batch_size == self.size:
             leading = () if streams is None else (streams,)

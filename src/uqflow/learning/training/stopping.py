@@ -21,7 +21,9 @@ def validation_nll(model: Model, validation: Batch, seed: int) -> float:
     """The predictive NLL, under the same noise at every call so that calls can be compared."""
     x, y = validation.x[:VALIDATION_ROWS], validation.y[:VALIDATION_ROWS]
     noise = Noise(derive_seed(seed, "validation"), x.device, x.dtype)
-    log_probs = model.likelihood.log_prob(model.draw(x, VALIDATION_DRAWS, noise), y)
+    parts = x.split(model.rows_at_once(VALIDATION_ROWS))
+    outputs = torch.cat([model.draw(part, VALIDATION_DRAWS, noise) for part in parts], 1)
+    log_probs = model.likelihood.log_prob(outputs, y)
     nll = math.log(len(log_probs)) - log_probs.logsumexp(0).mean().item()
     return nll if math.isfinite(nll) else math.inf
 

@@ -1,46 +1,32 @@
-"""Any `torch.nn.Module` as a HybridBNN's network: building it, and choosing among its weights."""
+"""A user's `torch.nn.Module`: building it, finding its features, and choosing among its weights."""
 
 import copy
 import inspect
-import logging
 import threading
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.lazy import resolve
-
-logger = logging.getLogger(__name__)
+from uqflow.learning.recipe import Shape
 
 PROBE_ROWS = 5
-TRAINING_ONLY = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
 
-_swapping = threading.Lock()
-"""`functional_call` swaps a module's weights in place, which other threads must not see."""
-
-
-def named_mlp(widths: Sequence[int], activation: nn.Module) -> nn.Sequential:
-    """Linear layers called hidden1, hidden2, ... and output."""
-    network = nn.Sequential()
-    for number, (inputs, width) in enumerate(pairwise(widths[:-1]), 1):
-        network.add_module(f"hidden{number}", nn.Linear(inputs, width))
-        network.add_module(f"activation{number}", activation)
-    network.add_module("output", nn.Linear(widths[-2], widths[-1]))
-    return network
+altering = threading.Lock()
+"""Held while a network has other weights or hooks than its own, which no other thread may see."""
 
 
-def build_network(reference: str, inputs: int, outputs: int) -> nn.Module:
-    """The class that `reference` names, built and checked to be a fixed function of each row."""
+def build_network(reference: str, shape: Shape, outputs: int) -> nn.Module:
+    """The class that `reference` names, in evaluation mode, and a fixed function of each row."""
     network_type = resolve(reference)
     # A stored model supplies the name, so nothing else may be called.
     if not (isinstance(network_type, type) and issubclass(network_type, nn.Module)):
         raise UqflowError(f"{reference} is not a subclass of torch.nn.Module. Name one that is.")
     accepted = inspect.signature(network_type).parameters
-    sizes = {k: v for k, v in {"inputs": inputs, "outputs": outputs}.items() if k in accepted}
+    sizes = {k: v for k, v in {"inputs": shape.inputs, "outputs": outputs}.items() if k in accepted}
     try:
         # The class may wrap layers that its author still uses, which training must leave alone.
         network = copy.deepcopy(network_type(**sizes)).eval()
@@ -49,13 +35,21 @@ def build_network(reference: str, inputs: int, outputs: int) -> nn.Module:
             f"Cannot build {reference}: {error}. Its constructor may ask for `inputs` and "
             "`outputs`, and must have defaults for all else."
         ) from error
-    _check_outputs(network, reference, inputs, outputs)
-    if any(isinstance(layer, TRAINING_ONLY) for layer in network.modules()):
-        logger.warning(
-            "%s runs in evaluation mode: dropout is off, and batch norm keeps its statistics",
-            reference,
-        )
+    _check_outputs(network, reference, shape.inputs, outputs)
     return network
+
+
+def build_features(reference: str, shape: Shape, outputs: int) -> tuple[nn.Module, nn.Linear]:
+    """The network up to its final Linear layer, and that layer."""
+    network = build_network(reference, shape, outputs)
+    if (last := final_linear(network, shape.inputs)) is None:
+        raise UqflowError(
+            f"{reference} does not end in a plain Linear layer, which this method replaces by "
+            "its own. End it in one, with no softmax after it."
+        )
+    layer = network.get_submodule(last)
+    assert isinstance(layer, nn.Linear)
+    return without_layer(network, last), layer
 
 
 @torch.no_grad()
@@ -72,7 +66,7 @@ def _check_outputs(network: nn.Module, reference: str, inputs: int, outputs: int
             raise UqflowError(f"{reference} maps {(rows, inputs)} to {found}. {wanted}")
     if not torch.allclose(together, torch.cat(alone), rtol=1e-3, atol=1e-4, equal_nan=True):
         raise UqflowError(
-            f"{reference} is random in evaluation mode, or mixes the rows of a batch. NUTS needs "
+            f"{reference} is random in evaluation mode, or mixes the rows of a batch. It must be "
             "a fixed function of each row: remove dropout that stays on, and batch statistics."
         )
 
@@ -168,5 +162,5 @@ class ChosenWeights(nn.Module):
             name: part.view(shape)
             for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
         }
-        with _swapping:
+        with altering:
             return torch.func.functional_call(self.network, values, (x,))
