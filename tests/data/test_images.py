@@ -67,7 +67,7 @@ def test_the_first_training_images_validate_and_the_others_train(build):
     ]:
         assert_array_equal(dataset.arrays[f"x/{split}"], rows(images))
         assert_array_equal(dataset.y(split), labels)
-    assert dataset.facts == Facts("classification", 10, ("notmnist",), (0, 1))
+    assert dataset.facts == Facts("classification", 10, ("notmnist",), (0, 1), (1, 28, 28))
 
 
 def test_ood_sets_are_unlabelled_test_images_and_the_auxiliary_set_is_training_images(build):

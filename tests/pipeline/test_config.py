@@ -10,7 +10,7 @@ from snakemake.cli import parse_config
 
 from checkout import ROOT, default_config, merged
 from uqflow.core.errors import UqflowError
-from uqflow.data.settings import Images, Synthetic
+from uqflow.data.settings import Files, Images, Synthetic
 from uqflow.learning.recipe import Attacks, Network, Observation, Training
 from uqflow.pipeline.config import Config, Experiment, LambdaSweep, MethodEntry
 from uqflow.pipeline.plan import Plan
@@ -215,11 +215,12 @@ print(*sys.modules)
 
 
 def test_the_reference_lists_every_key():
-    sections = [Config, Experiment, Synthetic, Images, Network, Training, Observation]
+    sections = [Config, Experiment, Synthetic, Images, Files, Network, Training, Observation]
     sections += [MethodEntry, Attacks, LambdaSweep]
     reference = (ROOT / "config/README.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", reference, re.MULTILINE))
-    assert {key for section in sections for key in section.model_fields} - listed == set()
+    fields = [field for section in sections for field in section.model_fields.items()]
+    assert {key for key, field in fields if not field.exclude} - listed == set()
 
 
 def test_the_references_examples_are_valid():

@@ -50,7 +50,7 @@ use rule build_synthetic_dataset as build_table_dataset with:
 
 
 rule build_image_dataset:
-    """Check the raw images' content, and split them."""
+    """Read a built-in image set or the user's own files, and split them."""
     input:
         downloads=lambda wildcards: plan.downloads(wildcards.experiment),
     output:
@@ -58,7 +58,7 @@ rule build_image_dataset:
     log:
         layout.log("dataset/{experiment}/{draw}"),
     wildcard_constraints:
-        experiment=experiments_on(Images),
+        experiment=experiments_on(Stored),
     conda:
         "../../envs/environment.yaml"
     threads: 1

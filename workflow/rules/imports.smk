@@ -19,7 +19,7 @@ CHECKOUT = ROOT / "src"
 if (CHECKOUT / "uqflow").is_dir():
     sys.path.insert(0, str(CHECKOUT))
 
-from uqflow.data.settings import Images, Synthetic, Tabular
+from uqflow.data.settings import Stored, Synthetic, Tabular
 from uqflow.core.errors import UqflowError
 from uqflow.pipeline import forks
 from uqflow.pipeline.plan import DOWNLOADS, Plan

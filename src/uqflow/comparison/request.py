@@ -83,7 +83,8 @@ def check_data(data: Source, ood: Source | None, request: Request) -> CheckedDat
             raise UqflowError(f"--ood: {error}") from error
         remarks += [f"--ood: {warning}" for warning in other.warnings]
     features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
-    labels = Labels(found.targets, found.groups, found.times).take(kept)
+    is_test = None if table.parts is None else table.parts == "test"
+    labels = Labels(found.targets, found.groups, found.times, is_test).take(kept)
     prepared = Prepared(schema, features.iloc[kept].reset_index(drop=True), labels, ood_features)
     folds = request.folds or default_folds(len(kept))
     first = prepared.split(request.split_seed, folds, seed=0)
@@ -93,13 +94,14 @@ def check_data(data: Source, ood: Source | None, request: Request) -> CheckedDat
     splits.loc[train, "split"], splits.loc[test, "split"] = "train", "test"
     is_held = first.arrays["folds"] != NEVER_HELD_OUT
     splits.loc[train[is_held], "fold"] = first.arrays["folds"][is_held]
+    split_by = [column.role for column in schema.columns if column.role in ("group", "time")]
     account = {
         "file": _name(data),
         "ood_file": None if ood is None else _name(ood),
         "images": schema.images,
         "table": describe(found) | {"warnings": remarks + warnings},
         "sizes": {"train": len(train), "test": len(test)},
-        "split_by": [column.role for column in schema.columns if column.role in ("group", "time")],
+        "split_by": ["their folders"] if is_test is not None and is_test.any() else split_by,
     }
     return CheckedData(prepared, folds, first, splits, account)
 

@@ -56,9 +56,6 @@ def _explain(error: ErrorDetails, key: str, known: list[str]) -> str:
             return f"The key {key} is missing."
         case "union_tag_not_found":
             return f"The key {key}.source is missing."
-        case "union_tag_invalid":
-            tag = context["tag"]
-            return f"{key}.source cannot be {tag!r}. {_nearest(tag, context['expected_tags'])}"
         case "literal_error":
             choices = context["expected"]
             return f"{key} cannot be {given!r}. {_nearest(given, choices)} Choose from {choices}."
@@ -82,8 +79,8 @@ def _follow(location: tuple[int | str, ...], schema: dict[str, Any]) -> tuple[li
         if part == "[key]":
             break  # The key before it is itself what is wrong.
         node = next((option for option in node.get("anyOf", ()) if "$ref" in option), node)
-        if "discriminator" in node:
-            node = {"$ref": node["discriminator"]["mapping"][part]}
+        if "oneOf" in node:
+            node = {"$ref": part}  # A union's tags are the names of its classes.
             continue
         if "$ref" in node:
             node = schema["$defs"][node["$ref"].rpartition("/")[2]]

@@ -23,6 +23,8 @@ class Facts:
     classes: int = 0
     ood: tuple[str, ...] = ()
     bounds: tuple[float, float] | None = None
+    image_shape: tuple[int, int, int] | None = None
+    """Channels, height and width, if a row of inputs can be reshaped to an image."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Dataset:
     arrays: Mapping[str, np.ndarray]
     """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures.
 
-    A user's table has instead its `preprocessing`, `rows/<split>` and training rows' `folds`.
+    A user's own data add their `preprocessing` and `rows/<split>`. A comparison has only those,
+    and the training rows' `folds`.
     """
 
     @property
@@ -59,8 +62,9 @@ class Dataset:
         """Arrays are read when they are asked for."""
         arrays = np.load(path)
         stored = json.loads(arrays["facts"].item())
-        bounds = tuple(stored["bounds"]) if stored["bounds"] else None
-        return cls(Facts(stored["task"], stored["classes"], tuple(stored["ood"]), bounds), arrays)
+        bounds, shape = (stored.get(k) and tuple(stored[k]) for k in ("bounds", "image_shape"))
+        facts = Facts(stored["task"], stored["classes"], tuple(stored["ood"]), bounds, shape)
+        return cls(facts, arrays)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:

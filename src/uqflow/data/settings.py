@@ -1,8 +1,10 @@
 """The `dataset` section of an experiment."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import ConfigDict, Discriminator, Field, Tag, WithJsonSchema
+from pydantic.json_schema import SkipJsonSchema
 
 from uqflow.core.settings import Count, Index, Settings, Task
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
@@ -10,20 +12,46 @@ from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 if TYPE_CHECKING:
     DownloadedSet = str
     LabelledSet = str
-    ImageSet = str
-    OodSet = str
 else:
     DownloadedSet = Literal[*SOURCES]
     LabelledSet = Literal[*(name for name, each in IMAGE_SETS.items() if each.labelled)]
-    ImageSet = Literal[*IMAGE_SETS]
-    OodSet = Literal[ImageSet, "noise", "flipped_horizontally", "flipped_vertically"]
+SyntheticSet = Literal["sine", "circles", "cubic", "heteroscedastic"]
+BUILT_IN_SOURCES = (*get_args(SyntheticSet), *get_args(LabelledSet))
+IMAGE_SHIFTS = ("noise", "flipped_horizontally", "flipped_vertically")
+TABLE_SHIFTS = ("synthetic_moved", "synthetic_shuffled")
+BUILT_IN_OOD = (*IMAGE_SETS, *IMAGE_SHIFTS, *TABLE_SHIFTS)
+Text = Annotated[str, Field(min_length=1)]
 Degrees = Annotated[Index, Field(lt=360)]
 ROTATED = "rotated_"
 """With an angle after it, the name of a split of turned test images."""
 
+OTHER_SPLITS = ("train", "validation", "test", "auxiliary", "grid")
 
-class Synthetic(Settings):
-    source: Literal["sine", "circles", "cubic", "heteroscedastic"]
+
+class Data(Settings):
+    """What a plan asks of any kind of data."""
+
+    @property
+    def image_sets(self) -> tuple[str, ...]:
+        """The built-in ones that it reads."""
+        return ()
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The user's files and folders that it reads, each with the key that names it."""
+        return {}
+
+    @property
+    def auxiliary_name(self) -> str | None:
+        return None
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return True
+
+
+class Synthetic(Data):
+    source: SyntheticSet
     train_size: Count = Field(ge=4)
 
     @property
@@ -35,19 +63,11 @@ class Synthetic(Settings):
         return 2 if self.source == "circles" else 1
 
     @property
-    def varies_with_seed(self) -> bool:
-        return True
-
-    @property
-    def image_sets(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def ood(self) -> tuple[str, ...]:
+    def ood_names(self) -> tuple[str, ...]:
         return ("ood",)
 
 
-class Tabular(Settings):
+class Tabular(Data):
     """Internal: `uqflow compare` writes this section, and the files that it names."""
 
     source: Literal["table"]
@@ -64,25 +84,65 @@ class Tabular(Settings):
         return self.classes or 1
 
     @property
-    def varies_with_seed(self) -> bool:
-        return True
-
-    @property
-    def image_sets(self) -> tuple[str, ...]:
-        return ()
+    def ood_names(self) -> tuple[str, ...]:
+        return self.ood
 
 
-class Images(Settings):
-    source: LabelledSet
-    ood: tuple[OodSet, ...] = Field(min_length=1, description="Tables report on the first")
-    auxiliary: ImageSet | None = Field(None, description="OOD images that a method may train on")
-    validation_size: Count = Field(5000, ge=4, description="The first training images")
-    train_size: Count | None = Field(None, description="A stratified subset of the others")
-    test_size: Count | None = Field(None, ge=4, description="The first images of test and OOD sets")
+class Stored(Data):
+    """Data that are read and divided, where `Synthetic` ones are drawn."""
+
+    source: str
+    ood: tuple[Text, ...] = Field((), description="Built-in sets, shifts or paths")
+    auxiliary: Text | None = Field(None, description="OOD data that a method may train on")
+    train_size: Count | None = Field(None, description="A stratified subset, drawn for each seed")
+    test_size: Count | None = Field(None, ge=4, description="Of the test set and of each OOD set")
     rotations: tuple[Degrees, ...] = Field(
         (), description="Anticlockwise angles, each adding a labelled split `rotated_<angle>`"
     )
     rotated_size: Count | None = Field(None, ge=4, description="The first test images are rotated")
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return self.train_size is not None or "noise" in self.ood
+
+    @property
+    def image_sets(self) -> tuple[str, ...]:
+        named = (self.source, *self.ood, self.auxiliary)
+        return tuple(dict.fromkeys(name for name in named if name and name in IMAGE_SETS))
+
+    @property
+    def paths(self) -> dict[str, str]:
+        paths = {path: "ood" for path in self.ood if path not in BUILT_IN_OOD}
+        if self.auxiliary and self.auxiliary not in IMAGE_SETS:
+            paths[self.auxiliary] = "auxiliary"
+        return paths | ({} if self.source in BUILT_IN_SOURCES else {self.source: "source"})
+
+    @property
+    def ood_names(self) -> tuple[str, ...]:
+        """Their splits. A path gives its stem, or all its parts where that could be mistaken."""
+        stems = [PurePath(each).stem for each in self.ood]
+
+        def name(given: str, stem: str) -> str:
+            is_taken = stem in (*OTHER_SPLITS, *BUILT_IN_OOD, "") or stem.startswith(ROTATED)
+            if given in BUILT_IN_OOD or not (is_taken or stems.count(stem) > 1):
+                return stem
+            whole = "_".join(PurePath(given).parts).lstrip("/_")
+            return whole if whole != stem else f"own_{stem}"
+
+        return tuple(map(name, self.ood, stems))
+
+    @property
+    def auxiliary_name(self) -> str | None:
+        """That of its split, if it is among the OOD sets too."""
+        return dict(zip(self.ood, self.ood_names, strict=True)).get(
+            self.auxiliary or "", self.auxiliary
+        )
+
+
+class Images(Stored):
+    source: LabelledSet
+    ood: tuple[Text, ...] = Field(min_length=1, description="Tables report on the first")
+    validation_size: Count = Field(5000, ge=4, description="The first training images")
 
     @property
     def task(self) -> Task:
@@ -92,11 +152,54 @@ class Images(Settings):
     def outputs(self) -> int:
         return 10
 
-    @property
-    def varies_with_seed(self) -> bool:
-        return self.train_size is not None or "noise" in self.ood
+
+Word = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
+
+
+class Files(Stored):
+    """A user's own table, or folder of images."""
+
+    # A column's position, a sheet's number and a mark such as -200 are numbers to YAML.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    source: Text = Field(
+        description="A path", json_schema_extra={"not": {"enum": [*BUILT_IN_SOURCES, "table"]}}
+    )
+    validation_size: Count | None = Field(None, ge=4, description="By default a tenth of the rows")
+    split_seed: Index = Field(0, description="Draws the test and validation rows")
+    image_size: Count | tuple[Count, Count] | None = Field(
+        None, description="A side, or height and width; by default the images' own"
+    )
+    target: Word | None = Field(None, description="The column to predict, by name or position")
+    task: Task | None = Field(None, description="By default the target's values decide")
+    group: Word | None = Field(None, description="Rows with one value of it stay in one split")
+    time: Word | None = Field(None, description="The latest rows by it test, and the next validate")
+    sheet: Word | None = None
+    encoding: str | None = None
+    header_rows: Index | None = None
+    missing: tuple[Word, ...] = ()
+    ignore: tuple[Word, ...] = ()
+    categorical: tuple[Word, ...] = ()
+
+    classes: SkipJsonSchema[Index] = Field(0, exclude=True)
+    """Internal: a plan fills in this and `task` from the files."""
 
     @property
-    def image_sets(self) -> tuple[str, ...]:
-        named = (self.source, *self.ood, self.auxiliary)
-        return tuple(dict.fromkeys(name for name in named if name))
+    def outputs(self) -> int:
+        return self.classes or 1
+
+
+def _kind(given: Any) -> str | None:
+    source = given.get("source") if isinstance(given, dict) else getattr(given, "source", None)
+    if source in BUILT_IN_SOURCES:
+        return "Synthetic" if source in get_args(SyntheticSet) else "Images"
+    return None if source is None else "Tabular" if source == "table" else "Files"
+
+
+AnyData = Annotated[
+    Annotated[Synthetic, Tag("Synthetic")]
+    | Annotated[Images, Tag("Images")]
+    | Annotated[Files, Tag("Files")]
+    | Annotated[Tabular, Tag("Tabular")],
+    Discriminator(_kind),
+]

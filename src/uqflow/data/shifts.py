@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-SHUFFLED, MOVED = "synthetic_shuffled", "synthetic_moved"
+from uqflow.data.settings import TABLE_SHIFTS
+
+MOVED, SHUFFLED = TABLE_SHIFTS
 MOVE_STDS = 3.0
 
 

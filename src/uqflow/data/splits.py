@@ -1,6 +1,6 @@
 """Dividing a user's rows into test rows and folds. A group, or else a time, is never divided."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -50,10 +50,11 @@ class Labels:
     targets: np.ndarray
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    is_test: np.ndarray | None = None
+    """Where the user has chosen the test rows."""
 
     def take(self, rows: np.ndarray) -> Self:
-        groups, times = (None if a is None else a[rows] for a in (self.groups, self.times))
-        return type(self)(self.targets[rows], groups, times)
+        return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
 
     def places(self, seed: int) -> np.ndarray:
         """For each row, the share of rows that would be held out before it: the latest first."""
@@ -77,6 +78,8 @@ class Labels:
         return places < min((count - 0.5) / rows, np.unique(places)[-spare:][0])
 
     def test_rows(self, seed: int) -> np.ndarray:
+        if self.is_test is not None and self.is_test.any():
+            return self.is_test
         is_test = self.first(round(TEST_SHARE * len(self.targets)), seed, MIN_UNITS - 1)
         if not is_test.any():
             what = "distinct times" if self.times is not None else "rows of each class"

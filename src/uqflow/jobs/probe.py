@@ -71,7 +71,7 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
         else:
             build_synthetic.run(small.dataset(experiment, "0"), dataset)
         methods = PaperPlan(small).whole(experiment).experiments[experiment].methods
-        fixed = _scores_of_fixed_predictions(settings.task)
+        fixed = _scores_of_fixed_predictions(small.experiments[experiment].task)
         return {name: _probe(small, methods[name], dataset) | fixed for name in names}
 
 

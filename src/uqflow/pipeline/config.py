@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from uqflow.core.settings import Count, Index, Positive, Settings
-from uqflow.data.settings import DownloadedSet, Images, Synthetic, Tabular
+from uqflow.core.settings import Count, Index, Positive, Settings, Task
+from uqflow.data.settings import AnyData, DownloadedSet
 from uqflow.learning.recipe import Attacks, Network, Observation, Training
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
@@ -108,7 +108,7 @@ class Experiment(Seeded):
     enabled: bool = True
     beyond: bool = Field(False, description="Built by the target `beyond`, and not by `all`")
     seeds: tuple[Index, ...] = Field((0, 1, 2), description="A count or a list")
-    dataset: Synthetic | Images | Tabular = Field(discriminator="source")
+    dataset: AnyData
     network: Network = Network()
     training: Training = Training()
     observation: Observation = Observation()
@@ -116,6 +116,11 @@ class Experiment(Seeded):
     methods: dict[Name, MethodEntry]
     attacks: Attacks | None = None
     lambda_sweep: LambdaSweep | None = None
+
+    @property
+    def task(self) -> Task:
+        assert self.dataset.task, "Only a plan's experiments know the task of a user's files."
+        return self.dataset.task
 
 
 class Config(Seeded):

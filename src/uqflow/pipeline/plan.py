@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
-from uqflow.core.files import sha256
 from uqflow.core.layout import SHARED, Layout
 from uqflow.core.seeds import derive_seed
 from uqflow.core.settings import explained
@@ -19,12 +18,13 @@ from uqflow.data.settings import Images, Tabular
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.digests import code_digest
+from uqflow.pipeline.survey import path_sum, surveyed
 from uqflow.pipeline.variants import Variant, device_for, resolve_variants
 
 DOWNLOADS = "resources/downloads"
 CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
 JOBS_THAT_TAKE_RECORDS = (
-    *("build_images", "build_synthetic", "build_table"),
+    *("build_images", "build_own_data", "build_synthetic", "build_table"),
     *("train", "predict", "attack", "compare_samplers"),
 )
 """Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
@@ -33,8 +33,6 @@ TUNING_SEED = 0
 """It tries the grids, the alternatives and the lambda sweep, whichever seeds are run."""
 
 Spec = dict[str, Any]
-
-file_sum = cache(sha256)
 
 
 def job_spec(job: str, title: str, *modules: str, **settings: Any) -> Spec:
@@ -75,8 +73,14 @@ class Plan:
         self.data_dir = Path(
             config.data_dir or os.environ.get("UQFLOW_DATA_DIR") or "resources"
         ).expanduser()
-        self.experiments = {name: e for name, e in config.experiments.items() if e.enabled}
-        self.entries = {name: resolve_variants(config, name) for name in self.experiments}
+        self._sum = cache(path_sum)
+        self.experiments = {
+            name: surveyed(name, experiment, self._sum)
+            for name, experiment in config.experiments.items()
+            if experiment.enabled
+        }
+        planned = config.model_copy(update={"experiments": self.experiments})
+        self.entries = {name: resolve_variants(planned, name) for name in self.experiments}
         self.variants = {v.id: v for entries in self.entries.values() for v in entries.values()}
         for name, experiment in self.experiments.items():
             for variant in self.swept(name):
@@ -139,6 +143,9 @@ class Plan:
             for file in SOURCES[name].content_sums
         }
 
+    def own_sums(self, experiment: str) -> dict[str, str]:
+        return {path: self._sum(Path(path)) for path in self.experiments[experiment].dataset.paths}
+
     def downloads(self, experiment: str) -> list[str]:
         return [f"{DOWNLOADS}/{f}" for f, local in self.raw_files(experiment).items() if not local]
 
@@ -153,19 +160,23 @@ class Plan:
         }
 
     def dataset(self, experiment: str, seed: str) -> Spec:
-        settings, title = self.experiments[experiment].dataset, f"the data of {experiment}"
+        settings, title = self.config.experiments[experiment].dataset, f"the data of {experiment}"
         if isinstance(settings, Tabular):
             return job_spec("build_table", title, settings=settings.model_dump(), fold=int(seed))
+        built_in = "build_images" if isinstance(settings, Images) else "build_synthetic"
         return job_spec(
-            "build_images" if isinstance(settings, Images) else "build_synthetic",
+            "build_own_data" if settings.paths else built_in,
             title,
             settings=settings.model_dump(mode="json"),
             seed=derive_seed(experiment, "data", seed),
             contents={n: IMAGE_SETS[n].content for n in settings.image_sets if n in IMAGE_SETS},
             # By content, so that touching or moving a file changes nothing.
             local_files={
-                file: file_sum(local) for file, local in self.raw_files(experiment).items() if local
-            },
+                file: self._sum(local)
+                for file, local in self.raw_files(experiment).items()
+                if local
+            }
+            | self.own_sums(experiment),
         )
 
     def train(self, variant_id: str, seed: str) -> Spec:

@@ -1,7 +1,8 @@
 """The inputs and specs of the jobs that gather every model's results."""
 
+from pathlib import Path
+
 from uqflow.data.image_sets.sources import STAND_INS
-from uqflow.data.settings import Images
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
 from uqflow.pipeline.variants import LAMBDA, Variant
@@ -77,7 +78,7 @@ class ResultsPlan:
         self, variant: Variant, seeds: tuple[int, ...], predicted: bool, attacks: tuple[str, ...]
     ) -> Shown:
         dataset = self.plan.experiments[variant.experiment].dataset
-        has_auxiliary = variant.needs_auxiliary and isinstance(dataset, Images)
+        auxiliary = dataset.auxiliary_name if variant.needs_auxiliary else None
         return Shown(
             variant=variant.id,
             method=variant.recipe.method,
@@ -91,15 +92,15 @@ class ResultsPlan:
             attacks=attacks,
             steps=variant.recipe.training.steps,
             kl_weight=variant.recipe.options.get(LAMBDA),
-            trained_on_ood=getattr(dataset, "auxiliary", None) if has_auxiliary else None,
+            trained_on_ood=auxiliary,
         )
 
     def _show_experiment(self, name: str, methods: dict[str, Shown]) -> ShownExperiment:
         dataset = self.plan.experiments[name].dataset
         seeds = {seed for shown in methods.values() for seed in shown.seeds}
         return ShownExperiment(
-            source=dataset.source,
-            ood=dataset.ood,
+            source=Path(dataset.source).name or dataset.source,
+            ood=dataset.ood_names,
             datasets={seed: self.plan.dataset_path(name, seed) for seed in sorted(seeds)},
             methods=methods,
             reduced=self._is_reduced(name, methods),

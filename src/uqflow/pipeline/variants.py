@@ -6,7 +6,7 @@ from typing import Self
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import explained
-from uqflow.data.settings import Images
+from uqflow.data.settings import Stored
 from uqflow.learning.catalog import Method, known_methods, record_of
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
@@ -135,7 +135,7 @@ def _resolve(config: Config, experiment_name: str, name: str, entry: MethodEntry
 
     options_type, implementation = record.options, record.model
     with explained(options_type, *place, "options"):
-        options = options_type.for_task(experiment.dataset.task, entry.options)
+        options = options_type.for_task(experiment.task, entry.options)
     with explained(Training, *place, "training"):
         training = Training(**experiment.training.model_dump() | entry.training)
     with explained(Observation, *place, "observation"):
@@ -175,7 +175,7 @@ def _misfit(
     dataset = experiment.dataset
     if dataset.task not in options.tasks:
         return f"does not do {dataset.task}. Remove it from this experiment"
-    if options.needs_auxiliary and not (isinstance(dataset, Images) and dataset.auxiliary):
+    if options.needs_auxiliary and not (isinstance(dataset, Stored) and dataset.auxiliary):
         return "trains on out-of-distribution inputs. Set dataset.auxiliary"
     wants_input_noise = dataset.task == "regression" and observation.variance == "input"
     if wants_input_noise and not options.input_dependent_noise:

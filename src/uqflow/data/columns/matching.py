@@ -20,7 +20,8 @@ from uqflow.data.reading.table import Reading, Table, find_columns, match_name, 
 
 def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Table:
     """Read a file as the training file was read, except where `reading` says otherwise."""
-    table = read_table(path, reading, schema.reading)
+    image_size = schema.image_shape and schema.image_shape[1:]
+    table = read_table(path, reading, schema.reading, image_size)
     kinds = {match_name(each.name, table.names): each.kind for each in schema.features}
     for option, allowed in [("ignore", None), ("categorical", "categorical")]:
         for name in find_columns(table, getattr(table.reading, option), f"--{option}"):

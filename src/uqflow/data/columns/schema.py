@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from uqflow.core.settings import Task
 from uqflow.data.reading.numbers import DecimalMark
-from uqflow.data.reading.table import Precedent
+from uqflow.data.reading.table import ImageShape, Precedent
 
 Role = Literal["feature", "target", "group", "time"]
 
@@ -43,6 +43,8 @@ class Schema(Frozen):
     has_header: bool = True
     images: bool = False
     pixel_range: tuple[float, float] | None = None  # what became 0 and 1; None for 8-bit images
+    # Pixels come channel by channel. None for thumbnails, whose channels come pixel by pixel.
+    image_shape: ImageShape | None = None
     reading: Precedent = Precedent()
 
     @property

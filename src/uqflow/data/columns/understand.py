@@ -99,6 +99,8 @@ def _understand_images(
     if images.LABEL in table.names:
         found = folder_classes(table.frame[images.LABEL])
         remarks.notes.append("The target is the name of each image's folder.")
+        if table.parts is not None:
+            _check_given_split(table.frame[images.LABEL], table.parts, remarks)
     elif target is not None:
         raise UqflowError("The images have no classes. Put them in one sub-folder for each class.")
     _check_rows(len(table), min_rows, found, remarks)
@@ -108,6 +110,17 @@ def _understand_images(
     columns = [Column(name=name, kind="numeric", mean=mean) for name, mean in pixels.mean().items()]
     schema = _schema(columns + ([found.column] if found else []), found, table)
     return _result(schema, pixels, found, {}, remarks)
+
+
+def _check_given_split(labels: pd.Series, parts: np.ndarray, remarks: Remarks) -> None:
+    if unseen := sorted(set(labels) - set(labels[parts == "train"])):
+        raise UqflowError(
+            f"The training folder has no images of {listed(unseen)}. Give each class's folder the "
+            "same name in every part of the split."
+        )
+    if (parts == "test").any():
+        (folder, *_) = labels.index[parts == "test"][0].split("/")
+        remarks.notes.append(f"The folders give the split: {folder!r} holds the test images.")
 
 
 def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, str]:
@@ -197,6 +210,7 @@ def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema
         has_header=table.has_header,
         images=table.source == "images",
         pixel_range=images.pixel_range(table),
+        image_shape=table.image_shape,
         reading=table.reading,
     )
 

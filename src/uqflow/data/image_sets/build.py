@@ -1,6 +1,6 @@
 """Image experiments: a labelled set's splits, with OOD and auxiliary images beside them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -12,17 +12,31 @@ from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets import stand_ins
 from uqflow.data.image_sets.archives import BadContent, read_checked
 from uqflow.data.image_sets.sources import IDX_FILES, IMAGE_SETS, NOTMNIST_FILE, SOURCES, STAND_INS
-from uqflow.data.settings import ROTATED, Images
+from uqflow.data.reading.limits import check_pixels
+from uqflow.data.settings import ROTATED, Images, Stored
 
 Locate = Callable[[str, str], Path]
 """Gives the path of a source's file."""
 
-FLIPPED_AXES = {"flipped_horizontally": 2, "flipped_vertically": 1}
+Shape = tuple[int, int, int]
+"""Channels, height and width."""
+
+SHAPE = (1, stand_ins.SIDE, stand_ins.SIDE)
+FLIPPED_AXES = {"flipped_horizontally": 3, "flipped_vertically": 2}
 
 
-def build_images(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
-    load = cache(lambda name: _load(name, locate))
-    main = load(settings.source)
+def locator(data_dir: Path, downloads: Path) -> Locate:
+    return lambda source, file: SOURCES[source].find(file, data_dir) or downloads / source / file
+
+
+def build_images(
+    settings: Images,
+    locate: Locate,
+    rng: np.random.Generator,
+    from_paths: Mapping[str, np.ndarray] | None = None,
+) -> Dataset:
+    """`from_paths` holds the inputs of the splits that come from a user's files."""
+    main = _load(settings.source, locate)
     rows = np.arange(len(main["y/train"]))
     validation, train = rows[: settings.validation_size], rows[settings.validation_size :]
     if len(train) < (settings.train_size or 1):
@@ -38,26 +52,44 @@ def build_images(settings: Images, locate: Locate, rng: np.random.Generator) -> 
         arrays[f"{part}/train"] = main[f"{part}/train"][train]
         arrays[f"{part}/validation"] = main[f"{part}/train"][validation]
         arrays[f"{part}/test"] = main[f"{part}/test"][: settings.test_size]
-    test = arrays["x/test"]
-    for name in settings.ood:
-        if name == "noise":
+    arrays |= further_splits(settings, arrays, SHAPE, locate, rng, from_paths or {})
+    facts = Facts("classification", settings.outputs, settings.ood_names, (0.0, 1.0), SHAPE)
+    return Dataset(facts, arrays)
+
+
+def further_splits(
+    settings: Stored,
+    main: Mapping[str, np.ndarray],
+    shape: Shape,
+    locate: Locate,
+    rng: np.random.Generator,
+    from_paths: Mapping[str, np.ndarray],
+) -> dict[str, np.ndarray]:
+    """The OOD, rotated and auxiliary images that go with `main`'s, which have this `shape`."""
+    load = cache(lambda name: _load(name, locate))
+    arrays, test = {}, main["x/test"]
+    for name in settings.ood_names:
+        if name in from_paths:
+            images = from_paths[name]
+        elif name == "noise":
             images = rng.standard_normal(test.shape, np.float32)
         elif name in FLIPPED_AXES:
-            square = test.reshape(-1, stand_ins.SIDE, stand_ins.SIDE)
-            images = np.flip(square, FLIPPED_AXES[name]).reshape(test.shape)
-        elif name == "notmnist" and settings.test_size:
-            # The archive is ordered by letter, so its own first images are all A.
-            letters = np.random.default_rng(0).permutation(load(name)["x/test"])
-            images = letters[: settings.test_size]
+            images = np.flip(test.reshape(-1, *shape), FLIPPED_AXES[name]).reshape(test.shape)
         else:
-            images = load(name)["x/test"][: settings.test_size]
+            images = load(name)["x/test"]
+            if name == "notmnist" and settings.test_size:
+                # The archive is ordered by letter, so its own first images are all A.
+                images = np.random.default_rng(0).permutation(images)
+            images = _reshaped(images[: settings.test_size], shape)
         arrays[f"x/{name}"] = images
     for angle in settings.rotations:
-        arrays[f"x/{ROTATED}{angle}"] = _rotated(test[: settings.rotated_size], angle)
-        arrays[f"y/{ROTATED}{angle}"] = arrays["y/test"][: settings.rotated_size]
-    if settings.auxiliary:
-        arrays["x/auxiliary"] = load(settings.auxiliary)["x/train"]
-    return Dataset(Facts("classification", settings.outputs, settings.ood, (0.0, 1.0)), arrays)
+        arrays[f"x/{ROTATED}{angle}"] = _rotated(test[: settings.rotated_size], shape, angle)
+        arrays[f"y/{ROTATED}{angle}"] = main["y/test"][: settings.rotated_size]
+    if "auxiliary" in from_paths:
+        arrays["x/auxiliary"] = from_paths["auxiliary"]
+    elif settings.auxiliary:
+        arrays["x/auxiliary"] = _reshaped(load(settings.auxiliary)["x/train"], shape)
+    return arrays
 
 
 def _load(name: str, locate: Locate) -> dict[str, np.ndarray]:
@@ -81,11 +113,22 @@ def _read(name: str, file: str, locate: Locate) -> np.ndarray:
         ) from error
 
 
-def _rotated(images: np.ndarray, angle: int) -> np.ndarray:
+def _rotated(images: np.ndarray, shape: Shape, angle: int) -> np.ndarray:
     """Turned about the centre. Corners that leave the frame are lost, and new ones are black."""
-    squares = map(Image.fromarray, images.reshape(-1, stand_ins.SIDE, stand_ins.SIDE))
-    turned = [np.asarray(square.rotate(angle, Image.Resampling.BILINEAR)) for square in squares]
+    planes = map(Image.fromarray, images.reshape(-1, *shape[1:]))
+    turned = [np.asarray(plane.rotate(angle, Image.Resampling.BILINEAR)) for plane in planes]
     return np.reshape(turned, images.shape)
+
+
+def _reshaped(images: np.ndarray, shape: Shape) -> np.ndarray:
+    """A built-in set's images in the shape of a user's own."""
+    if shape == SHAPE:
+        return images
+    channels, height, width = shape
+    check_pixels(len(images), height, width)
+    planes = map(Image.fromarray, images.reshape(-1, *SHAPE[1:]))
+    resized = [np.asarray(one.resize((width, height), Image.Resampling.BILINEAR)) for one in planes]
+    return np.tile(np.reshape(resized, (len(images), -1)), channels)
 
 
 def _stratified(labels: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,26 +1,30 @@
 """Read a folder of images as a table of pixels, with the sub-folder's name as the label."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
+from uqflow.core.progress import track
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.image_folders import list_images
+from uqflow.data.reading.table import ImageShape, Table
+
+ImageSize = tuple[int, int] | Literal["own"]
+"""Height and width."""
 
 SIDE = 28
 LABEL = "label"
-_PLACES = [f"{row}_{column}" for row in range(SIDE) for column in range(SIDE)]
-_GREY = [f"grey_{place}" for place in _PLACES]
-_COLOUR = [f"{channel}_{place}" for place in _PLACES for channel in ("red", "green", "blue")]
+MIXED_SIDE = 128
+"""Images of mixed sizes are mostly photographs, and far too large for dense layers."""
 _LUMINANCE = np.array([0.299, 0.587, 0.114], dtype=np.float32)  # ITU-R 601, as in Pillow
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _FARTHEST = 1e3  # in widths of the training range; it keeps a network's activations finite
 _TIFF_BITS, _TIFF_SAMPLE_FORMAT = 258, 339
+_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
 
 
 class _Pixels(NamedTuple):
@@ -29,14 +33,15 @@ class _Pixels(NamedTuple):
     is_cut: bool  # whether `shown` has lost bits
 
 
-def read_images(folder: Path) -> Table:
-    labels, loose = _list_images(folder)
-    if len(labels) > limits.MAX_IMAGES:
-        raise UqflowError(
-            f"The folder has {len(labels):,} images, and the limit is {limits.MAX_IMAGES:,}. "
-            "Use a sample of them."
-        )
-    loaded = {name: _load(folder / name) for name in labels}
+def read_images(folder: Path, size: ImageSize | None = None) -> Table:
+    """Without a `size` they become thumbnails, SIDE pixels square."""
+    listing, warnings = list_images(folder), list[str]()
+    labels = listing.labels
+    if size == "own":
+        size = _own_size([folder / name for name in labels], warnings)
+    height, width = size or (SIDE, SIDE)
+    limits.check_pixels(len(labels), height, width)
+    loaded = {name: _load(folder / name, height, width) for name in track(labels, "image")}
     images = {name: image for name, image in loaded.items() if image is not None}
     unreadable = [name for name in loaded if name not in images]
     is_flat = not any(labels.values())
@@ -46,14 +51,18 @@ def read_images(folder: Path) -> Table:
 
     pixels = np.stack([image.shown for image in images.values()])
     is_grey = not (np.ptp(pixels, axis=-1) > 0).any()
+    shape = (1 if is_grey else 3, height, width)
     frame = pd.DataFrame(
         (pixels[..., 0] if is_grey else pixels).reshape(len(pixels), -1),
         index=pd.Index(images, name="image"),
-        columns=_GREY if is_grey else _COLOUR,
+        columns=pixel_names(shape),
     )
     shade = "grey" if is_grey else "colour"
-    notes = [f"Read {counted(len(frame), f'{shade} image')}, resized to {SIDE} by {SIDE} pixels."]
-    table = Table(frame, notes, source="images")
+    how = f"{'at' if size else 'resized to'} {height} by {width} pixels"
+    notes = [f"Read {counted(len(frame), f'{shade} image')}, {how}."]
+    table = Table(frame, notes, warnings, source="images", image_shape=shape if size else None)
+    if listing.parts:
+        table.parts = np.array([listing.parts[name] for name in images])
     measured = [image.measured for image in images.values() if image.measured is not None]
     if len(measured) == len(images):
         table.measured = np.stack(measured).reshape(len(images), -1)
@@ -64,39 +73,52 @@ def read_images(folder: Path) -> Table:
         )
     if not is_flat:
         frame[LABEL] = [labels[name] for name in images]
-    for names, why in [(unreadable, "cannot be read"), (loose, "lie in no class folder")]:
+    for names, why in [(unreadable, "cannot be read"), (listing.loose, "lie in no class folder")]:
         if names:
             table.warnings.append(f"Skipped the images that {why}: {listed(names)}.")
     return table
 
 
-def _list_images(folder: Path) -> tuple[dict[str, str], list[str]]:
-    """Each image's label ("" in a flat folder), and the images left outside the class folders."""
-    found = []
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        # Hidden files and folders are the litter of macOS and Jupyter.
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        inside = Path(parent).relative_to(folder)
-        found += [
-            inside / name for name in files if name[0] != "." and name.lower().endswith(_SUFFIXES)
-        ]
-    found.sort(key=lambda path: (path.parts[0], str(path.parent), path.name))
-    loose = [path.name for path in found if len(path.parts) == 1]
-    if labels := {path.as_posix(): path.parts[0] for path in found if len(path.parts) > 1}:
-        return labels, loose
-    if not loose:
-        raise UqflowError(
-            "The folder holds no images. Give a table file, or a folder with one sub-folder of "
-            "images for each class."
-        )
-    return dict.fromkeys(loose, ""), []
+def pixel_names(shape: ImageShape, by_channel: bool = False) -> list[str]:
+    """A row's columns, pixel by pixel. `by_channel` gives torch's order: all red values first."""
+    channels = ("grey",) if shape[0] == 1 else ("red", "green", "blue")
+    places = [f"{row}_{column}" for row in range(shape[1]) for column in range(shape[2])]
+    if by_channel:
+        return [f"{channel}_{place}" for channel in channels for place in places]
+    return [f"{channel}_{place}" for place in places for channel in channels]
 
 
-def _load(path: Path) -> _Pixels | None:
+def _own_size(paths: list[Path], warnings: list[str]) -> tuple[int, int]:
+    """The size that all share, or else a small one with their usual proportions."""
+    from PIL import Image
+
+    sizes = []
+    for path in paths:
+        with suppress(*_unreadable()), Image.open(path) as image:
+            is_turned = image.getexif().get(_ORIENTATION) in _QUARTER_TURNS
+            sizes.append(image.size if is_turned else image.size[::-1])
+    if len(set(sizes)) <= 1:
+        return sizes[0] if sizes else (SIDE, SIDE)
+    median = np.median(sizes, axis=0)
+    height, width = np.ceil(median * min(1, MIXED_SIDE / median.max())).astype(int).tolist()
+    warnings.append(
+        f"The images differ in size, so all were resized to a height of {height} and a width of "
+        f"{width} pixels. Set dataset.image_size to choose another."
+    )
+    return height, width
+
+
+def _unreadable() -> tuple[type[Exception], ...]:
+    from PIL import Image
+
+    return OSError, ValueError, SyntaxError, Image.DecompressionBombError
+
+
+def _load(path: Path, height: int, width: int) -> _Pixels | None:
     from PIL import Image, ImageOps
 
     def resized(image: Image.Image) -> np.ndarray:
-        return np.asarray(image.resize((SIDE, SIDE), Image.Resampling.BILINEAR))
+        return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
 
     try:
         with Image.open(path) as opened:
@@ -116,13 +138,13 @@ def _load(path: Path) -> _Pixels | None:
                 ):
                     values = values >> 8
                 if not np.array_equal(values, values.clip(0, 255).round()):
-                    return _Pixels(np.full((SIDE, SIDE, 3), np.nan, np.float32), measured, False)
+                    return _Pixels(np.full((height, width, 3), np.nan, np.float32), measured, False)
                 image = Image.fromarray(values.astype(np.uint8))
             # Transparent pixels hide an arbitrary colour, so they are shown as on a white page.
             page = Image.new("RGBA", image.size, "white")
             page.alpha_composite(image.convert("RGBA"))
             return _Pixels(resized(page.convert("RGB")), measured, is_cut)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+    except _unreadable():
         return None
 
 
@@ -138,7 +160,8 @@ def scaled_pixels(
 ) -> pd.DataFrame:
     """Pixels on a `pixel_range`, turned to grey or colour if `names` are the other kind's."""
     frame = table.frame.drop(columns=LABEL, errors="ignore")
-    names = names or list(frame.columns)
+    shape = table.image_shape
+    names = names or (pixel_names(shape, by_channel=True) if shape else list(frame.columns))
     if scale:
         if table.measured is None:
             raise UqflowError(
@@ -157,4 +180,6 @@ def scaled_pixels(
         pixels = pixels.repeat(3, axis=1)
     elif len(names) < frame.shape[1]:
         pixels = (pixels.reshape(len(frame), -1, 3) @ _LUMINANCE).clip(0, 1)
-    return pd.DataFrame(pixels, columns=names, copy=False)
+    if shape:
+        pixels = pixels.reshape(len(frame), shape[1] * shape[2], -1).swapaxes(1, 2)
+    return pd.DataFrame(pixels.reshape(len(frame), -1), columns=names, copy=False)

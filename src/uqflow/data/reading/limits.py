@@ -6,6 +6,7 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 50_000_000
 MAX_IMAGES = 50_000
+MAX_SIDE, MAX_PIXELS = 512, 100_000_000
 MAX_BYTES = 500 * 10**6
 
 
@@ -20,6 +21,15 @@ def check_shape(rows: int, columns: int) -> None:
                 f"The table has more than {limit:,} {what}, which is the limit. "
                 "Use a sample of the rows, or fewer columns."
             )
+
+
+def check_pixels(images: int, height: int, width: int) -> None:
+    if height * width > MAX_SIDE**2 or images * height * width > MAX_PIXELS:
+        raise UqflowError(
+            f"It has {images:,} images of {height:,} by {width:,} pixels. The limits are the area "
+            f"of {MAX_SIDE} by {MAX_SIDE} for one, and {MAX_PIXELS:,} pixels for all. "
+            "Lower dataset.image_size, or use a sample of the images."
+        )
 
 
 def check_bytes(size: int, what: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
-from uqflow.data.reading.images import read_images
+from uqflow.data.reading.images import ImageSize, read_images
 from uqflow.data.reading.table import Precedent, Reading, Table
 from uqflow.data.reading.text_files import read_text
 
@@ -22,12 +22,17 @@ _UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".xml", ".html", ".htm", ".arff", ".
 
 
 def read_table(
-    path: Path, reading: Reading | None = None, precedent: Precedent | None = None
+    path: Path,
+    reading: Reading | None = None,
+    precedent: Precedent | None = None,
+    image_size: ImageSize | None = None,
 ) -> Table:
     """Read a text table, an xlsx, Parquet or NPZ file, or a folder of images."""
     reading = reading or Reading()
     try:
-        table = read_images(path) if path.is_dir() else _read_file(path, reading, precedent)
+        table = (
+            read_images(path, image_size) if path.is_dir() else _read_file(path, reading, precedent)
+        )
         limits.check_shape(len(table), 1 if table.source == "images" else len(table.names))
     except OSError as error:
         raise UqflowError(

@@ -13,6 +13,9 @@ from uqflow.core.settings import Index, Settings
 from uqflow.data.reading.cells import as_text, clean, fold, is_among, listed
 from uqflow.data.reading.numbers import DecimalMark, read_numbers
 
+ImageShape = tuple[int, int, int]
+"""Channels, height and width."""
+
 
 class Reading(Settings):
     """The user's last word on how a table is read. What is left out is worked out from the file."""
@@ -61,6 +64,10 @@ class Table:
     unnamed: list[str] = field(default_factory=list)
     # The pixels as measured, if every image has more than 8 bits.
     measured: np.ndarray | None = None
+    # Of images that were read at a size that was asked for, and not as thumbnails.
+    image_shape: ImageShape | None = None
+    # Each row's part of a given split: train, validation or test.
+    parts: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -1,0 +1,180 @@
+"""An experiment's data from a user's own files, read as `compare` reads them."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.seeds import derive_seed
+from uqflow.data.columns.matching import parse_features, read_like
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.understand import Understood, understand
+from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
+from uqflow.data.reading.images import pixel_names, scaled_pixels
+from uqflow.data.reading.read import read_table
+from uqflow.data.reading.table import Reading, Table
+from uqflow.data.settings import TABLE_SHIFTS, Files, Images, Stored
+from uqflow.data.shifts import possible_shifts, shifted
+from uqflow.data.splits import Labels, stratified_order
+
+logger = logging.getLogger(__name__)
+
+HELD_OUT = {"test": 0.2, "validation": 0.1}
+"""Their shares of the rows, unless the config or the folders say otherwise."""
+
+
+def read_source(settings: Files) -> tuple[Table, Understood]:
+    size = settings.image_size
+    reading = Reading(**settings.model_dump(include=set(Reading.model_fields)))
+    with _in_a_config():
+        image_size = (size, size) if isinstance(size, int) else size
+        table = read_table(Path(settings.source), reading, image_size=image_size or "own")
+        found = understand(table, settings.target, settings.task, settings.group, settings.time)
+    if found.schema.target is None:
+        raise UqflowError(
+            "Name the column to predict with dataset.target. `uqflow inspect` lists them."
+        )
+    return table, found
+
+
+def build_on_files(settings: Files, locate: Locate, rng: np.random.Generator) -> Dataset:
+    table, found = read_source(settings)
+    schema = found.schema
+    features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
+    _tell(found.notes, found.warnings + warnings)
+    labels = Labels(found.targets, found.groups, found.times).take(kept)
+    divided = _divide(settings, labels, None if table.parts is None else table.parts[kept], rng)
+    rows = {split: kept[each] for split, each in divided.items()}
+    train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]
+    preprocessing = Preprocessing.fit(schema, train, found.targets[rows["train"]])
+
+    def inputs(frame: pd.DataFrame) -> np.ndarray:
+        x = preprocessing.encoder.transform(frame)
+        return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
+
+    def read_other(path: Path) -> tuple[Table, np.ndarray]:
+        other = read_like(path, schema)
+        return other, inputs(parse_features(other, schema))
+
+    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
+    for split, each in rows.items():
+        arrays[f"x/{split}"] = inputs(features.iloc[each])
+        arrays[f"y/{split}"] = preprocessing.targets(found.targets[each])
+        arrays[f"rows/{split}"] = each
+    others = _from_paths(settings, read_other)
+    if shape := schema.image_shape:
+        arrays |= further_splits(settings, arrays, shape, locate, rng, others)
+    else:
+        for name in filter(TABLE_SHIFTS.__contains__, settings.ood):
+            if name not in possible_shifts(features):
+                raise UqflowError(f"This table has too few columns for {name}. Leave it out.")
+            others[name] = inputs(shifted(name, test, train, np.random.default_rng(0)))
+        arrays |= {f"x/{name}": x for name, x in others.items()}
+    bounds = (0.0, 1.0) if shape else None
+    facts = Facts(str(schema.task), len(schema.classes), settings.ood_names, bounds, shape)
+    return Dataset(facts, arrays)
+
+
+def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
+    """A built-in set, with the user's images as OOD or auxiliary ones."""
+
+    def read_other(path: Path) -> tuple[Table, np.ndarray]:
+        other = read_table(path, image_size=SHAPE[1:])
+        return other, _as_bytes(scaled_pixels(other, None, pixel_names(SHAPE)).to_numpy())
+
+    return build_images(settings, locate, rng, _from_paths(settings, read_other))
+
+
+def _divide(
+    settings: Files, labels: Labels, parts: np.ndarray | None, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """Each split's rows. They are shuffled, since attacks and validation take the first ones."""
+    total = len(labels.targets)
+    parts = np.full(total, "train", object) if parts is None else parts.astype(object)
+    sizes = {"test": settings.test_size, "validation": settings.validation_size}
+    for split in (split for split in HELD_OUT if not (parts == split).any()):
+        free = np.flatnonzero(parts == "train")
+        size = sizes[split] or round(HELD_OUT[split] * total)
+        is_held = labels.take(free).first(size, derive_seed(settings.split_seed, split))
+        if size >= len(free) or not is_held.any():
+            raise UqflowError(
+                f"Cannot hold out {size:,} of the {len(free):,} training rows for the {split} set, "
+                f"and leave some of each class, group or time. Lower dataset.{split}_size, or add "
+                "data."
+            )
+        parts[free[is_held]], sizes[split] = split, None
+    if (settings.train_size or 0) > (left := np.sum(parts == "train")):
+        raise UqflowError(f"Only {left:,} rows are left to train on. Lower dataset.train_size.")
+
+    rows = {}
+    for split in ("train", "validation", "test"):
+        members = np.flatnonzero(parts == split)
+        is_subset = split == "train" and settings.train_size
+        order = stratified_order(
+            labels.targets[members],
+            rng if is_subset else np.random.default_rng(settings.split_seed),
+        )
+        # That order ends with one row of each class, which a subset must not lack.
+        rows[split] = members[order[::-1]][: sizes.get(split, settings.train_size)]
+    return rows
+
+
+def _from_paths(
+    settings: Stored, read: Callable[[Path], tuple[Table, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """The inputs of each OOD or auxiliary split that a path gives.
+
+    Like a built-in set, a folder with a split lends its training images as auxiliary ones, and its
+    test images as OOD ones.
+    """
+    splits = dict(zip(settings.ood_names, settings.ood, strict=True))
+    found = {}
+    for split, path in (splits | {"auxiliary": settings.auxiliary}).items():
+        if path is None or path not in settings.paths:
+            continue
+        with _in_a_config(f"dataset.{settings.paths[path]}, {path}: "):
+            table, x = read(Path(path))
+        _tell([], [f"{path}: {warning}" for warning in table.warnings])
+        part, size = ("train", None) if split == "auxiliary" else ("test", settings.test_size)
+        if table.parts is not None and part in table.parts:
+            x = x[table.parts == part]
+        if not len(x):
+            raise UqflowError(f"{path} has no rows. Add some, or leave it out.")
+        found[split] = np.random.default_rng(0).permutation(x)[:size] if size else x
+    return found
+
+
+def _as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """A quarter of the size on disk. A `Dataset` divides them by 255 again."""
+    return np.rint(pixels * 255).astype(np.uint8)
+
+
+def _tell(notes: list[str], warnings: list[str]) -> None:
+    for level, lines in ((logging.INFO, notes), (logging.WARNING, warnings)):
+        for line in lines:
+            logger.log(level, "%s", _with_keys(line))
+
+
+@contextmanager
+def _in_a_config(place: str = "") -> Iterator[None]:
+    try:
+        yield
+    except UqflowError as error:
+        raise UqflowError(place + _with_keys(str(error))) from error
+
+
+def _with_keys(message: str) -> str:
+    """The readers name the command line's options, which are keys here."""
+    options = "|".join(key.replace("_", "-") for key in Files.model_fields)
+    return re.sub(
+        rf"(?<![\w-])--({options})\b",
+        lambda found: f"dataset.{found[1]}".replace("-", "_"),
+        message,
+    )

@@ -1,0 +1,116 @@
+"""What a plan must know of a user's files before any job runs: their sums, task and classes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.files import read_json, sha256, write_json
+from uqflow.data.image_sets.sources import IMAGE_SETS
+from uqflow.data.reading import limits
+from uqflow.data.reading.image_folders import list_images
+from uqflow.data.settings import (
+    BUILT_IN_OOD,
+    BUILT_IN_SOURCES,
+    TABLE_SHIFTS,
+    Files,
+    Stored,
+)
+from uqflow.pipeline.config import Experiment
+from uqflow.pipeline.digests import code_digest, digest
+
+SURVEYS = Path(".snakemake/uqflow_surveys")
+"""Reading a large table is slow, and on a cluster every job makes the plan again."""
+NAMES = {"source": BUILT_IN_SOURCES, "ood": BUILT_IN_OOD, "auxiliary": tuple(IMAGE_SETS)}
+FOR_IMAGES = ("image_size", "rotations", "rotated_size")
+FOR_TABLES = (
+    *("target", "group", "time"),
+    *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical"),
+)
+
+
+def path_sum(path: Path) -> str:
+    """Of a file's content, or of the names and contents of a folder's images."""
+    try:
+        if path.is_dir():
+            return digest({name: sha256(path / name) for name in list_images(path).labels})
+        return sha256(path)
+    except OSError as error:
+        raise UqflowError(
+            f"Cannot read {error.filename}: {error.strerror}. Check the path and its permissions."
+        ) from error
+
+
+def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
+    """The experiment, with the task and classes of its files filled in."""
+    data, place = experiment.dataset, f"experiments.{name}.dataset"
+    if not isinstance(data, Stored):
+        return experiment
+    for path, key in data.paths.items():
+        _require(Path(path), f"{place}.{key} cannot be {path!r}", NAMES[key])
+    is_table = isinstance(data, Files) and not Path(data.source).is_dir()
+    _refuse_misfits(data, is_table, place)
+    if not isinstance(data, Files):
+        return experiment
+    try:
+        found = _survey_table(data, sum_of) if is_table else _survey_images(data)
+    except UqflowError as error:
+        raise UqflowError(f"{place}: {error}") from None
+    return experiment.model_copy(update={"dataset": data.model_copy(update=found)})
+
+
+def _require(path: Path, refusal: str, built_in: tuple[str, ...]) -> None:
+    try:
+        if path.is_dir():
+            list_images(path)
+        elif path.is_file():
+            limits.check_bytes(path.stat().st_size, "The file")
+        else:
+            beside = [str(each) for each in path.parent.glob("[!.]*")]
+            raise UqflowError(
+                f"It is no built-in set, and no file or folder as seen from {Path.cwd()}. "
+                f"{suggest(str(path), [*built_in, *beside])}"
+            )
+    except (UqflowError, OSError) as error:
+        raise UqflowError(f"{refusal}. {error}") from None
+
+
+def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
+    kind, others = ("a table", FOR_IMAGES) if is_table else ("images", FOR_TABLES)
+    for key in (*others, "classes"):
+        if key in data.model_fields_set and getattr(data, key) not in (None, ()):
+            raise UqflowError(f"{place}.{key} has no effect on {kind}. Leave it out.")
+    for key, names in (("ood", data.ood), ("auxiliary", filter(None, [data.auxiliary]))):
+        for name in names:
+            if is_table != (Path(name).is_file() if name in data.paths else name in TABLE_SHIFTS):
+                raise UqflowError(
+                    f"{place}.{key} cannot be {name!r}, because the source holds {kind}. "
+                    "Give data of the same kind."
+                )
+    if data.paths and len(set(data.ood_names)) < len(data.ood):
+        raise UqflowError(f"{place}.ood holds two sets of one name. Remove or rename one.")
+    if data.source in data.paths and any(
+        name in data.paths and Path(name).samefile(data.source) for name in data.ood
+    ):
+        raise UqflowError(f"{place}.ood holds the source itself. Give data that are unlike it.")
+
+
+def _survey_images(data: Files) -> dict[str, Any]:
+    classes = set(list_images(Path(data.source)).labels.values())
+    if len(classes) < 2 or data.task == "regression":
+        raise UqflowError(
+            "Images can only be classified. Put them in one sub-folder for each of two or more "
+            "classes, and leave out dataset.task."
+        )
+    return {"task": "classification", "classes": len(classes)}
+
+
+def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
+    settings = data.model_dump(include={"task", *FOR_TABLES})
+    identity = [settings, sum_of(Path(data.source)), code_digest("uqflow.data.own_data")]
+    if not (record := SURVEYS / f"{digest(identity)}.json").is_file():
+        from uqflow.data.own_data import read_source
+
+        schema = read_source(data)[1].schema
+        write_json(record, {"task": schema.task, "classes": len(schema.classes)})
+    return dict(read_json(record))
