@@ -53,6 +53,7 @@ class Data(Settings):
 class Synthetic(Data):
     source: SyntheticSet
     train_size: Count = Field(ge=4)
+    test_size: Count = Field(1000, ge=20)
 
     @property
     def task(self) -> Task:

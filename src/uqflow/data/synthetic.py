@@ -8,14 +8,14 @@ from uqflow.data.dataset import GRID, Dataset, Facts
 from uqflow.data.settings import Synthetic
 
 HELD_OUT = 1000
-"""Rows in each of the validation, test and OOD sets."""
+"""Rows in each of the validation and OOD sets."""
 CIRCLES_BOX, CIRCLES_REACH = 1.4, 3.0
 CIRCLES_INPUTS = 10
 Curve = Callable[[np.ndarray], np.ndarray]
 
 
 def build_synthetic(settings: Synthetic, rng: np.random.Generator) -> Dataset:
-    sizes = {"train": settings.train_size, "validation": HELD_OUT, "test": HELD_OUT}
+    sizes = {"train": settings.train_size, "validation": HELD_OUT, "test": settings.test_size}
     if settings.source == "circles":
         return _circles(sizes, rng)
     if settings.source == "sine":

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,10 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, attacked: Path) -> Non
     victim = move(load_model(model.parent).model, device).requires_grad_(False)
     bounds = data.facts.bounds or (-np.inf, np.inf)
     attacker = Attacker(victim, settings, bounds, spec["draws"], Noise(spec["seed"], device))
-    log_probs = attacker.run(spec["attack"], x, y).cpu().numpy()
-    save_arrays(
-        attacked, {"eps": np.array(settings.eps), "log_probs": log_probs, "labels": y.cpu().numpy()}
-    )
+    eps, log_probs = settings.eps, attacker.run(spec["attack"], x, y).cpu().numpy()
+    if spec["attack"] == "pgd" and (small := settings.small_eps):
+        # These run last, so that they leave the other radii their random numbers.
+        gentler = replace(attacker, settings=settings.model_copy(update={"eps": small}))
+        eps = (*small, *eps)
+        log_probs = np.concatenate([gentler.run("pgd", x, y).cpu().numpy(), log_probs])
+    save_arrays(attacked, {"eps": np.array(eps), "log_probs": log_probs, "labels": y.cpu().numpy()})

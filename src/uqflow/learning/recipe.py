@@ -102,3 +102,12 @@ class Attacks(Settings):
     )
     pgd_steps: Count = 20
     pgd_draws: Count = Field(20, description="Draws averaged at each step of PGD")
+    pgd_small_radii: Index = Field(
+        3, description="PGD also tries this many radii, evenly spaced below the smallest eps"
+    )
+
+    @property
+    def small_eps(self) -> tuple[float, ...]:
+        """PGD often wins at the smallest eps already, which leaves its curve nothing to show."""
+        smallest, parts = min(filter(None, self.eps), default=0), self.pgd_small_radii + 1
+        return tuple(round(smallest * n / parts, 9) for n in range(1, parts) if smallest)
