@@ -30,6 +30,13 @@ experiments:
       mcd_2: {method: mcd, training: {learning_rate: 0.01}}
       mcd_3: {method: mcd, training: {learning_rate: 0.001}}
       mcd_4: {method: mcd, training: {learning_rate: 0.0001}}
+      # The prior's term at 0.1, 0.01 and 0.001 of its weight. For dropout that weight is 1 / 128.
+      vi_weighted:
+        method: vi
+        grid: {options: {kl_weight: [0.1, 0.01, 0.001]}, training: &slower {learning_rate: [0.01, 0.001, 0.0001]}}
+      mcd_weighted:
+        method: mcd
+        grid: {options: {weight_decay: [7.8125e-4, 7.8125e-5, 7.8125e-6]}, training: *slower}
   hybrid_mnist:
     methods: *rates
   hybrid_regression:

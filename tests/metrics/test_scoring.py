@@ -9,7 +9,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.dataset import GRID, Dataset, Facts
 from uqflow.metrics import calibrated_log_likelihood, ece, mce
 from uqflow.metrics.ood import fpr95
-from uqflow.metrics.score_files import read_score, write_scores
+from uqflow.metrics.score_files import write_scores
 from uqflow.metrics.scoring import entropy, score_radii, score_splits, uncertainties
 from uqflow.metrics.temperature import resplits
 
@@ -173,13 +173,6 @@ def test_an_attack_is_scored_at_each_eps():
             ("pgd", 0.3, "entropy"): stats.entropy([0.6, 0.4]),
         }
     )
-
-
-def test_a_score_is_read_from_the_trained_model_and_not_from_a_snapshot(tmp_path):
-    row = {"split": "validation", "metric": "accuracy"}
-    rows = [row | {"value": 0.1, "step": 20}, row | {"value": 2 / 3}]
-    write_scores(tmp_path / "scores.csv", [*rows, row | {"split": "test", "value": 0.9}])
-    assert read_score(tmp_path / "scores.csv", **row) == pytest.approx(2 / 3, abs=1e-9)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

@@ -9,7 +9,7 @@ import yaml
 from checkout import ROOT, default_config, merged
 from uqflow.core.errors import UqflowError
 from uqflow.data.image_sets.sources import IDX_FILES
-from uqflow.jobs.scoring import choose_lambda
+from uqflow.jobs.records import choose_lambda
 from uqflow.metrics.score_files import write_scores
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
@@ -227,13 +227,14 @@ class TestLambdaSweep:
     def choose(plan, accuracies):
         """Stand in for the sweeps' training, and run the job that picks each winner."""
         for experiment in ("cdn_mnist", "cdn_fashion"):
-            for value, path in plan.lambda_scores(experiment).items():
+            for value, trial in plan.lambda_trials(experiment).items():
+                path = plan.layout.scores(trial.id, 0)
                 accuracy = accuracies.get(value, 0.5)
                 splits = {"validation": accuracy, "test": 1 - accuracy}
                 rows = [{"split": s, "metric": "accuracy", "value": v} for s, v in splits.items()]
                 write_scores(Path(path), rows)
             choice = Path(plan.layout.lambda_choice(experiment))
-            choose_lambda(plan.choose_lambda(experiment), choice)
+            choose_lambda(papers_of(plan).choose_lambda(experiment), choice)
 
     @staticmethod
     def lambdas_in_table1(plan):
@@ -279,8 +280,8 @@ class TestLambdaSweep:
         plan = plan_with(use_best_lambda=True)
         self.choose(plan, {1e-6: 0.9})
         inputs = papers_of(plan).exhibit_inputs("cdn_table1")
-        assert plan.lambda_scores("cdn_mnist")[1e-6] in inputs
-        assert plan.layout.model(CDN, 0) not in inputs
+        assert plan.layout.scores(f"{CDN}.lambda1e-06", 0) in inputs
+        assert plan.layout.scores(CDN, 0) not in inputs
 
 
 class TestDemo:

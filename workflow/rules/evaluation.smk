@@ -34,12 +34,14 @@ use rule predict_splits as predict_splits_on_gpu with:
 
 
 rule score_predictions:
-    """Turn one model's predictions into metrics."""
+    """Turn one model's predictions into metrics, and into the curves that figures plot."""
     input:
         dataset=dataset_of_model,
+        model=layout.model("{variant}", "{seed}"),
         predictions=layout.predictions("{variant}", "{seed}"),
     output:
         scores=layout.scores("{variant}", "{seed}"),
+        curves=layout.curves("{variant}", "{seed}"),
     log:
         layout.log("score/{variant}/{seed}"),
     conda:
@@ -52,7 +54,8 @@ rule score_predictions:
         **job(plan.score),
     shell:
         job_command(
-            "dataset={input.dataset:q} predictions={input.predictions:q} scores={output.scores:q}"
+            "dataset={input.dataset:q} model={input.model:q} predictions={input.predictions:q} "
+            "scores={output.scores:q} curves={output.curves:q}"
         )
 
 

@@ -8,6 +8,7 @@ from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.pipeline.records import require_records
 from uqflow.papers.reference.plan import ReferencePlan
+from uqflow.papers.reference.shelf import ReuseShelf
 
 REFERENCE = ROOT / "results" / "reference"
 
@@ -31,7 +32,8 @@ settings = deepcopy(default_config)
 update_config(settings, config)
 plan = or_exit(Plan, settings)
 layout = plan.layout
-results = PaperPlan(plan, default_config, lambda_choice)
+shelf = or_exit(ReuseShelf, REFERENCE) if plan.config.reuse else None
+results = PaperPlan(plan, default_config, lambda_choice, shelf)
 paper_claims = shipped_config("claims")
 thorough = deepcopy(default_config)
 update_config(thorough, shipped_config("thorough"))

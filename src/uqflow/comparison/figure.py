@@ -7,9 +7,8 @@ import numpy as np
 
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing, is_clear
-from uqflow.learning.learner import Arrays
 from uqflow.metrics.calibration import reliability_curve
-from uqflow.metrics.scoring import uncertainties
+from uqflow.metrics.curves import KEPT_SHARES, LEVELS, coverage_curve, risk_curve
 from uqflow.report.figures.curves import key
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import GREY, LIGHT_GREY
@@ -22,8 +21,6 @@ LOOKS: list[dict[str, Any]] = [
 ]
 MISS_COLOUR = "#D55E00"
 SHOWN_ROWS, SHOWN_CLASSES = 200, 12
-LEVELS = np.linspace(0, 1, 21)
-KEPT_SHARES = np.linspace(0.1, 1, 19)
 
 
 def make(ranked: Sequence[Standing], classes: Sequence[str]) -> Sheet:
@@ -126,8 +123,7 @@ def _draw_calibration(panel: Panel, best: Sequence[Standing], classifies: bool) 
             probs = np.exp(standing.pooled("test", "log_probs"))
             x, y, _ = reliability_curve(probs, standing.pooled("test", "y"), bins=10)
         else:
-            x = LEVELS
-            y = (np.abs(standing.pooled("test", "cdf") - 0.5) <= LEVELS[:, None] / 2).mean(1)
+            x, y = LEVELS, coverage_curve(standing.pooled("test", "cdf"))
         panel.axes.plot(x, y, **look)
         panel.record(
             _origin(standing), series="reliability" if classifies else "coverage", x=x, y=y
@@ -141,7 +137,8 @@ def _draw_calibration(panel: Panel, best: Sequence[Standing], classifies: bool) 
 
 def _draw_risk(panel: Panel, best: Sequence[Standing], classifies: bool) -> None:
     for standing, look in zip(best, LOOKS, strict=False):
-        risk = np.mean([_risk(assessed["test"]) for assessed in standing.seeds], 0)
+        tests = (assessed["test"] for assessed in standing.seeds)
+        risk = np.mean([risk_curve(test, test["y"]) for test in tests], 0)
         panel.axes.plot(KEPT_SHARES, risk, clip_on=False, **look)
         panel.record(_origin(standing), series="risk", x=KEPT_SHARES, y=risk)
     panel.axes.set_ylim(bottom=0)
@@ -150,12 +147,3 @@ def _draw_risk(panel: Panel, best: Sequence[Standing], classifies: bool) -> None
         "(d): the test error that is left after setting the least certain rows aside. It falls to "
         "the left if the uncertainty is worth acting on."
     )
-
-
-def _risk(test: Arrays) -> np.ndarray:
-    y, classifies = test["y"], "log_probs" in test
-    errors = test["log_probs"].argmax(1) != y if classifies else (test["mean"] - y) ** 2
-    doubt = uncertainties(test)["entropy" if classifies else "total_std"]
-    kept = np.maximum(1, np.round(KEPT_SHARES * len(y)).astype(int))
-    means = np.cumsum(errors[np.argsort(doubt, kind="stable")])[kept - 1] / kept
-    return means if classifies else np.sqrt(means)

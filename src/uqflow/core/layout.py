@@ -37,6 +37,9 @@ class Layout:
     def scores(self, variant: str, seed: int | str) -> str:
         return f"{self.root}/scores/{variant}/{seed}.csv"
 
+    def curves(self, variant: str, seed: int | str) -> str:
+        return f"{self.root}/scores/{variant}/{seed}.curves.json.gz"
+
     def attack_scores(self, variant: str, seed: int | str, attack: str) -> str:
         return f"{self.root}/scores/{variant}/{seed}.{attack}.csv"
 
@@ -51,6 +54,9 @@ class Layout:
 
     def figure(self, name: str) -> list[str]:
         return [f"{self.root}/figures/{name}.{suffix}" for suffix in FIGURE_SUFFIXES]
+
+    def caption(self, name: str) -> str:
+        return f"{self.root}/figures/{name}.caption.tex"
 
     def table(self, name: str) -> list[str]:
         return [f"{self.root}/tables/{name}.{suffix}" for suffix in TABLE_SUFFIXES]

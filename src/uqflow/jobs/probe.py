@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json
+from uqflow.core.files import read_json, write_json
 from uqflow.core.layout import Layout
 from uqflow.core.progress import track
 from uqflow.data.dataset import Dataset, Facts
@@ -18,6 +18,7 @@ from uqflow.metrics.score_files import read_scores
 from uqflow.metrics.scoring import score_splits
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference import probes
+from uqflow.papers.reference.probes import moved_numbers
 from uqflow.papers.reference.snapshot import Recording, Snapshot
 from uqflow.pipeline.plan import Plan
 from uqflow.report.selection import Shown
@@ -40,6 +41,16 @@ def run(spec: dict[str, Any], reference: Path) -> None:
     print("Every recorded entry has the settings and the probe that it was recorded with.")
 
 
+def list_moved(spec: dict[str, Any], reference: Path, moved: Path) -> None:
+    """The entries of one experiment that no longer come out the same with their recorded config."""
+    name = spec["name"]
+    recording = Snapshot.load(reference).recordings[name]
+    entries = {key: each for key, each in recording.entries.items() if "probe" in each}
+    probed = run_probes(Plan({"experiments": {name: recording.config}}), name, entries)
+    has_moved = (key for key in entries if any(moved_numbers(entries[key]["probe"], probed[key])))
+    write_json(moved, list(has_moved))
+
+
 def outdated_entries(
     plan: Plan, experiment: str, recording: Recording, names: Collection[str]
 ) -> Iterator[str]:
@@ -53,7 +64,7 @@ def outdated_entries(
             yield f"{experiment}/{name}: it was recorded without a probe"
         elif changed := probes.changed_settings(entry["settings"], plan, variant):
             yield f"{experiment}/{name}: these settings changed: {', '.join(changed)}"
-        elif moved := next(probes.moved_numbers(entry["probe"], probed[name]), None):
+        elif moved := next(moved_numbers(entry["probe"], probed[name]), None):
             yield f"{experiment}/{name}: its probe moved, as in {moved}"
 
 
@@ -82,7 +93,8 @@ def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
     if not model.exists():
         train.run(plan.train(*run), dataset, model)
         predict.run(plan.predict(*run), dataset, model, predictions)
-        scoring.score({}, dataset, predictions, Path(layout.scores(*run)))
+        scores, curves = Path(layout.scores(*run)), Path(layout.curves(*run))
+        scoring.score({}, dataset, model, predictions, scores, curves)
     for protocol in shown.attacks:
         attacked = Path(layout.attacked(*run, protocol))
         attack.run(plan.attack(*run, protocol), dataset, model, attacked)

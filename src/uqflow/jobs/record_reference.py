@@ -7,6 +7,8 @@ first, so a job that fails leaves the snapshot as it was.
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,17 +21,18 @@ from uqflow.core.layout import Layout
 from uqflow.jobs.exhibits import make_figure, make_table
 from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.probe import run_probes
-from uqflow.jobs.scoring import choose_lambda
-from uqflow.metrics.scoring import COLUMNS
+from uqflow.jobs.records import choose_lambda
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference import probes
 from uqflow.papers.reference.front_page import front_page
-from uqflow.papers.reference.snapshot import Recording, Snapshot
+from uqflow.papers.reference.shelf import Shelf
+from uqflow.papers.reference.snapshot import Recording, Snapshot, file_sum
 from uqflow.pipeline import costs
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.provenance import circumstances
-from uqflow.report.metric_rows import Row, gather_rows, write_rows
+from uqflow.report.metric_rows import gather_rows
+from uqflow.report.results import NotRecordedError
 from uqflow.report.selection import Selection
 
 
@@ -44,16 +47,18 @@ def run(spec: dict[str, Any], reference: Path) -> None:
             recordings[new["name"]] = _recording(plan, new, recordings.get(new["name"]))
         expected = {name: each.beyond for name, each in plan.experiments.items()}
         snapshot, staged = Snapshot.of(recordings, expected), Layout(scratch)
-        files = snapshot.save(staged)
-        papers = _plan_of(snapshot, staged)
-        files += _summarize(snapshot, papers, spec["claims"])
-        _copy((file for file in files if file != staged.provenance), Path(scratch), reference)
-        if new:
-            _copy(new["copied"], Path(new["selection"]["root"]), reference)
+        made = snapshot.save(staged)
+        recorded = [Path(file) for each in recordings.values() for file in each.files]
+        fresh = {Path(file) for *_, file in new["files"]} if new else set()
+        _copy(fresh, Path(new["selection"]["root"]) if new else reference, Path(scratch))
+        _copy(set(recorded) - fresh, reference, Path(scratch))
+        papers = _plan_of(snapshot, staged, plan)
+        made += _summarize(papers, spec["claims"])
+        # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
+        made.sort(key=lambda file: file == staged.provenance)
+        _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], Path(scratch), reference)
         write_text(reference / "README.md", front_page(snapshot))
-        _remove_all_but(papers.available, reference)
-        # It vouches for the metrics, so a job that is killed before this leaves them refused.
-        _copy([staged.provenance], Path(scratch), reference)
+        _remove_all_but(papers.available, recorded, reference)
 
 
 def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Recording:
@@ -65,6 +70,9 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
     config = plan.experiments[name].model_dump(mode="json")
     config["methods"] = {key: each for key, each in config["methods"].items() if key in methods}
     measured = costs.measure(costs.jobs_of(selection, new["samplers"]), layout)
+    files: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    for variant, seed, file in new["files"]:
+        files[variant, seed][file] = file_sum(Path(layout.root, file))
     record = machine | {
         "compute": {kind: cost._asdict() for kind, cost in measured.items()},
         "sampler_seconds": {
@@ -75,7 +83,9 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         "entries": {
             key: {
                 "seeds": {
-                    str(seed): origin | {"cpu_seconds": costs.run_seconds(shown, seed, layout)}
+                    str(seed): origin
+                    | {"cpu_seconds": costs.run_seconds(shown, seed, layout)}
+                    | {"files": files[shown.variant, seed]}
                     for seed in shown.seeds
                 },
                 "settings": probes.settings_of(plan, variants[key]),
@@ -100,10 +110,15 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
     return earlier.with_part(recording, unchanged)
 
 
-def _plan_of(snapshot: Snapshot, layout: Layout) -> PaperPlan:
-    config = {"experiments": {name: each.config for name, each in snapshot.recordings.items()}}
+def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan) -> PaperPlan:
+    """The recorded config, with today's labels and colours."""
+    experiments = {name: deepcopy(each.config) for name, each in snapshot.recordings.items()}
+    for variant in today.variants.values():
+        if entry := experiments.get(variant.experiment, {}).get("methods", {}).get(variant.name):
+            entry |= variant.entry.model_dump(include={"label", "color"})
+    config = {"experiments": experiments}
     try:
-        return PaperPlan(Plan(config, layout), config)
+        return PaperPlan(Plan(config, layout), config, shelf=Shelf(snapshot, Path(layout.root)))
     except UqflowError as error:
         raise UqflowError(
             f"The snapshot would hold a config that is not valid. {error} Record the whole of "
@@ -111,15 +126,23 @@ def _plan_of(snapshot: Snapshot, layout: Layout) -> PaperPlan:
         ) from None
 
 
-def _summarize(snapshot: Snapshot, papers: PaperPlan, claims: dict[str, Any]) -> list[str]:
-    """Make the verdicts and all that needs scores alone. Returns the files to keep."""
+def _summarize(papers: PaperPlan, claims: dict[str, Any]) -> list[str]:
+    """Make the verdicts, the figures and the tables. Returns the files to keep."""
     layout = papers.layout
-    for name, recording in snapshot.recordings.items():
-        _lay_out_as_a_run(papers, name, recording.rows)
+    for name, experiment in papers.whole(*papers.plan.experiments).experiments.items():
+        if lacking := [key for key, shown in experiment.methods.items() if shown.run_seeds]:
+            raise UqflowError(
+                f"The summaries now need scores of {name}/{lacking[0]} that the snapshot lacks. "
+                f"Run `snakemake reference_{name}`."
+            )
+        if papers.plan.swept(name):
+            choose_lambda(papers.choose_lambda(name), Path(layout.lambda_choice(name)))
     judge_claims(papers.claims(claims), Path(layout.metrics), Path(layout.claims))
     files = [layout.claims]
     for name in papers.available:
-        if (exhibit := EXHIBITS[name]).scores_alone:
+        exhibit = EXHIBITS[name]
+        # Runs that were recorded without curves keep the picture that was drawn from them then.
+        with suppress(NotRecordedError):
             if exhibit.kind == "figure":
                 make_figure(papers.exhibit(name), *map(Path, layout.figure(name)))
             else:
@@ -128,32 +151,16 @@ def _summarize(snapshot: Snapshot, papers: PaperPlan, claims: dict[str, Any]) ->
     return files
 
 
-def _lay_out_as_a_run(papers: PaperPlan, experiment: str, rows: list[Row]) -> None:
-    layout, scores = papers.layout, defaultdict(list)
-    for row in rows:
-        scores[row["method"], int(row["seed"]), row["attack"]].append(row)
-    for name, shown in papers.whole(experiment).experiments[experiment].methods.items():
-        for seed in shown.seeds:
-            files = shown.score_files(layout, seed)
-            for attack, file in zip(("", *shown.attacks), files, strict=True):
-                if (name, seed, attack) not in scores:
-                    raise UqflowError(
-                        f"The summaries now need scores of {experiment}/{name} that the "
-                        f"snapshot lacks. Run `snakemake reference_{experiment}`."
-                    )
-                write_rows(Path(file), scores[name, seed, attack], COLUMNS)
-    if papers.plan.swept(experiment):
-        choose_lambda(papers.plan.choose_lambda(experiment), Path(layout.lambda_choice(experiment)))
+def _copy(files: Iterable[Path], source: Path, target: Path) -> None:
+    for file in files:
+        with atomic(target / file) as scratch:
+            shutil.copyfile(source / file, scratch)
 
 
-def _copy(files: Iterable[str], source: Path, reference: Path) -> None:
-    for file in map(Path, files):
-        with atomic(reference / file.relative_to(source)) as scratch:
-            shutil.copyfile(file, scratch)
-
-
-def _remove_all_but(exhibits: Iterable[str], reference: Path) -> None:
+def _remove_all_but(exhibits: Iterable[str], recorded: list[Path], reference: Path) -> None:
     layout = Layout(str(reference))
     kept = {Path(file) for name in exhibits for file in EXHIBITS[name].kept_files(layout, name)}
-    for file in {*reference.glob("figures/*"), *reference.glob("tables/*")} - kept:
-        file.unlink()
+    kept |= {reference / file for file in recorded}
+    for folder in ("figures", "tables", "scores", "samplers"):
+        for file in set(filter(Path.is_file, (reference / folder).rglob("*"))) - kept:
+            file.unlink()

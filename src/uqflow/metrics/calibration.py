@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from uqflow.core.errors import UqflowError
 from uqflow.metrics.checks import checked_predictions
 
+BINS = 15
+
 
 class Reliability(NamedTuple):
     """One entry for each bin that is not empty."""
@@ -17,22 +19,27 @@ class Reliability(NamedTuple):
     size: np.ndarray
 
 
-def reliability_curve(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> Reliability:
+def reliability_curve(probs: ArrayLike, labels: ArrayLike, bins: int = BINS) -> Reliability:
     p, y = checked_predictions(probs, labels)
     if bins < 1 or not float(bins).is_integer():
         raise UqflowError(f"bins must be a whole number of at least 1, not {bins}.")
-    confidence = p.max(1)
+    return from_sums(*confidence_bins(p, y, bins))
+
+
+def confidence_bins(probs: np.ndarray, labels: np.ndarray, bins: int) -> list[np.ndarray]:
+    """Each bin's sum of confidences, its right answers and its size. Those of several runs add."""
+    confidence = probs.max(1)
     members = np.searchsorted(np.arange(1, bins) / bins, confidence, side="left")
-    size = np.bincount(members)
+    summed = (confidence, probs.argmax(1) == labels, None)
+    return [np.bincount(members, weights, int(bins)) for weights in summed]
+
+
+def from_sums(confidence: np.ndarray, right: np.ndarray, size: np.ndarray) -> Reliability:
     used = size > 0
-    return Reliability(
-        np.bincount(members, confidence)[used] / size[used],
-        np.bincount(members, p.argmax(1) == y)[used] / size[used],
-        size[used],
-    )
+    return Reliability(confidence[used] / size[used], right[used] / size[used], size[used])
 
 
-def ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
+def ece(probs: ArrayLike, labels: ArrayLike, bins: int = BINS) -> float:
     """Expected calibration error: the mean gap between a bin's accuracy and its confidence.
 
     Args:
@@ -48,7 +55,7 @@ def ece(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
     return float(np.average(np.abs(curve.accuracy - curve.confidence), weights=curve.size))
 
 
-def mce(probs: ArrayLike, labels: ArrayLike, bins: int = 15) -> float:
+def mce(probs: ArrayLike, labels: ArrayLike, bins: int = BINS) -> float:
     """Maximum calibration error: the largest gap between a bin's accuracy and its confidence.
 
     Args:

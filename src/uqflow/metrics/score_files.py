@@ -26,17 +26,6 @@ def write_scores(path: Path, rows: Iterable[Row]) -> None:
     write_text(path, text.getvalue())
 
 
-def read_score(path: Path, split: str, metric: str) -> float:
-    """The trained model's value, leaving snapshots aside."""
-    with path.open(newline="") as file:
-        (value,) = (
-            row["value"]
-            for row in csv.DictReader(file)
-            if (row["split"], row["metric"], row["step"]) == (split, metric, "")
-        )
-    return float(value)
-
-
 def read_scores(path: Path, columns: tuple[str, ...] = COLUMNS) -> list[dict[str, str]]:
     """Values stay text, so that they can be copied digit for digit."""
     rows = read_csv(path)

@@ -20,22 +20,22 @@ class Exhibit:
     caption: str
     experiments: tuple[str, ...]
     groups: tuple[str, ...] = ("comparison",)
-    """The entries whose predictions and scores it reads."""
+    """The entries whose scores it reads."""
     attacked: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Groups of entries, and the attacks on them that it reads."""
     only_method: str | None = None
     study: Literal["lambda", "samplers"] | None = None
     """A study uses one seed."""
-    scores_alone: bool = False
-    """It reads no predictions, so the snapshot can make it anew. Others are copied from a run."""
+    metrics_alone: bool = False
+    """It needs no curves, so it can reuse runs that were recorded without them."""
 
     @property
     def kind(self) -> Literal["figure", "table"]:
         return "figure" if self.make.startswith("figures.") else "table"
 
     def kept_files(self, layout: Layout, name: str) -> list[str]:
-        """Those that a snapshot keeps."""
-        return layout.table(name) if self.kind == "table" else [layout.figure(name)[1]]
+        """Those that a snapshot keeps: all of a table, and a picture with its description."""
+        return layout.table(name) if self.kind == "table" else layout.figure(name)[1::2]
 
 
 EXHIBITS = {
@@ -67,7 +67,6 @@ EXHIBITS = {
         "tables.hybrid:hybrid_metrics",
         "The HybridBNN paper's experiments in numbers.",
         HYBRID,
-        scores_alone=True,
     ),
     "hybrid_diagnostics": Exhibit(
         "tables.hybrid:hybrid_diagnostics",
@@ -95,7 +94,7 @@ EXHIBITS = {
         "paper's values.",
         ("cdn_mnist",),
         ("comparison", "table"),
-        scores_alone=True,
+        metrics_alone=True,
     ),
     "cdn_lambda": Exhibit(
         "tables.cdn:cdn_lambda",
@@ -103,7 +102,7 @@ EXHIBITS = {
         IMAGES,
         (),
         study="lambda",
-        scores_alone=True,
+        metrics_alone=True,
     ),
     "cdn_fig1": Exhibit(
         "figures.cdn_images:cdn_fig1",
@@ -117,7 +116,6 @@ EXHIBITS = {
         "figures.cdn_diagram:cdn_fig2",
         "CDN, Figure 2. Probabilistic hypernetworks on an MLP with one hidden layer.",
         (),
-        scores_alone=True,
     ),
     "cdn_fig3": Exhibit(
         "figures.cdn_images:cdn_fig3",
@@ -132,7 +130,7 @@ EXHIBITS = {
         ("cdn_mnist",),
         (),
         {"stronger_attacks": ("authors", "authors10", "authors20")},
-        scores_alone=True,
+        metrics_alone=True,
     ),
     "cdn_fig5": Exhibit(
         "figures.cdn_toys:cdn_fig5",
@@ -156,7 +154,7 @@ EXHIBITS = {
         ("cdn_fashion",),
         (),
         {"attacks": ("authors",)},
-        scores_alone=True,
+        metrics_alone=True,
     ),
     "audit_attacks": Exhibit(
         "figures.cdn_images:audit_attacks",
@@ -164,7 +162,7 @@ EXHIBITS = {
         IMAGES,
         (),
         {"attacks": PROTOCOLS, "audit": PROTOCOLS},
-        scores_alone=True,
+        metrics_alone=True,
     ),
     "beyond_methods": Exhibit(
         "tables.beyond:study_table",

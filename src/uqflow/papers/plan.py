@@ -8,12 +8,13 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.papers.claims.schema import parse_claims
 from uqflow.papers.exhibits import EXHIBITS, Exhibit
+from uqflow.papers.reference.shelf import Shelf
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
 from uqflow.pipeline.results_plan import ResultsPlan
 from uqflow.pipeline.variants import Variant
 from uqflow.report.html import templates_digest
 from uqflow.report.labels import caveat
-from uqflow.report.selection import Selection, Shown
+from uqflow.report.selection import Recorded, Selection, Shown
 
 PAPER_STEPS = {
     "cdn_mnist": 20_000,
@@ -29,9 +30,14 @@ class PaperPlan(ResultsPlan):
         plan: Plan,
         default_config: dict[str, Any] | None = None,
         lambda_choice: Callable[[str], str] | None = None,
+        shelf: Shelf | None = None,
     ) -> None:
-        """`lambda_choice` gives the file of an experiment's sweep, once Snakemake has made it."""
+        """`lambda_choice` gives the file of an experiment's sweep, once Snakemake has made it.
+
+        The runs on the `shelf` are not trained again.
+        """
         super().__init__(plan)
+        self.shelf = shelf
         self.lambda_choice = lambda_choice or plan.layout.lambda_choice
         self.default_config = default_config or {"experiments": {}}
         self.available = [
@@ -96,22 +102,17 @@ class PaperPlan(ResultsPlan):
     def exhibit_inputs(self, name: str) -> list[str]:
         self.outputs(name)
         exhibit, layout = EXHIBITS[name], self.layout
-        files: list[str] = []
-        for experiment_name, experiment in self.select(exhibit).experiments.items():
-            files += experiment.datasets.values()
-            if exhibit.study == "lambda":
-                files.append(layout.lambda_choice(experiment_name))
-            for shown in experiment.methods.values():
-                for seed in shown.seeds:
-                    files += shown.score_files(layout, seed)
-                    if shown.predicted:
-                        files += [
-                            layout.predictions(shown.variant, seed),
-                            layout.model(shown.variant, seed),
-                        ]
-                    if exhibit.study == "samplers":
-                        files.append(layout.sampler_moments(shown.variant, seed))
-        return list(dict.fromkeys(files))
+        selection = self.select(exhibit)
+        files = [*selection.score_files(), *selection.curve_files()]
+        if exhibit.study == "lambda":
+            files += map(layout.lambda_choice, selection.experiments)
+        if exhibit.study == "samplers":
+            for shown in selection.entries:
+                (seed,) = shown.seeds
+                files.append(
+                    shown.sampler_layout(layout, seed).sampler_moments(shown.variant, seed)
+                )
+        return files
 
     def lambda_choices(self) -> list[str]:
         """Snakemake lets a spec read a sweep's winner only if the job has it as an input."""
@@ -152,11 +153,13 @@ class PaperPlan(ResultsPlan):
         return [self.layout.claims, *parts, *seconds, *self.lambda_choices()]
 
     def sampler_runs(self, experiments: Collection[str]) -> list[tuple[str, int]]:
+        """Those that this run makes itself."""
         return [
             (shown.variant, shown.seeds[0])
             for name, experiment in self.select(EXHIBITS["audit_sampler"]).experiments.items()
             if name in experiments
             for shown in experiment.methods.values()
+            if shown.sampler_layout(self.layout, shown.seeds[0]) == self.layout
         ]
 
     def select(self, exhibit: Exhibit) -> Selection:
@@ -201,6 +204,22 @@ class PaperPlan(ResultsPlan):
     def _all_attacks(self, variant: Variant) -> tuple[str, ...]:
         exhibits = (each for each in EXHIBITS.values() if variant.experiment in each.experiments)
         return tuple(sorted({a for each in exhibits for a in self._attacks(each, variant)}))
+
+    def _recorded(self, variant: Variant, seeds: tuple[int, ...]) -> Recorded | None:
+        if self.shelf is None:
+            return None
+        # A sweep's trials are never attacked, unless the winner takes its entry's place.
+        is_trial = variant.name not in self.plan.entries[variant.experiment]
+        is_attacked = not is_trial or self.plan.config.use_best_lambda
+        attacks = self._all_attacks(variant) if is_attacked else ()
+        return self.shelf.take(self.plan, variant, seeds, attacks)
+
+    def _reused_seeds(self, names: list[str]) -> dict[str, tuple[int, ...]]:
+        if self.shelf is None:
+            return {}
+        variants = (v for v in self.plan.variants.values() if v.experiment in names)
+        found = {v.id: self._recorded(v, self.plan.seeds_of(v)) for v in variants}
+        return {name: each.seeds for name, each in found.items() if each and each.seeds}
 
     def _with_chosen_lambda(self, variant: Variant) -> Variant:
         if not (

@@ -85,6 +85,9 @@ class MethodEntry(Changes, Seeded):
     enabled: bool = True
     method: str | None = Field(None, description="An id or module:Class; by default the key")
     label: str | None = Field(None, description="The name in figures and tables")
+    color: str | None = Field(
+        None, pattern=r"^#[0-9A-Fa-f]{6}$", description="Its colour in figures, as in '#0072B2'"
+    )
     groups: tuple[Group, ...] = Field(
         ("comparison", "attacks"), description="Which figures and tables show this entry"
     )
@@ -123,6 +126,12 @@ class Experiment(Seeded):
         return self.dataset.task
 
 
+class Figures(Settings):
+    notes: bool = Field(True, description="False leaves the notes to the caption file")
+    width: float = Field(7.0, ge=3, le=20, description="In inches")
+    font_size: float = Field(7.0, ge=5, le=14, description="In points")
+
+
 class Config(Seeded):
     run: Name = Field("paper", description="Results go to results/<run>/")
     seeds: tuple[Index, ...] | None = Field(None, description="Replaces all other `seeds`")
@@ -138,4 +147,8 @@ class Config(Seeded):
         description="The methods whose training is a GPU job, `predictions` and `attacks`",
     )
     use_best_lambda: bool = Field(False, description="Use the sweep's winner, not the authors'")
+    reuse: Literal["reference"] | None = Field(
+        None, description="Take recorded scores in place of training, where they still hold"
+    )
+    figures: Figures = Figures()
     experiments: dict[Name, Experiment]

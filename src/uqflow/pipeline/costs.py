@@ -33,7 +33,7 @@ def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> li
             draw = Path(dataset).stem
             jobs.append(Job("dataset", (name, draw), f"dataset/{name}/{draw}", (dataset,)))
         for shown in experiment.methods.values():
-            for seed in shown.seeds:
+            for seed in shown.run_seeds:
                 jobs += _model_jobs(layout, shown, str(seed))
     for variant, seed in sampler_runs:
         run = (variant, str(seed))
@@ -46,7 +46,7 @@ def _model_jobs(layout: Layout, shown: Shown, seed: str) -> Iterator[Job]:
     run, name = (shown.variant, seed), f"{shown.variant}/{seed}"
     yield Job("train", run, f"train/{name}", (layout.model(*run), layout.weights(*run)))
     yield Job("predict", run, f"predict/{name}", (layout.predictions(*run),))
-    yield Job("score", run, f"score/{name}", (layout.scores(*run),))
+    yield Job("score", run, f"score/{name}", (layout.scores(*run), layout.curves(*run)))
     for attack in shown.attacks:
         each = (*run, attack)
         yield Job("attack", each, f"attack/{name}.{attack}", (layout.attacked(*each),))

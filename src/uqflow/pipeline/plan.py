@@ -123,10 +123,6 @@ class Plan:
             {value: swept[0].at_lambda(value) for value in sweep.values} if swept and sweep else {}
         )
 
-    def lambda_scores(self, experiment: str) -> dict[float, str]:
-        seed, trials = TUNING_SEED, self.lambda_trials(experiment)
-        return {value: self.layout.scores(trial.id, seed) for value, trial in trials.items()}
-
     def requests_gpu(self, device: str) -> bool:
         return bool(self.config.gpus) and device != "cpu"
 
@@ -228,10 +224,6 @@ class Plan:
 
     def score_attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         return job_spec("scoring:score_attack", f"{variant_id}, seed {seed}", attack=attack)
-
-    def choose_lambda(self, experiment: str) -> Spec:
-        trials = list(self.lambda_scores(experiment).items())
-        return job_spec("scoring:choose_lambda", f"the lambda sweep of {experiment}", trials=trials)
 
     def _model_spec(self, job: str, variant: Variant, seed: str, /, **settings: Any) -> Spec:
         return job_spec(

@@ -6,7 +6,7 @@ from uqflow.data.image_sets.sources import STAND_INS
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
 from uqflow.pipeline.variants import LAMBDA, Variant
-from uqflow.report.selection import Selection, Shown, ShownExperiment
+from uqflow.report.selection import Recorded, Selection, Shown, ShownExperiment
 
 
 class ResultsPlan:
@@ -24,6 +24,17 @@ class ResultsPlan:
 
     def metrics_inputs(self, beyond: bool = False) -> list[str]:
         return self.everything(beyond).score_files()
+
+    def choose_lambda(self, experiment: str) -> Spec:
+        selection = self.lambda_sweep(experiment).model_dump(mode="json")
+        title = f"the lambda sweep of {experiment}"
+        return job_spec("records:choose_lambda", title, selection=selection)
+
+    def lambda_sweep(self, experiment: str) -> Selection:
+        trials = self.plan.lambda_trials(experiment).values()
+        methods = {trial.name: self._show(trial, (TUNING_SEED,), True, ()) for trial in trials}
+        shown = self._show_experiment(experiment, methods)
+        return Selection(root=self.layout.root, experiments={experiment: shown})
 
     def provenance(self, beyond: bool = False) -> Spec:
         """It is written anew whenever anything that a metric depends on has changed."""
@@ -44,6 +55,7 @@ class ResultsPlan:
             config=config,
             raw_files=sorted({file for name in names for file in plan.raw_files(name)}),
             fingerprint=digest(specs),
+            reused=self._reused_seeds(names),
         )
 
     def everything(self, beyond: bool = False) -> Selection:
@@ -63,6 +75,12 @@ class ResultsPlan:
             if methods:
                 experiments[experiment] = self._show_experiment(experiment, methods)
         return Selection(root=self.layout.root, experiments=experiments)
+
+    def _reused_seeds(self, names: list[str]) -> dict[str, tuple[int, ...]]:
+        return {}
+
+    def _recorded(self, variant: Variant, seeds: tuple[int, ...]) -> Recorded | None:
+        return None
 
     def _all_attacks(self, variant: Variant) -> tuple[str, ...]:
         """Attacks run only where a figure shows them, so here there are none."""
@@ -86,6 +104,7 @@ class ResultsPlan:
             colour=variant.record.colour,
             marker=variant.record.marker,
             label=variant.entry.label,
+            own_colour=variant.entry.color,
             groups=variant.entry.groups,
             seeds=seeds,
             predicted=predicted,
@@ -93,11 +112,12 @@ class ResultsPlan:
             steps=variant.recipe.training.steps,
             kl_weight=variant.recipe.options.get(LAMBDA),
             trained_on_ood=auxiliary,
+            recorded=self._recorded(variant, seeds),
         )
 
     def _show_experiment(self, name: str, methods: dict[str, Shown]) -> ShownExperiment:
         dataset = self.plan.experiments[name].dataset
-        seeds = {seed for shown in methods.values() for seed in shown.seeds}
+        seeds = {seed for shown in methods.values() for seed in shown.run_seeds}
         return ShownExperiment(
             source=Path(dataset.source).name or dataset.source,
             ood=dataset.ood_names,

@@ -1,6 +1,8 @@
 """The rows of metrics.csv. Values stay text, so that they are copied digit for digit."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 from uqflow.core.csv_files import csv_text
@@ -11,20 +13,36 @@ from uqflow.metrics.score_files import read_scores
 from uqflow.report.selection import Selection, Shown
 
 COLUMNS = ("experiment", "method", "seed", *scoring.COLUMNS)
-TRAINED_ON_SPLIT = "trained_on_split"
-"""A metric of value 1, which marks an OOD set that the method had as its auxiliary set."""
+TRAINED_ON_SPLIT, REUSED = MARKS = ("trained_on_split", "reused")
+"""Metrics of value 1. They mark an OOD set that the method had as its auxiliary set, and a run
+whose scores come from the snapshot."""
 Row = dict[str, str]
+
+
+class ScoreReader:
+    """It reads a snapshot's metrics once, however many runs come from it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._recorded_runs = layout, cache(_runs_in)
+
+    def rows(self, shown: Shown, seed: int) -> list[Row]:
+        if not (recorded := shown.recording(seed)):
+            files = shown.score_files(self._layout, seed)
+            return [row for file in files for row in read_scores(Path(file))]
+        rows = self._recorded_runs(recorded.metrics)[shown.variant, seed]
+        parts = [""] * shown.predicted + list(shown.attacks)
+        return [row for attack in parts for row in rows if row["attack"] == attack]
 
 
 def gather_rows(selection: Selection) -> list[Row]:
     """Rows follow the config's order, whatever order the jobs ran in."""
-    layout = Layout(selection.root)
+    reader = ScoreReader(Layout(selection.root))
     return [
         {"experiment": experiment_name, "method": name, "seed": str(seed)} | row
         for experiment_name, experiment in selection.experiments.items()
         for name, shown in experiment.methods.items()
         for seed in shown.seeds
-        for row in _scores(shown, seed, experiment.ood, layout)
+        for row in (*reader.rows(shown, seed), *_marks(shown, seed, experiment.ood))
     ]
 
 
@@ -32,9 +50,18 @@ def write_rows(path: Path, rows: Iterable[Row], columns: Sequence[str] = COLUMNS
     write_text(path, csv_text(columns, ([row[column] for column in columns] for row in rows)))
 
 
-def _scores(shown: Shown, seed: int, ood: tuple[str, ...], layout: Layout) -> Iterator[Row]:
-    for file in shown.score_files(layout, seed):
-        yield from read_scores(Path(file))
+def _runs_in(metrics: str) -> dict[tuple[str, int], list[Row]]:
+    runs = defaultdict(list)
+    for row in read_scores(Path(metrics), COLUMNS):
+        if row["metric"] not in MARKS:
+            run = f"{row['experiment']}/{row['method']}", int(row["seed"])
+            runs[run].append({column: row[column] for column in scoring.COLUMNS})
+    return runs
+
+
+def _marks(shown: Shown, seed: int, ood: tuple[str, ...]) -> Iterator[Row]:
+    mark = dict.fromkeys(scoring.COLUMNS, "") | {"value": "1"}
     if shown.trained_on_ood and shown.trained_on_ood in ood:
-        mark = {"split": shown.trained_on_ood, "metric": TRAINED_ON_SPLIT, "value": "1"}
-        yield dict.fromkeys(scoring.COLUMNS, "") | mark
+        yield mark | {"split": shown.trained_on_ood, "metric": TRAINED_ON_SPLIT}
+    if seed in shown.reused_seeds:
+        yield mark | {"metric": REUSED}

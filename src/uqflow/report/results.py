@@ -1,9 +1,10 @@
-"""The results that a figure or table was given, read when they are asked for."""
+"""The scores that a figure or table was given, read when they are asked for."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,20 @@ from uqflow.core.csv_files import Value
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
-from uqflow.data.dataset import FINAL, Dataset, Predictions, load_predictions
+from uqflow.data.dataset import FINAL
 from uqflow.learning.sampling.chain import has_converged, sampling_warning
-from uqflow.metrics.score_files import read_scores
-from uqflow.metrics.scoring import Summaries
+from uqflow.metrics.curves import Curves
 from uqflow.report import labels
 from uqflow.report.labels import data_name, seeds_name
+from uqflow.report.metric_rows import Row, ScoreReader
 from uqflow.report.selection import Selection, Shown, ShownExperiment
 
 AUXILIARY_MARK, UNCONVERGED_MARK = "†", "‡"
 UNCONVERGED = "unconverged chains"
+
+
+class NotRecordedError(UqflowError):
+    """The snapshot has a run's metrics, but not the rest of its scores."""
 
 
 class Results:
@@ -28,8 +33,9 @@ class Results:
 
     def __init__(self, selection: Selection) -> None:
         layout = Layout(selection.root)
+        reader = ScoreReader(layout)
         self.experiments = [
-            Experiment(name, shown, layout) for name, shown in selection.experiments.items()
+            Experiment(name, shown, layout, reader) for name, shown in selection.experiments.items()
         ]
 
     @property
@@ -42,50 +48,81 @@ class Results:
         return labels.warning(experiment.caveat for experiment in self.experiments)
 
     @property
-    def chain_notes(self) -> list[str]:
-        """What the mark on a label means, for each entry that bears it."""
-        return [
-            f"{UNCONVERGED_MARK} {entry.experiment.name}, {entry.name}, at its worst over seeds. "
-            f"{sampling_warning([entry.worst_mixing])}"
+    def origin_notes(self) -> list[str]:
+        """Which entries were reused, and what the mark on a label means."""
+        reused = [
+            f"{self._subject(experiment)}{experiment.reused_note}"
+            for experiment in self.experiments
+            if experiment.reused_note
+        ]
+        return [f"{labels.REUSED_MEANING} {' '.join(reused)}"] * bool(reused) + [
+            f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, at its "
+            f"worst over seeds. {sampling_warning([entry.worst_mixing])}"
             for entry in self.entries
             if entry.is_unconverged
         ]
 
     @property
     def seeds_note(self) -> str:
-        seeds = {each.name: each.seeds_note for each in self.experiments}
-        if len(distinct := set(seeds.values())) == 1:
+        if len(distinct := {each.seeds_note for each in self.experiments}) == 1:
             return f"Results cover {distinct.pop()}."
-        return " ".join(f"{name}: {text}." for name, text in seeds.items())
+        return " ".join(f"{each.title}: {each.seeds_note}." for each in self.experiments)
+
+    def _subject(self, experiment: "Experiment") -> str:
+        return f"{experiment.title}: " * (len(self.experiments) > 1)
 
 
 class Experiment:
-    def __init__(self, name: str, shown: ShownExperiment, layout: Layout) -> None:
+    def __init__(
+        self, name: str, shown: ShownExperiment, layout: Layout, reader: ScoreReader
+    ) -> None:
         self.name, self.shown, self.layout = name, shown, layout
         first, *others = (entry.seeds for entry in shown.methods.values())
         self.seeds = tuple(seed for seed in first if all(seed in each for each in others))
         """Those that all of its entries have."""
         self.caveat = labels.caveat(shown.stand_in, shown.reduced)
-        self.entries = [Entry(self, key, entry) for key, entry in shown.methods.items()]
+        self.entries = [Entry(self, key, entry, reader) for key, entry in shown.methods.items()]
 
     @property
     def title(self) -> str:
-        return f"{data_name(self.shown.source)} ({self.name})"
+        return data_name(self.shown.source)
 
     @property
     def seeds_note(self) -> str:
         more = [
-            f"{e.name} has {len(e.seeds)}" for e in self.entries if len(e.seeds) > len(self.seeds)
+            f"{entry.plain_label} has {len(entry.seeds)}"
+            for entry in self.entries
+            if len(entry.seeds) > len(self.seeds)
         ]
         return "; ".join([seeds_name(self.seeds), *more])
+
+    @property
+    def reused_note(self) -> str:
+        if all(entry.shown.reused_seeds == entry.seeds for entry in self.entries):
+            return "Every run."
+        names = defaultdict(list)
+        for entry in self.entries:
+            if seeds := entry.shown.reused_seeds:
+                names[seeds].append(entry.plain_label)
+        return " ".join(f"{'; '.join(each)}: {seeds_name(seeds)}." for seeds, each in names.items())
 
     @property
     def first_ood(self) -> str:
         """The OOD set that tables report on."""
         return self.shown.ood[0]
 
-    def dataset(self, seed: int) -> Dataset:
-        return Dataset.load(Path(self.shown.datasets[seed]))
+    @cached_property
+    def shown_seed(self) -> int:
+        """The one that a panel shows if seeds cannot be averaged: the first that all have."""
+        for seed in self.seeds:
+            if all(seed in entry.traced for entry in self.entries):
+                return seed
+        raise self.entries[0].not_recorded("curves for a seed that the other entries have")
+
+    @property
+    def data(self) -> Curves:
+        """Any entry's curves describe the data of `shown_seed`."""
+        return self.entries[0].curves(self.shown_seed)
 
     def best_lambda(self) -> float:
         return read_json(self.layout.lambda_choice(self.name))["best"]
@@ -101,31 +138,55 @@ class Experiment:
         }
 
 
+class UnderAttack(NamedTuple):
+    eps: np.ndarray
+    """Rising."""
+    values: np.ndarray
+    """(seeds, eps)"""
+    seeds: tuple[int, ...]
+
+
 class Entry:
     """One method entry of an experiment, over its seeds."""
 
-    def __init__(self, experiment: Experiment, name: str, shown: Shown) -> None:
+    def __init__(
+        self, experiment: Experiment, name: str, shown: Shown, reader: ScoreReader
+    ) -> None:
         self.experiment, self.name, self.shown = experiment, name, shown
         self.seeds = shown.seeds
-        self._layout = experiment.layout
-        self._predictions: dict[int, Predictions] = {}
+        self._curve_files = shown.curve_files(experiment.layout)
+        self._scores = cache(lambda seed: reader.rows(shown, seed))
+        self.curves = cache(lambda seed: Curves.load(Path(self._curve_files[seed])))
 
     @property
-    def label(self) -> str:
+    def plain_label(self) -> str:
         plain = self.shown.method_label
         own = self.shown.label or (
             plain if self.name == self.shown.method else f"{plain} ({self.name})"
         )
-        return " ".join(own.split()) + UNCONVERGED_MARK * self.is_unconverged
+        return " ".join(own.split())
+
+    @property
+    def label(self) -> str:
+        return self.plain_label + UNCONVERGED_MARK * self.is_unconverged
+
+    @property
+    def traced(self) -> tuple[int, ...]:
+        """The seeds that have curves."""
+        assert self.shown.predicted, f"The curves of {self.name} are not an input of this job"
+        if not self._curve_files:
+            raise self.not_recorded("curves")
+        return tuple(self._curve_files)
+
+    @cached_property
+    def recipe(self) -> dict[str, Any]:
+        return self.curves(self.traced[0]).recipe
 
     @cached_property
     def worst_mixing(self) -> dict[str, float]:
-        """Over the seeds' last E-steps. Empty without chains, or if only scores are at hand."""
-        models = (Path(self._layout.model(self.shown.variant, seed)) for seed in self.seeds)
-        if not (self.shown.predicted and all(map(Path.exists, models))):
-            return {}
-        last = [record for seed in self.seeds for record in self.history(seed)[-1:]]
-        if not last or "min_ess" not in last[0]:
+        """Over the seeds' last E-steps. Empty without chains, or without curves."""
+        last = [step for seed in self._curve_files for step in self.curves(seed).e_steps[-1:]]
+        if not last:
             return {}
         return {
             "min_ess": min(record["min_ess"] for record in last),
@@ -137,13 +198,18 @@ class Entry:
     def is_unconverged(self) -> bool:
         return bool(self.worst_mixing) and not has_converged(self.worst_mixing)
 
-    def origin(self, seed: int | None = None) -> dict[str, Value]:
-        caveats = filter(None, (self.experiment.caveat, UNCONVERGED * self.is_unconverged))
+    def origin(self, seed: int | None = None, of: tuple[int, ...] = ()) -> dict[str, Value]:
+        seeds = (of or self.seeds) if seed is None else (seed,)
+        caveats = (
+            self.experiment.caveat,
+            UNCONVERGED * self.is_unconverged,
+            labels.REUSED * bool({*seeds} & {*self.shown.reused_seeds}),
+        )
         return {
             "method": self.name,
             "label": self.label,
-            **self.experiment.origin(seed, self.seeds),
-            "caveat": labels.SEPARATOR.join(caveats),
+            **self.experiment.origin(of=seeds),
+            "caveat": labels.SEPARATOR.join(filter(None, caveats)),
         }
 
     def trained_on(self, split: str) -> bool:
@@ -167,64 +233,34 @@ class Entry:
     def has_score(self, metric: str, split: str = "test") -> bool:
         return any(self._matching(self.seeds[0], metric=metric, split=split, attack=""))
 
-    def under_attack(self, attack: str, metric: str) -> tuple[np.ndarray, np.ndarray]:
-        """Rising values of eps, and the metric as (seeds, eps)."""
-        curves = [self._rows(seed, metric, "test", attack=attack) for seed in self.seeds]
-        eps = _numbers(curves[0], "eps")
+    def under_attack(self, attack: str, metric: str) -> UnderAttack:
+        """Seeds that were recorded with fewer radii than the others are left out."""
+        runs = {seed: self._rows(seed, metric, "test", attack=attack) for seed in self.seeds}
+        longest = max(runs.values(), key=len)
+        runs = {seed: rows for seed, rows in runs.items() if len(rows) == len(longest)}
+        eps = _numbers(longest, "eps")
         order = np.argsort(eps, kind="stable")
-        return eps[order], np.array([_numbers(rows, "value")[order] for rows in curves])
-
-    def predictions(self, seed: int, split: str, step: str = FINAL) -> Summaries:
-        summaries = self._all_predictions(seed)[step][split]
-        if not all(np.isfinite(values).all() for values in summaries.values()):
-            raise UqflowError(
-                f"{self._layout.predictions(self.shown.variant, seed)} holds values that are not "
-                "finite. Delete it, and it will be made again."
-            )
-        return summaries
-
-    def snapshots(self, seed: int) -> list[str]:
-        return sorted(self._all_predictions(seed).keys() - {FINAL}, key=int)
-
-    def history(self, seed: int) -> list[dict[str, float]]:
-        return self._model(seed)["history"]
-
-    @cached_property
-    def recipe(self) -> dict[str, Any]:
-        return self._model(self.seeds[0])["recipe"]
+        values = np.array([_numbers(rows, "value")[order] for rows in runs.values()])
+        return UnderAttack(eps[order], values, tuple(runs))
 
     def sampler_moments(self, seed: int) -> dict[str, np.ndarray]:
-        with np.load(self._layout.sampler_moments(self.shown.variant, seed)) as arrays:
+        layout = self.shown.sampler_layout(self.experiment.layout, seed)
+        if not (path := Path(layout.sampler_moments(self.shown.variant, seed))).exists():
+            raise self.not_recorded("a comparison of samplers")
+        with np.load(path) as arrays:
             return dict(arrays)
 
-    def _model(self, seed: int) -> dict[str, Any]:
-        assert self.shown.predicted, f"The model of {self.name} is not an input of this job"
-        return read_json(self._layout.model(self.shown.variant, seed))
+    def not_recorded(self, what: str) -> NotRecordedError:
+        return NotRecordedError(
+            f"{self.shown.variant} was recorded without {what}. Leave out reuse=reference."
+        )
 
-    def _all_predictions(self, seed: int) -> Predictions:
-        assert self.shown.predicted, f"The predictions of {self.name} are not an input of this job"
-        if seed not in self._predictions:
-            path = Path(self._layout.predictions(self.shown.variant, seed))
-            self._predictions[seed] = load_predictions(path)
-        return self._predictions[seed]
-
-    @cached_property
-    def _scores(self) -> dict[int, list[dict[str, str]]]:
-        return {
-            seed: [
-                row
-                for file in self.shown.score_files(self._layout, seed)
-                for row in read_scores(Path(file))
-            ]
-            for seed in self.seeds
-        }
-
-    def _matching(self, seed: int, **cells: str) -> Iterator[dict[str, str]]:
-        return (row for row in self._scores[seed] if cells.items() <= row.items())
+    def _matching(self, seed: int, **cells: str) -> Iterator[Row]:
+        return (row for row in self._scores(seed) if cells.items() <= row.items())
 
     def _rows(
         self, seed: int, metric: str, split: str, step: str = "", attack: str = ""
-    ) -> list[dict[str, str]]:
+    ) -> list[Row]:
         rows = list(self._matching(seed, metric=metric, split=split, step=step, attack=attack))
         if not rows:
             raise UqflowError(
@@ -234,5 +270,5 @@ class Entry:
         return rows
 
 
-def _numbers(rows: list[dict[str, str]], column: str) -> np.ndarray:
+def _numbers(rows: list[Row], column: str) -> np.ndarray:
     return np.array([float(row[column]) for row in rows])

@@ -1,7 +1,24 @@
 """Which results a figure, a table or `metrics.csv` reads. The DAG and the job both go by it."""
 
+from typing import Self
+
 from uqflow.core.layout import Layout
 from uqflow.core.settings import Settings
+
+
+class Recorded(Settings):
+    """The runs of an entry that come from a snapshot."""
+
+    root: str
+    metrics: str
+    """The file that holds their rows."""
+    seeds: tuple[int, ...]
+    traced: tuple[int, ...]
+    """The seeds that have curves. Release 562a177 recorded metrics alone."""
+    sampled: tuple[int, ...]
+    """The seeds that have the comparison of both samplers."""
+    is_reused: bool
+    """False in the snapshot's own figures and tables."""
 
 
 class Shown(Settings):
@@ -15,6 +32,7 @@ class Shown(Settings):
     marker: str | None
     """The catalog's name and look for the method."""
     label: str | None
+    own_colour: str | None = None
     groups: tuple[str, ...]
     seeds: tuple[int, ...]
     predicted: bool
@@ -23,16 +41,54 @@ class Shown(Settings):
     kl_weight: float | None
     trained_on_ood: str | None
     """The auxiliary set, if the method trains on one."""
+    recorded: Recorded | None = None
+
+    def recording(self, seed: int) -> Recorded | None:
+        return self.recorded if self.recorded and seed in self.recorded.seeds else None
+
+    @property
+    def run_seeds(self) -> tuple[int, ...]:
+        """Those that this run trains itself."""
+        return tuple(seed for seed in self.seeds if not self.recording(seed))
+
+    @property
+    def reused_seeds(self) -> tuple[int, ...]:
+        return self.recorded.seeds if self.recorded and self.recorded.is_reused else ()
+
+    def with_curves(self) -> Self:
+        """If its first seed would be reused without curves, that seed is run again."""
+        recorded, first = self.recorded, self.seeds[0]
+        if not (self.predicted and recorded and recorded.is_reused) or first in recorded.traced:
+            return self
+        seeds = tuple(seed for seed in recorded.seeds if seed != first)
+        return self.model_copy(update={"recorded": recorded.model_copy(update={"seeds": seeds})})
 
     def score_files(self, layout: Layout, seed: int) -> list[str]:
+        if recorded := self.recording(seed):
+            return [recorded.metrics]
         own = [layout.scores(self.variant, seed)] if self.predicted else []
         return own + [layout.attack_scores(self.variant, seed, attack) for attack in self.attacks]
+
+    def curve_files(self, layout: Layout) -> dict[int, str]:
+        """By seed, for those that have one."""
+        files = {}
+        for seed in self.seeds if self.predicted else ():
+            if not (recorded := self.recording(seed)):
+                files[seed] = layout.curves(self.variant, seed)
+            elif seed in recorded.traced:
+                files[seed] = Layout(recorded.root).curves(self.variant, seed)
+        return files
+
+    def sampler_layout(self, layout: Layout, seed: int) -> Layout:
+        recorded = self.recording(seed)
+        return Layout(recorded.root) if recorded and seed in recorded.sampled else layout
 
 
 class ShownExperiment(Settings):
     source: str
     ood: tuple[str, ...]
     datasets: dict[int, str]
+    """Those that this run builds itself."""
     methods: dict[str, Shown]
     reduced: bool
     stand_in: bool
@@ -42,11 +98,14 @@ class Selection(Settings):
     root: str
     experiments: dict[str, ShownExperiment]
 
+    @property
+    def entries(self) -> list[Shown]:
+        return [shown for each in self.experiments.values() for shown in each.methods.values()]
+
     def score_files(self) -> list[str]:
-        return [
-            file
-            for experiment in self.experiments.values()
-            for shown in experiment.methods.values()
-            for seed in shown.seeds
-            for file in shown.score_files(Layout(self.root), seed)
-        ]
+        layout = Layout(self.root)
+        files = (f for e in self.entries for seed in e.seeds for f in e.score_files(layout, seed))
+        return list(dict.fromkeys(files))
+
+    def curve_files(self) -> list[str]:
+        return [f for shown in self.entries for f in shown.curve_files(Layout(self.root)).values()]

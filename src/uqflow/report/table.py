@@ -55,7 +55,9 @@ class Table:
             for column in self.columns
             if column.heading and any(row.get(column.key) is not None for row in self.rows)
         ]
-        rows = [[_text(row.get(column.key), column) for column in columns] for row in self.rows]
+        titles = {experiment.name: experiment.title for experiment in self.results.experiments}
+        worded = ({**row, "experiment": titles[str(row["experiment"])]} for row in self.rows)
+        rows = [[_text(row.get(column.key), column) for column in columns] for row in worded]
         seeds_note = self.results.seeds_note
         cells = (cell for row in self.rows for cell in row.values())
         if any(isinstance(cell, Estimate) and cell.margin is not None for cell in cells):
@@ -65,7 +67,7 @@ class Table:
             headings=[str(column.heading) for column in columns],
             numeric=[column.number_format is not None for column in columns],
             rows=rows,
-            notes=[seeds_note, *dict.fromkeys(self.notes), *self.results.chain_notes],
+            notes=[seeds_note, *dict.fromkeys(self.notes), *self.results.origin_notes],
         )
 
 

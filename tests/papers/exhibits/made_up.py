@@ -94,6 +94,12 @@ class MadeUpRun:
                     self._write_model(shown, seed, Path(experiment.datasets[seed]), rng)
         return self
 
+    def score(self, variant, seed):
+        layout, run = self.layout, (variant, seed)
+        dataset = self.plan.dataset_path(variant.partition("/")[0], seed)
+        files = layout.model(*run), layout.predictions(*run), layout.scores(*run)
+        score({}, *map(Path, (dataset, *files, layout.curves(*run))))
+
     def set_scores(self, variant, split, metric, per_seed, attack="", eps=""):
         for seed, value in enumerate(per_seed):
             layout = self.layout
@@ -141,7 +147,7 @@ class MadeUpRun:
             predictions,
             {step: {split: _summaries(data, split, rng) for split in splits} for step in steps},
         )
-        score({}, dataset, predictions, Path(layout.scores(variant, seed)))
+        self.score(variant, seed)
         for attack in shown.attacks:
             attacked = Path(layout.attacked(variant, seed, attack))
             eps = self.plan.experiments[self.plan.variants[variant].experiment].attacks.eps

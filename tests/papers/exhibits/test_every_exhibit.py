@@ -25,11 +25,10 @@ def whole_run(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", EXHIBITS)
-def test_needs_only_its_declared_inputs(name, whole_run, rows_of):
+def test_needs_only_its_declared_inputs_which_are_scores(name, whole_run, rows_of):
     folder, run = whole_run
     for file in map(Path, run.papers.exhibit_inputs(name)):
-        if EXHIBITS[name].scores_alone and file.parts[2] not in ("scores", "lambda"):
-            continue
+        assert file.parts[2] in ("scores", "lambda", "samplers")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.symlink_to(folder / file)
     spec = run.papers.exhibit(name)
@@ -58,4 +57,4 @@ def test_entries_may_have_different_seeds_where_seeds_draw_the_data(name):
     spec = run.papers.exhibit(name)
     with paper_style():
         sheet = resolve(spec["make"])(Results(Selection(**spec["selection"])))
-    assert "1 seed (seed 1); hybrid has 2; vi has 3" in sheet.description()["notes"][0]
+    assert "1 seed (seed 1); HybridBNN has 2; VI has 3" in sheet.description()["notes"][0]

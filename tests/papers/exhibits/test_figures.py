@@ -40,16 +40,18 @@ def set_predictions(run, variant, seed, split, **summaries):
     predictions = load_predictions(path)
     predictions[FINAL][split] |= summaries
     save_predictions(path, predictions)
+    run.score(variant, seed)
 
 
 def test_curves_are_means_with_the_range_of_seeds(rows_of):
     run = MadeUpRun(2, cdn_mnist={}).write_inputs()
     run.set_scores("cdn_mnist/cdn", "test", "accuracy", [0.2, 0.6], "authors", 0.5)
-    run.set_scores("cdn_mnist/cdn", "test", "accuracy", [0.9, 0.95])
     certain, uniform = [0.0] + [-50.0] * 9, [-math.log(10)] * 10
+    doubts = dict.fromkeys(("aleatoric", "logit_std", "prob_std"), np.ones(4))
     for seed, confident in enumerate([1, 3]):
         log_probs = np.array([certain] * confident + [uniform] * (4 - confident))
-        set_predictions(run, "cdn_mnist/cdn", seed, "notmnist", log_probs=log_probs)
+        set_predictions(run, "cdn_mnist/cdn", seed, "notmnist", log_probs=log_probs, **doubts)
+    run.set_scores("cdn_mnist/cdn", "test", "accuracy", [0.9, 0.95])
     sheet = draw(run, "cdn_fig1")
     numbers = sheet.numbers.csv()
     (attacked,) = rows_of(numbers, panel="(c)", method="cdn", x="0.5")
@@ -136,9 +138,8 @@ def test_the_rotation_figure_asks_for_rotations():
 
 def test_predictions_that_are_not_finite_are_refused():
     run = MadeUpRun(1, cdn_cubic={}).write_inputs()
-    set_predictions(run, "cdn_cubic/cdn", 0, "grid", std=np.full(241, np.nan))
-    with pytest.raises(UqflowError, match=r"cdn/0\.npz"):
-        run.make("cdn_fig5")
+    with pytest.raises(UqflowError, match="not finite"):
+        set_predictions(run, "cdn_cubic/cdn", 0, "grid", std=np.full(241, np.nan))
 
 
 def test_each_method_has_a_colour_and_its_variants_differ_by_line():

@@ -135,6 +135,7 @@ def test_one_unconverged_seed_marks_its_entry_in_tables_and_figures(rows_of):
     model = read_json(path)
     model["history"][-1]["max_r_hat"] = 1.2
     write_json(path, model)
+    run.score("beyond_mnist/hybrid", 1)
     table = texts(run.make("beyond_methods"))
     assert [row["caveat"].endswith("unconverged chains") for row in rows_of(table["csv"])] == [
         True,

@@ -5,7 +5,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from papers.exhibits.made_up import CLAIMS, EXPERIMENTS, MadeUpRun
-from uqflow.core.files import write_text
 from uqflow.jobs import probe, record_reference, verify
 from uqflow.papers.reference.plan import ReferencePlan
 
@@ -41,8 +40,6 @@ def made_up_probes(plan, experiment, names):
 
 def record(run, name=None):
     spec = json.loads(json.dumps(plan_of(run).record(name)))
-    for file in spec["experiment"]["copied"] if name else ():
-        write_text(Path(file), f"{file} of the run")
     with patch.object(record_reference, "run_probes", made_up_probes):
         record_reference.run(spec, REFERENCE)
 

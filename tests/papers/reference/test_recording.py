@@ -17,9 +17,7 @@ from papers.reference.made_up_snapshot import (
 )
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
-from uqflow.jobs.records import collect_metrics
-from uqflow.jobs.scoring import choose_lambda
-from uqflow.papers.exhibits import EXHIBITS
+from uqflow.jobs.records import choose_lambda, collect_metrics
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference.plan import ReferencePlan
 from uqflow.papers.reference.snapshot import Snapshot
@@ -36,9 +34,9 @@ def shipped_plan(**changes):
 
 def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
     choice = Path(run.layout.lambda_choice("cdn_mnist"))
-    choose_lambda(run.plan.choose_lambda("cdn_mnist"), choice)
+    choose_lambda(run.papers.choose_lambda("cdn_mnist"), choice)
     expected = {"claims.csv": run.judge(), "metrics.csv": Path(run.layout.metrics)}
-    for name in (name for name in run.papers.available if EXHIBITS[name].scores_alone):
+    for name in run.papers.available:
         for path in run.make(name).values():
             if path.parent.name == "tables" or path.suffix == ".png":
                 expected[f"{path.parent.name}/{path.name}"] = path
@@ -47,7 +45,7 @@ def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
     expected = {name: path.read_bytes() for name, path in expected.items()}
     assert {
         "figures/audit_attacks.png",
-        "figures/cdn_fig2.png",
+        "figures/cdn_fig1.png",
         "tables/cdn_lambda.md",
     } < expected.keys()
 
@@ -58,7 +56,6 @@ def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
         shutil.rmtree(f"results/paper/scores/{name}")
     held = content()
     assert [name for name in expected if held[name] != expected[name]] == []
-    assert held["figures/cdn_fig1.png"].endswith(b"cdn_fig1.png of the run")
     assert b"incomplete" not in held["README.md"]
 
 
@@ -134,25 +131,22 @@ def test_the_thorough_seeds_are_recorded_whole_or_one_by_one():
     files = shipped_plan(**THOROUGH).inputs("cdn_mnist")
     seeds = Counter(file.parent.name for file in set(map(Path, files)) if file.stem.isdecimal())
     assert [seeds[entry] for entry in ("cdn", "cdn_ml10", "cdn_vib10", "mcd")] == [20, 20, 10, 5]
-    assert "results/paper/figures/cdn_fig1.png" in files
+    assert "results/paper/scores/cdn_mnist/cdn/19.curves.json.gz" in files
     one = shipped_plan(seeds=[19], only=["cdn"]).inputs("cdn_mnist")
     assert {Path(file).name.partition(".")[0] for file in one} == {"19"}
     with pytest.raises(UqflowError, match="seeds are not among"):
         shipped_plan(seeds=[19], only=["mcd"]).inputs("cdn_mnist")
 
 
-def test_a_reduced_experiment_cannot_enter_through_a_shared_figure():
-    plan = shipped_plan(experiments={"cdn_hetero": {"training": {"steps": 10}}})
-    with pytest.raises(UqflowError, match="shares figures with cdn_hetero: reduced run"):
-        plan.inputs("cdn_cubic")
+def test_an_experiment_needs_no_other():
+    assert all("/cdn_cubic/" in file for file in shipped_plan().inputs("cdn_cubic"))
 
 
-def test_an_image_experiment_needs_no_other():
-    plan = shipped_plan()
-    for file in map(Path, plan.inputs("cdn_fashion")):
-        is_figure = file.parent.name == "figures"
-        sources = plan.papers.exhibit_inputs(file.stem) if is_figure else [str(file)]
-        assert all("/cdn_fashion/" in source for source in sources)
+def test_curves_that_are_not_the_recorded_ones_are_refused(run):
+    folder = REFERENCE / "scores/cdn_mnist/cdn"
+    shutil.copy(folder / "1.curves.json.gz", folder / "0.curves.json.gz")
+    with pytest.raises(UqflowError, match=r"0\.curves\.json\.gz is not the file that was"):
+        record(run, "extra")
 
 
 def rows_by_run():
@@ -166,15 +160,19 @@ def test_one_seed_of_one_entry_is_added_without_the_others_scores(run, monkeypat
     before = rows_by_run()
     monkeypatch.setitem(SMALL, "cdn_mnist", SMALL["cdn_mnist"] | {"seeds": 4})
     shutil.rmtree("results/paper")
-    for entry, seeds_in_table in (("dpn", "0, 1, 2); dpn has 4"), ("cdn", "0, 1, 2, 3).")):
+    for entry, seeds_in_table in (("dpn", "0, 1, 2); DPN has 4"), ("cdn", "0, 1, 2, 3).")):
         part = made_up_run(seeds=[3], only=[entry]).write_inputs()
-        assert plan_of(part).inputs("cdn_mnist") == [part.layout.scores(f"cdn_mnist/{entry}", 3)]
+        added = f"cdn_mnist/{entry}", 3
+        assert plan_of(part).inputs("cdn_mnist") == [
+            part.layout.scores(*added),
+            part.layout.curves(*added),
+        ]
         record(part, "cdn_mnist")
         assert seeds_in_table in (REFERENCE / "tables/cdn_table1.md").read_text()
     after = rows_by_run()
     assert after.keys() - before.keys() == {("cdn", 3), ("dpn", 3)}
     assert before.items() <= after.items()
-    assert "Runs of cdn_mnist were recorded after" in (REFERENCE / "README.md").read_text()
+    assert "4 seeds" in read_json(REFERENCE / "figures/cdn_fig1.json")["notes"][0]
 
 
 def test_a_changed_entry_never_mixes_its_old_seeds_with_new_ones(run, monkeypatch):
@@ -183,6 +181,7 @@ def test_a_changed_entry_never_mixes_its_old_seeds_with_new_ones(run, monkeypatc
     monkeypatch.setitem(SMALL, "cdn_mnist", mnist | {"methods": methods})
     record(made_up_run(seeds=[1, 2], only=["dpn"]), "cdn_mnist")
     assert before.keys() - rows_by_run().keys() == {("dpn", 0)}
+    assert not (REFERENCE / "scores/cdn_mnist/dpn/0.curves.json.gz").exists()
 
 
 def test_a_snapshot_of_format_1_is_carried_over_whole(run):
@@ -201,4 +200,4 @@ def test_a_snapshot_of_format_1_is_carried_over_whole(run):
 def test_the_committed_snapshot_is_whole_and_small():
     snapshot = Snapshot.load(ROOT / REFERENCE)
     assert snapshot.recordings or snapshot.missing
-    assert sum(path.stat().st_size for path in (ROOT / REFERENCE).rglob("*")) < 10e6
+    assert sum(path.stat().st_size for path in (ROOT / REFERENCE).rglob("*")) < 20e6

@@ -6,7 +6,7 @@ import numpy as np
 
 from uqflow.core.errors import UqflowError
 from uqflow.data.settings import ROTATED
-from uqflow.papers.tables.beyond import scale_note
+from uqflow.papers.tables.beyond import network_names, scale_note
 from uqflow.report.figures.curves import draw_over_seeds, method_keys
 from uqflow.report.figures.sheet import Heading, Sheet
 from uqflow.report.results import Experiment, Results
@@ -23,7 +23,7 @@ def beyond_rotation(results: Results) -> Sheet:
     sheet, letters = Sheet(results), iter(ascii_lowercase)
     for experiment in results.experiments:
         angles, images = _rotations(experiment)
-        sheet.section(experiment.title)
+        sheet.section(f"{experiment.title}: {network_names(experiment)}")
         headings = [Heading(f"({next(letters)})", title) for title, _ in METRICS.values()]
         panels = sheet.panels(headings, columns=2, aspect=0.55)
         for panel, (metric, (_, unit)) in zip(panels, METRICS.items(), strict=True):
@@ -39,13 +39,11 @@ def beyond_rotation(results: Results) -> Sheet:
 
 def _rotations(experiment: Experiment) -> tuple[np.ndarray, int]:
     """The angles in rising order, and how many images each has."""
-    dataset = experiment.dataset(experiment.seeds[0])
-    splits = [split for split in dataset.splits if split.startswith(ROTATED)]
+    rows = experiment.data.rows
+    splits = [split for split in rows if split.startswith(ROTATED)]
     if not splits:
         raise UqflowError(
             f"{experiment.name} has no rotated images. "
             f"Set experiments.{experiment.name}.dataset.rotations."
         )
-    return np.sort([int(split.removeprefix(ROTATED)) for split in splits]), len(
-        dataset.y(splits[0])
-    )
+    return np.sort([int(split.removeprefix(ROTATED)) for split in splits]), rows[splits[0]]

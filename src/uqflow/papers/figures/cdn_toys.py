@@ -6,8 +6,6 @@ from string import ascii_uppercase
 import numpy as np
 
 from uqflow.core.errors import counted
-from uqflow.data.dataset import GRID
-from uqflow.metrics.scoring import uncertainties
 from uqflow.report.figures.regression import BAND_STDS, draw_fit, fit_keys
 from uqflow.report.figures.sheet import Heading, Sheet
 from uqflow.report.results import Entry, Results
@@ -27,8 +25,7 @@ def toy_regressions(results: Results, columns: int, describe: Callable[[Entry], 
     """`describe` gives the lines below a panel's title."""
     sheet = Sheet(results)
     for letter, experiment in zip(ascii_uppercase, results.experiments, strict=False):
-        seed = experiment.seeds[0]
-        targets = experiment.dataset(seed).y("train")
+        seed, targets = experiment.shown_seed, experiment.data.aid("targets")
         sheet.section(f"{experiment.title}: {len(targets)} points, seed {seed}")
         headings = [
             Heading(
@@ -41,8 +38,8 @@ def toy_regressions(results: Results, columns: int, describe: Callable[[Entry], 
         reach = 2 * np.abs(targets).max()
         panels = sheet.panels(headings, columns, aspect=0.22 * columns, shared_y=True)
         for panel, entry in zip(panels, experiment.entries, strict=True):
-            stds = uncertainties(entry.predictions(seed, GRID))
-            draw_fit(panel, entry, seed, {name: stds[name] for name in ("total_std", "std")})
+            std, noise_std = map(entry.curves(seed).predicted, ("std", "noise_std"))
+            draw_fit(panel, entry, seed, {"total_std": np.hypot(std, noise_std), "std": std})
             panel.axes.set_ylim(-reach, reach)
             panel.axes.locator_params("x", nbins=4)
     sheet.legend(fit_keys(f"±{BAND_STDS} STD with noise", f"±{BAND_STDS} STD without"))

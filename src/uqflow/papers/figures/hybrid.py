@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.patches import Rectangle
 
-from uqflow.data.dataset import FINAL, GRID
+from uqflow.data.dataset import FINAL
 from uqflow.papers.figures.maps import CLASS_COLOURS, MAP_LABELS, Mapped, draw_maps
 from uqflow.papers.figures.stds import (
     BOTH_READINGS,
@@ -34,13 +34,12 @@ def hybrid_fig1(results: Results) -> Sheet:
     sheet.legend(histogram_keys())
 
     # Each seed draws a function of its own, so fits cannot be averaged.
-    seed = experiment.seeds[0]
-    data = experiment.dataset(seed)
-    train = np.column_stack([data.x("train"), data.y("train")])
+    seed, data = experiment.shown_seed, experiment.data
+    train = np.column_stack([data.aid("train"), data.aid("targets")])
     headings = [Heading(f"B{n}", entry.label, f"Seed {seed}") for n, entry in enumerate(entries, 1)]
     panels = sheet.panels(headings, FIG1_COLUMNS, aspect=0.95)
     for panel, entry in zip(panels, entries, strict=True):
-        draw_fit(panel, entry, seed, {"std": entry.predictions(seed, GRID)["std"]})
+        draw_fit(panel, entry, seed, {"std": entry.curves(seed).predicted("std")})
         panel.axes.add_patch(Rectangle(train.min(0), *np.ptp(train, axis=0), fill=False, lw=0.7))
     share_y(panels)
     sheet.legend(fit_keys(f"±{BAND_STDS} STD"))
@@ -57,7 +56,7 @@ FIG2_COLUMNS = 4
 def hybrid_fig2(results: Results) -> Sheet:
     """HybridBNN, Figure 2: the two circles."""
     (experiment,) = results.experiments
-    entries, seed, sheet = experiment.entries, experiment.seeds[0], Sheet(results)
+    entries, seed, sheet = experiment.entries, experiment.shown_seed, Sheet(results)
     sheet.note(BOTH_READINGS)
     rows = {}
     for quantity, label in MAP_LABELS.items():
@@ -81,8 +80,7 @@ def hybrid_fig2(results: Results) -> Sheet:
 
 
 def _draw_data(panel: Panel, experiment: Experiment, seed: int) -> None:
-    data = experiment.dataset(seed)
-    (x, y), labels = data.arrays["plot/train"].T, data.y("train")
+    (x, y), labels = experiment.data.aid("train").T, experiment.data.aid("targets")
     panel.axes.scatter(x, y, 3, CLASS_COLOURS(labels.astype(float)), linewidths=0)
     panel.record(experiment.origin(seed), series="train", x=x, y=y, target=labels)
 
@@ -148,13 +146,14 @@ def hybrid_fig4(results: Results) -> Sheet:
 
 def _steps(entry: Entry) -> list[str]:
     """The rounds that every seed kept before its last one, and then the trained model."""
-    first_end = min(entry.history(seed)[-1]["round"] for seed in entry.seeds)
-    return [*(step for step in entry.snapshots(entry.seeds[0]) if int(step) < first_end), FINAL]
+    first_end = min(entry.curves(seed).e_steps[-1]["round"] for seed in entry.traced)
+    snapshots = entry.curves(entry.traced[0]).snapshots
+    return [*(step for step in snapshots if int(step) < first_end), FINAL]
 
 
 def _draw_maps(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
-    seed = entry.seeds[0]
-    rounds = [*steps[:-1], f"{entry.history(seed)[-1]['round']:.0f} (last)"]
+    seed = entry.traced[0]
+    rounds = [*steps[:-1], f"{entry.curves(seed).e_steps[-1]['round']:.0f} (last)"]
     columns = min(max(len(steps), FEWEST_COLUMNS), MOST_COLUMNS)
     rows = {}
     for quantity, label in MAP_LABELS.items():

@@ -6,8 +6,9 @@ from string import ascii_lowercase
 import numpy as np
 
 from uqflow.core.errors import counted
-from uqflow.data.dataset import GRID, Dataset
+from uqflow.data.dataset import GRID
 from uqflow.learning.sampling.chain import has_converged
+from uqflow.metrics.curves import Curves
 from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
 from uqflow.report.figures.curves import draw_over_seeds, method_keys
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
@@ -22,12 +23,13 @@ def audit_distance(results: Results) -> Sheet:
     """Whether each method's STD grows with the distance from the training data."""
     (experiment,) = results.experiments
     sheet = Sheet(results)
-    bins = {seed: _distance_bins(experiment.dataset(seed)) for seed in experiment.shown.datasets}
+    runs = {seed: entry.curves(seed) for entry in experiment.entries for seed in entry.traced}
+    bins = {seed: _distance_bins(curves) for seed, curves in runs.items()}
     headings = [Heading(label, STD_NAMES[std]) for label, std in STDS.items()]
     logits, probabilities = panels = sheet.panels(headings, columns=2, aspect=0.62)
     for panel, std in zip(panels, STDS.values(), strict=True):
         for entry in experiment.entries:
-            _draw_medians(panel, entry, std, [bins[seed] for seed in entry.seeds])
+            _draw_medians(panel, entry, std, [bins[seed] for seed in entry.traced])
             panel.record(entry.origin(), series=f"auroc_{std}", y=mean_auroc(entry, std))
         panel.label_axes("Distance to the nearest training point", "Median STD")
     logits.axes.set_yscale("log")
@@ -46,19 +48,23 @@ def audit_distance(results: Results) -> Sheet:
     return sheet
 
 
-def _distance_bins(dataset: Dataset) -> np.ndarray:
+def _distance_bins(curves: Curves) -> np.ndarray:
     """The bin of each grid point."""
-    offsets = dataset.arrays[f"plot/{GRID}"][:, None] - dataset.arrays["plot/train"]
+    offsets = curves.aid(GRID)[:, None] - curves.aid("train")
     return (np.linalg.norm(offsets, axis=-1).min(1) / BIN_WIDTH).astype(int)
 
 
 def _draw_medians(panel: Panel, entry: Entry, std: str, bins: list[np.ndarray]) -> None:
     filled = np.array(sorted(set.intersection(*map(set, bins))))
     per_seed = []
-    for seed, bin_of in zip(entry.seeds, bins, strict=True):
-        values = entry.predictions(seed, GRID)[std]
+    for seed, bin_of in zip(entry.traced, bins, strict=True):
+        values = entry.curves(seed).predicted(std)
         per_seed.append([np.median(values[bin_of == each]) for each in filled])
-    draw_over_seeds(panel, entry, (filled + 0.5) * BIN_WIDTH, np.array(per_seed), series=std)
+    # Curves that lie on each other stay visible, since each puts its markers at other bins.
+    entries = entry.experiment.entries
+    look = {"markevery": (entries.index(entry), len(entries)), "markersize": 4}
+    distances = (filled + 0.5) * BIN_WIDTH
+    draw_over_seeds(panel, entry, distances, np.array(per_seed), look, entry.traced, series=std)
 
 
 def _with_aurocs(entry: Entry) -> str:
@@ -101,7 +107,7 @@ def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
         values = {engine: float(moments[f"{engine}/{name}"]) for engine in ENGINES}
         sheet.numbers.add({"panel": "notes", **entry.origin(seed), "series": name, **values})
     chains = "; ".join(_diagnostics(moments, engine) for engine in ENGINES)
-    sheet.note(f"{entry.experiment.name}, {entry.label}. {chains}.")
+    sheet.note(f"{entry.experiment.title}, {entry.label}. {chains}.")
 
 
 def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:

@@ -28,8 +28,7 @@ class Mapped(NamedTuple):
     step: str = FINAL
 
     def values(self, quantity: str) -> np.ndarray:
-        summaries = self.entry.predictions(self.seed, GRID, self.step)
-        return np.exp(summaries["log_probs"][:, 1]) if quantity == "mean" else summaries[quantity]
+        return self.entry.curves(self.seed).predicted(quantity, self.step)
 
 
 def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
@@ -37,9 +36,8 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
 
     Any further panels of a row get the same frame, and are left to the caller.
     """
-    experiment, seed = models[0].entry.experiment, models[0].seed
-    arrays = experiment.dataset(seed).arrays
-    plane, train = arrays[f"plot/{GRID}"], arrays["plot/train"]
+    seed = models[0].seed
+    plane, train = map(models[0].entry.curves(seed).aid, (GRID, "train"))
     for quantity, panels in rows.items():
         maps = [model.values(quantity) for model in models]
         is_mean = quantity == "mean"

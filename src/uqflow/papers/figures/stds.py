@@ -1,6 +1,7 @@
 """The readings of the HybridBNN paper's "STD", and their histograms in and out of distribution."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,8 @@ from matplotlib.axis import Axis
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator
 
+from uqflow.metrics.curves import BINS_PER_DECADE
+from uqflow.report.figures.curves import note_missing_seeds
 from uqflow.report.figures.sheet import Heading, Panel
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
 from uqflow.report.results import AUXILIARY_MARK, Entry
@@ -46,7 +49,8 @@ def tick_powers_of_ten(axis: Axis) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-BINS = 36
+MOST_BINS, LOW_TAIL = 48, 0.05
+"""The axis leaves out that share of the lowest histogram, whose tail can span many decades."""
 
 
 def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[Heading]:
@@ -64,24 +68,47 @@ def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[H
 def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str) -> None:
     """All panels share their bins, so that methods can be compared by eye."""
     ood = entries[0].experiment.first_ood
-    values = {
-        (entry, split): np.concatenate([entry.predictions(s, split)[std] for s in entry.seeds])
+    counts = {
+        (entry, split): _pooled_counts(entry, split, std)
         for entry in entries
         for split in ("test", ood)
     }
-    edges = np.geomspace(*log_range(list(values.values())), BINS + 1)
+    steps = _edges(list(counts.values()))
+    edges = 10 ** (steps / BINS_PER_DECADE)
     for panel, entry in zip(panels, entries, strict=True):
         for split, colour in {"test": LIGHT_GREY, ood: colour_of(entry)}.items():
-            stds = values[entry, split].clip(edges[0], edges[-1])
-            shares = np.histogram(stds, edges)[0] / len(stds)
+            fine, sizes = counts[entry, split]
+            shares = np.histogram(fine.clip(steps[0]), steps, weights=sizes)[0] / sizes.sum()
             panel.axes.stairs(shares, edges, color=colour, fill=split == "test", linewidth=1.1)
             bins = {"bin_low": edges[:-1], "bin_high": edges[1:], "share": shares}
             flagged = entry.trained_on(split)
-            panel.record(entry.origin(), series=std, split=split, **bins, trained_on_ood=flagged)
+            origin = entry.origin(of=entry.traced)
+            panel.record(origin, series=std, split=split, **bins, trained_on_ood=flagged)
+        note_missing_seeds(panel, entry, entry.traced)
         panel.record(entry.origin(), series=f"auroc_{std}", split=ood, y=mean_auroc(entry, std))
         _label(panel, std)
         if entry.trained_on(ood):
             panel.sheet.note(entry.auxiliary_note)
+
+
+def _pooled_counts(entry: Entry, split: str, std: str) -> tuple[np.ndarray, np.ndarray]:
+    """The fine bins that hold any row, in rising order, and their rows over all seeds."""
+    pooled: Counter[int] = Counter()
+    for seed in entry.traced:
+        pooled.update({int(k): n for k, n in entry.curves(seed).std_counts[split][std].items()})
+    fine, sizes = np.array(sorted(pooled.items())).T
+    return fine, sizes
+
+
+def _edges(counts: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """In fine bins. They span two powers of ten, to put ticks at."""
+    top = max(fine[-1] for fine, _ in counts) + 1
+    bottom = min(fine[sizes.cumsum() > LOW_TAIL * sizes.sum()][0] for fine, sizes in counts)
+    bottom = max(bottom, top - MOST_DECADES * BINS_PER_DECADE)
+    top_tick = BINS_PER_DECADE * max(top // BINS_PER_DECADE, bottom // BINS_PER_DECADE + 1)
+    bottom, top = min(bottom, top_tick - BINS_PER_DECADE), max(top, top_tick)
+    width = math.ceil((top - bottom) / MOST_BINS)
+    return np.arange(bottom, top + width, width)
 
 
 def histogram_keys() -> list[tuple[Artist, str]]:

@@ -9,7 +9,7 @@ from uqflow.papers.claims.evidence import measurement
 from uqflow.papers.claims.schema import Quantity
 from uqflow.papers.reference import tolerance
 from uqflow.papers.reference.tolerance import Miss
-from uqflow.report.metric_rows import TRAINED_ON_SPLIT, Row
+from uqflow.report.metric_rows import MARKS, Row
 
 HEADLINE_METRICS = ("accuracy", "mmc", "rmse")
 """On clean test data these vary little with the seed, and most faults move them."""
@@ -80,7 +80,7 @@ def _per_seed(rows: Iterable[Row]) -> dict[Quantity, PerSeed]:
     """Each radius of an attack is a quantity of its own, and resplits are averaged."""
     values: dict[Quantity, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
     for quantity, seed, value, eps in map(measurement, rows):
-        if quantity.metric != TRAINED_ON_SPLIT:
+        if quantity.metric not in MARKS:
             at_radius = replace(quantity, eps=(eps, eps)) if quantity.attack else quantity
             values[at_radius][seed].append(value)
     return {

@@ -17,12 +17,11 @@ def front_page(snapshot: Snapshot) -> str:
             f"**This snapshot is incomplete. It lacks {', '.join(snapshot.missing)}.** "
             "Claims that need them are not judged, and tables and figures may leave them out."
         )
-    if in_parts := [
-        name for name, each in snapshot.recordings.items() if "in_parts" in each.record
-    ]:
+    if lacking := [name for name, each in snapshot.recordings.items() if _lacks_curves(each)]:
         blocks.append(
-            f"**Runs of {', '.join(in_parts)} were recorded after the whole.** Their costs, and "
-            "the figures and tables that need predictions, do not include those runs."
+            f"**Some runs of {', '.join(lacking)} were recorded without curves.** Figures draw "
+            "their curves from the other runs, and say so. A figure or table that needs curves, "
+            "where no run has any, is the one that was made when those runs were recorded."
         )
     rows = [
         [
@@ -38,6 +37,12 @@ def front_page(snapshot: Snapshot) -> str:
         numeric = [heading == "Seeds" for heading in HEADINGS]
         blocks.append(to_markdown(Printed("", HEADINGS, numeric, rows, [])).strip())
     return "\n\n".join(blocks) + "\n"
+
+
+def _lacks_curves(recording: Recording) -> bool:
+    # The configured lambda's trial shares the files of its entry.
+    entries = (recording.entries[name] for name in recording.config["methods"])
+    return not all("files" in run for entry in entries for run in entry["seeds"].values())
 
 
 def _origins(recording: Recording, key: str) -> str:

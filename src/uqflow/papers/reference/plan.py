@@ -3,7 +3,7 @@
 from typing import Any
 
 from uqflow.core.errors import UqflowError
-from uqflow.papers.exhibits import EXHIBITS
+from uqflow.core.layout import Layout
 from uqflow.papers.plan import PaperPlan
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec
 from uqflow.report.labels import caveat
@@ -23,7 +23,7 @@ class ReferencePlan:
         return [
             *self._runs(experiment).score_files(),
             *(self.plan.layout.sampler_seconds(*run) for run in self._sampler_runs(experiment)),
-            *self._copied_files(experiment),
+            *self._runs(experiment).curve_files(),
         ]
 
     def record(self, name: str | None = None) -> Spec:
@@ -34,7 +34,7 @@ class ReferencePlan:
             "raw_files": sorted(self.plan.raw_files(name)),
             "selection": self._runs(name).model_dump(mode="json"),
             "samplers": self._sampler_runs(name),
-            "copied": self._copied_files(name),
+            "files": self._files(name),
         }
         return self._spec("record_reference", experiment=experiment, claims=self.claims)
 
@@ -75,38 +75,23 @@ class ReferencePlan:
     def _sampler_runs(self, name: str) -> list[tuple[str, int]]:
         return self.papers.sampler_runs([name] if self._is_whole(name) else [])
 
-    def _copied_exhibits(self, experiment: str) -> list[str]:
-        """A part of an experiment would give a part of a figure, so it copies none."""
-        return [
-            name
-            for name in self.papers.available
-            if experiment in EXHIBITS[name].experiments
-            and not EXHIBITS[name].scores_alone
-            and self._is_whole(experiment)
+    def _files(self, name: str) -> list[tuple[str, int, str]]:
+        """What the snapshot keeps of each run besides its metrics, as paths inside the run."""
+        inside, entries = Layout("."), self._runs(name).entries
+        runs = dict.fromkeys((shown.variant, seed) for shown in entries for seed in shown.seeds)
+        return [(*run, inside.curves(*run)) for run in runs] + [
+            (*run, inside.sampler_moments(*run)) for run in self._sampler_runs(name)
         ]
 
-    def _copied_files(self, experiment: str) -> list[str]:
-        names = self._copied_exhibits(experiment)
-        return [
-            file for name in names for file in EXHIBITS[name].kept_files(self.plan.layout, name)
-        ]
-
-    def _refuse_departures(self, experiment: str) -> None:
-        """The experiments that share a copied figure or table with it count too."""
-
-        def refuse_if_unfit(name: str, subject: str) -> None:
-            if reason := self._obstacle(name) or self._departure(name):
-                raise UqflowError(
-                    f"Cannot record {subject}: {reason}. The reference holds only "
-                    "config/config.yaml as it stands, on the papers' data and at their step "
-                    "counts. Leave out the --config or --configfile that changes it."
-                )
-
-        refuse_if_unfit(experiment, experiment)
-        for exhibit in self._copied_exhibits(experiment):
-            for name in EXHIBITS[exhibit].experiments:
-                if name in self.papers.defaults.experiments:
-                    refuse_if_unfit(name, f"{experiment}, which shares figures with {name}")
+    def _refuse_departures(self, name: str) -> None:
+        if self.plan.config.reuse:
+            raise UqflowError("Reused scores cannot be recorded again. Leave out reuse.")
+        if reason := self._obstacle(name) or self._departure(name):
+            raise UqflowError(
+                f"Cannot record {name}: {reason}. The reference holds only "
+                "config/config.yaml as it stands, on the papers' data and at their step "
+                "counts. Leave out the --config or --configfile that changes it."
+            )
 
     def _obstacle(self, name: str) -> str:
         """Why this run's results cannot stand for the reference's. Empty if they can."""

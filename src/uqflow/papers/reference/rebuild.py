@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uqflow.core.layout import Layout
 from uqflow.metrics.score_files import read_scores
-from uqflow.report.metric_rows import COLUMNS, Row
+from uqflow.report.metric_rows import COLUMNS, REUSED, Row
 
 
 def rebuilt_rows(
@@ -19,6 +19,11 @@ def rebuilt_rows(
         for row in read_scores(metrics, COLUMNS):
             if row["experiment"] == experiment:
                 parts[row["method"], int(row["seed"]), row["attack"]].append(row)
+    reused = {
+        part[:2] for part, rows in parts.items() if any(row["metric"] == REUSED for row in rows)
+    }
+    # They would agree with the snapshot whatever the code does.
+    parts = {part: rows for part, rows in parts.items() if part[:2] not in reused}
     for part, file in _score_files(layout, experiment):
         if part not in parts or file.stat().st_mtime > metrics.stat().st_mtime:
             origin = {"experiment": experiment, "method": part[0], "seed": str(part[1])}

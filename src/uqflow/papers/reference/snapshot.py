@@ -1,14 +1,15 @@
-"""What a snapshot holds: the metrics of each (experiment, entry, seed), and their origin."""
+"""What a snapshot holds: the scores of each (experiment, entry, seed), and their origin."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, write_json
+from uqflow.core.files import read_json, sha256, write_json
 from uqflow.core.layout import Layout
 from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
@@ -31,6 +32,20 @@ class Recording:
     def entries(self) -> dict[str, dict[str, Any]]:
         """Each one's `settings`, its `probe`, and under `seeds` the origin of each run."""
         return self.record["entries"]
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The sum of each file that its runs have besides their metrics, by its path."""
+        runs = (run for entry in self.entries.values() for run in entry["seeds"].values())
+        return {path: sum_ for run in runs for path, sum_ in run.get("files", {}).items()}
+
+    @cached_property
+    def parts(self) -> dict[tuple[str, int], set[str]]:
+        """The attacks that each run has metrics of, with an empty name for no attack."""
+        parts = defaultdict(set)
+        for row in self.rows:
+            parts[row["method"], int(row["seed"])].add(row["attack"])
+        return parts
 
     @property
     def config(self) -> dict[str, Any]:
@@ -92,7 +107,7 @@ class Snapshot:
                     f"{RESTORE}, or run `snakemake reference_{strays[0]}`."
                 )
             recordings = {
-                name: _checked(name, Recording(_upgraded(record, rows[name]), rows[name]))
+                name: _checked(name, Recording(_upgraded(record, rows[name]), rows[name]), folder)
                 for name, record in provenance["experiments"].items()
                 if name != replacing
             }
@@ -154,10 +169,20 @@ def _upgraded(record: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
     return {key: record[key] for key in record if key != "fingerprint"} | {"entries": entries}
 
 
-def _checked(name: str, recording: Recording) -> Recording:
+def file_sum(path: Path) -> str:
+    return sha256(path)[:16]
+
+
+def _checked(name: str, recording: Recording, folder: Path) -> Recording:
     if digest(recording.rows) != recording.record["metrics_digest"]:
         raise UqflowError(
             f"The snapshot's metrics of {name} are not those that were recorded: they were edited, "
             f"or a recording was cut short. {RESTORE}, or run `snakemake reference_{name}`."
         )
+    for file, recorded in recording.files.items():
+        if file_sum(folder / file) != recorded:
+            raise UqflowError(
+                f"{folder / file} is not the file that was recorded. {RESTORE}, or run "
+                f"`snakemake reference_{name}`."
+            )
     return recording

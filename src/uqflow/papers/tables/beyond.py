@@ -2,7 +2,6 @@
 
 from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
 from uqflow.report.intervals import estimate
-from uqflow.report.labels import data_name
 from uqflow.report.results import Entry, Experiment, Results
 from uqflow.report.table import Cell, Column, Row, Table, estimated
 
@@ -38,20 +37,19 @@ def study_table(results: Results) -> Table:
 
 
 def scale_note(experiment: Experiment) -> str:
-    dataset, recipes = (
-        experiment.dataset(experiment.seeds[0]),
-        [e.recipe for e in experiment.entries],
-    )
-    networks = dict.fromkeys(map(_network_name, experiment.entries))
+    recipes = [entry.recipe for entry in experiment.entries]
     steps, batches = (
         " or ".join(f"{n:,}" for n in sorted({recipe["training"][key] for recipe in recipes}))
         for key in ("steps", "batch_size")
     )
     return (
-        f"Scale of {experiment.name}: {len(dataset.y('train')):,} training images of "
-        f"{data_name(experiment.shown.source)}; {' or '.join(networks)}; {steps} steps on batches "
-        f"of {batches}."
+        f"Scale: {experiment.data.rows['train']:,} training images of {experiment.title}; "
+        f"{network_names(experiment)}; {steps} steps on batches of {batches}."
     )
+
+
+def network_names(experiment: Experiment) -> str:
+    return " or ".join(dict.fromkeys(map(_network_name, experiment.entries)))
 
 
 def _network_name(entry: Entry) -> str:

@@ -28,8 +28,7 @@ def confidence_row(entry: Entry) -> dict[str, Cell]:
 def data_notes(experiment: Experiment) -> list[str]:
     ood = experiment.first_ood
     return [
-        f"{experiment.name}: {data_name(experiment.shown.source)} in distribution, and "
-        f"{data_name(ood)} out of it.",
+        f"{experiment.title} is in distribution, and {data_name(ood)} out of it.",
         *(entry.auxiliary_note for entry in experiment.entries if entry.trained_on(ood)),
     ]
 

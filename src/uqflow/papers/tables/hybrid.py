@@ -84,12 +84,12 @@ DIAGNOSTICS_NOTES = (
 
 def hybrid_diagnostics(results: Results) -> Table:
     """How well NUTS sampled in each of HybridBNN's runs."""
-    rows = [_diagnostics_row(entry, seed) for entry in results.entries for seed in entry.seeds]
+    rows = [_diagnostics_row(entry, seed) for entry in results.entries for seed in entry.traced]
     return Table(results, DIAGNOSTICS_COLUMNS, rows, DIAGNOSTICS_NOTES)
 
 
 def _diagnostics_row(entry: Entry, seed: int) -> Row:
-    e_steps = entry.history(seed)
+    e_steps = entry.curves(seed).e_steps
     last, options = e_steps[-1], entry.recipe["options"]
     return {
         **entry.origin(seed),

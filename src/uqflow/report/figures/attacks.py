@@ -24,8 +24,8 @@ PROTOCOL_NOTES = {
 def draw_attack(
     panel: Panel, entry: Entry, attack: str, metric: str, look: Mapping[str, Any] | None = None
 ) -> None:
-    eps, per_seed = entry.under_attack(attack, metric)
-    draw_over_seeds(panel, entry, eps, per_seed, look, series=metric, attack=attack)
+    eps, per_seed, seeds = entry.under_attack(attack, metric)
+    draw_over_seeds(panel, entry, eps, per_seed, look, seeds, series=metric, attack=attack)
     panel.label_axes("Perturbation ε (L∞)", METRICS[metric])
     if metric == "accuracy":
         panel.axes.set_ylim(-0.02, 1.02)

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from uqflow.core.csv_files import Value
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import line_of
+from uqflow.report.labels import seeds_name
 from uqflow.report.results import Entry
 
 SPREAD = "Curves are means over seeds, and their shading spans the lowest to the highest seed."
@@ -21,9 +22,13 @@ def draw_over_seeds(
     x: np.ndarray,
     per_seed: np.ndarray,
     look: Mapping[str, Any] | None = None,
+    of: tuple[int, ...] = (),
     **columns: Value | np.ndarray,
 ) -> None:
-    """`per_seed` is (seeds, x). `look` amends the entry's own, and `columns` go to the CSV file."""
+    """`per_seed` is (seeds, x), for all of the entry's seeds or for those that `of` names.
+
+    `look` amends the entry's own, and `columns` go to the CSV file.
+    """
     line = line_of(entry, **look or {})
     mean, low, high = per_seed.mean(0), None, None
     if len(per_seed) > 1:
@@ -31,7 +36,16 @@ def draw_over_seeds(
         panel.axes.fill_between(x, low, high, color=line["color"], alpha=0.16, linewidth=0)
         panel.sheet.note(SPREAD)
     panel.axes.plot(x, mean, **line)
-    panel.record(entry.origin(), **columns, x=x, y=mean, low=low, high=high)
+    panel.record(entry.origin(of=of), **columns, x=x, y=mean, low=low, high=high)
+    note_missing_seeds(panel, entry, of or entry.seeds)
+
+
+def note_missing_seeds(panel: Panel, entry: Entry, drawn: tuple[int, ...]) -> None:
+    if drawn != entry.seeds:
+        panel.note(
+            "runs that were recorded without this curve are left out. The curves that lack some "
+            f"cover {seeds_name(drawn)}."
+        )
 
 
 def key(label: str, **look: Any) -> tuple[Artist, str]:

@@ -1,18 +1,14 @@
 """The CDN paper's panels of the distribution of predictive entropy."""
 
-import math
 from collections.abc import Sequence
 from string import ascii_lowercase
 
 import numpy as np
 
-from uqflow.metrics.scoring import entropy
 from uqflow.report.figures.curves import draw_over_seeds
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.labels import data_name
 from uqflow.report.results import AUXILIARY_MARK, Entry
-
-POINTS = 201
 
 
 def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[Entry], splits: Sequence[str]) -> None:
@@ -36,14 +32,12 @@ def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[Entry], splits: Sequence[s
 
 
 def _draw_cdf(panel: Panel, entry: Entry, split: str) -> None:
-    log_probs = [entry.predictions(seed, split)["log_probs"] for seed in entry.seeds]
-    largest = math.log(log_probs[0].shape[1])
-    grid = np.linspace(0, largest, POINTS)
-    # Rounding can put a uniform prediction's entropy a little above the largest possible.
-    entropies = [np.sort(entropy(each).clip(max=largest)) for each in log_probs]
-    shares = np.array([np.searchsorted(each, grid, "right") / len(each) for each in entropies])
+    runs = [entry.curves(seed) for seed in entry.traced]
+    grid, shares = runs[0].entropies, np.array([run.entropy_cdf(split) for run in runs])
     flagged = entry.trained_on(split)
-    look = {"markevery": (POINTS // 10, POINTS // 5)}
-    draw_over_seeds(panel, entry, grid, shares, look, series=split, trained_on_ood=flagged)
+    look = {"markevery": (len(grid) // 10, len(grid) // 5)}
+    draw_over_seeds(
+        panel, entry, grid, shares, look, entry.traced, series=split, trained_on_ood=flagged
+    )
     if flagged:
         panel.sheet.note(entry.auxiliary_note)

@@ -26,8 +26,8 @@ BAND_OPACITY = 0.25
 
 def draw_fit(panel: Panel, entry: Entry, seed: int, stds: dict[str, np.ndarray]) -> None:
     """One band for each named STD. Where bands overlap, the narrower one is darker."""
-    data = entry.experiment.dataset(seed)
-    grid, mean = data.x(GRID)[:, 0], entry.predictions(seed, GRID)["mean"]
+    curves = entry.curves(seed)
+    grid, mean = curves.aid(GRID), curves.predicted("mean")
     axes, colour = panel.axes, colour_of(entry)
     for series, std in stds.items():
         low, high = mean - BAND_STDS * std, mean + BAND_STDS * std
@@ -35,8 +35,8 @@ def draw_fit(panel: Panel, entry: Entry, seed: int, stds: dict[str, np.ndarray])
         panel.record(entry.origin(seed), series=series, x=grid, y=mean, low=low, high=high)
     axes.plot(grid, mean, color=colour)
     for series, x, y, look in (
-        ("truth", grid, data.arrays["plot/mean"], TRUTH),
-        ("train", data.x("train")[:, 0], data.y("train"), DATA),
+        ("truth", grid, curves.aid("mean"), TRUTH),
+        ("train", curves.aid("train"), curves.aid("targets"), DATA),
     ):
         axes.plot(x, y, **look)
         panel.record(entry.experiment.origin(seed), series=series, x=x, y=y)

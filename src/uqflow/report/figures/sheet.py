@@ -60,6 +60,10 @@ class Panel:
         """Add what was plotted to the figure's CSV file."""
         self.sheet.numbers.add({"panel": self.label, **origin, **columns})
 
+    def note(self, text: str) -> None:
+        """It goes at the foot, after the labels of all the panels that have it."""
+        self.sheet.note(text, self.label)
+
     def colour_bar(self, image: ScalarMappable, label: str) -> Axis:
         """To the right, in the room that `Sheet.panels` was asked to leave."""
         box = Bbox.from_bounds(self.box.x1 + 0.07, self.box.y0, 0.07, self.box.height)
@@ -73,7 +77,8 @@ class Sheet:
         self.figure = Figure((WIDTH, 1), DPI)
         self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = Numbers()
-        self._notes = [results.seeds_note, *results.chain_notes] if results.experiments else []
+        origins = [results.seeds_note, *results.origin_notes] if results.experiments else []
+        self._labels_by_note: dict[str, list[str]] = {note: [] for note in origins}
         self._warning = results.warning
         self._boxes: dict[Axes, Bbox] = {}
         self._y = -EDGE
@@ -136,10 +141,18 @@ class Sheet:
         )
         self._y -= legend.get_window_extent().height / DPI + GAP
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, label: str = "") -> None:
         """Notes go at the foot, each of them once."""
-        if text not in self._notes:
-            self._notes.append(text)
+        labels = self._labels_by_note.setdefault(text, [])
+        if label and label not in labels:
+            labels.append(label)
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{', '.join(labels)}: {text}" if labels else text
+            for text, labels in self._labels_by_note.items()
+        ]
 
     def place(self, box: Bbox) -> Axes:
         axes = self.figure.add_axes((0, 0, 1, 1))
@@ -147,7 +160,7 @@ class Sheet:
         return axes
 
     def finish(self) -> None:
-        for note in self._notes:
+        for note in self.notes:
             self._paragraph(note, SMALL_FONT_SIZE, colour=GREY)
         self.figure.set_size_inches(WIDTH, round((EDGE - self._y) * DPI) / DPI)
         for axes, box in self._boxes.items():
@@ -169,7 +182,7 @@ class Sheet:
     def description(self) -> dict[str, object]:
         """What a page needs to show the picture."""
         width, height = self._canvas.get_width_height()
-        return {"width": width, "height": height, "notes": self._notes, "warning": self._warning}
+        return {"width": width, "height": height, "notes": self.notes, "warning": self._warning}
 
     def _plot_area(self, box: Bbox, shows_y: bool) -> Axes:
         axes = self.place(box)
