@@ -35,6 +35,7 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - platformdirs==4.16.0
       - prettytable==3.19.0
       - psutil==7.2.2
       - pyarrow==27.0.0

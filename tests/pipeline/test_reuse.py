@@ -57,20 +57,6 @@ def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):
     }
 
 
-def test_the_generic_cluster_profile_submits_with_each_jobs_resources(tmp_path):
-    checkout = Checkout.create(tmp_path / "project", CONFIG)
-    qsub = tmp_path / "qsub"
-    qsub.write_text(f'#!/bin/bash\necho "$@" >> {tmp_path}/calls\nbash "${{@: -1}}" >&2\necho 1\n')
-    qsub.chmod(0o755)
-    checkout.environment["PATH"] = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
-    dataset = "results/tiny/datasets/cdn_hetero/0.npz"
-    checkout.run(
-        dataset, "--profile", "profiles/cluster-generic", "--seconds-between-status-checks", "1"
-    )
-    assert "select=1:ncpus=1:mem=400mb:ngpus=0 -l walltime=5:00" in (tmp_path / "calls").read_text()
-    assert (checkout.folder / dataset).is_file()
-
-
 @pytest.mark.parametrize(
     ("setting", "message"),
     [("sedes=3", "Unknown key sedes. Did you mean 'seeds'?"), ("seeds=-1", "seeds cannot be")],

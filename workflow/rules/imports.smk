@@ -21,7 +21,7 @@ if (CHECKOUT / "uqflow").is_dir():
 
 from uqflow.data.settings import Stored, Synthetic, Tabular
 from uqflow.core.errors import UqflowError
-from uqflow.pipeline import forks
+from uqflow.pipeline import forks, launch
 from uqflow.pipeline.plan import DOWNLOADS, Plan
 from uqflow.data.image_sets.sources import SOURCES
 from uqflow.pipeline.records import claim_results
@@ -35,3 +35,6 @@ def or_exit(function, *arguments):
     except UqflowError as error:
         sys.stderr.write(f"Error: {error}\n")
         sys.exit(1)
+
+
+or_exit(launch.require_unix)

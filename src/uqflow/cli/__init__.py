@@ -1,5 +1,7 @@
 """The `uqflow` command. Commands import heavy libraries only when they run."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -25,6 +27,9 @@ class _PlainErrors(click.Group):
 @click.version_option(package_name="uqflow")
 def main() -> None:
     """Compare uncertainty methods for neural networks, on your data or the papers'."""
+    # Windows would write a redirected output in its code page, which lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
 
 
 for command in (compare, inspect, predict, reproduce):

@@ -16,7 +16,7 @@ task = click.option(
 )
 cores = click.option("--cores", type=click.IntRange(min=1), help="Jobs at once. [default: all]")
 profile = click.option(
-    "--profile", help="A Snakemake profile: slurm, gpu, cluster-generic, or a folder."
+    "--profile", help="A Snakemake profile: slurm, gpu, cluster-generic, or your own."
 )
 
 _READING: dict[str, dict[str, Any]] = {

@@ -1,9 +1,8 @@
 """The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
 
-import fcntl
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +10,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json, write_text
 from uqflow.core.layout import Layout
+from uqflow.core.locks import Busy, locked
 from uqflow.data.columns.schema import Schema
 from uqflow.pipeline.records import has_records
 from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
@@ -21,6 +21,8 @@ PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.j
 DROPPED, SNAKEMAKE_LOG = "work/dropped.json", "work/snakemake.log"
 HELD_OUT, MODEL, NOTES, PREDICTIONS = "held_out.npz", "model", "notes.json", "predictions.npz"
 """Inside the folders that `fit` and `assessed` name."""
+LOCK, JOBS_LOCK = ".locks/comparison.lock", ".locks/jobs.lock"
+SECONDS_TO_STOP = 60
 
 
 class ComparisonLayout(Layout):
@@ -45,8 +47,8 @@ def write_splits(out: Path, splits: pd.DataFrame) -> None:
 
 
 @contextmanager
-def claimed(out: Path, schema: Schema) -> Iterator[int]:
-    """Make `out` this table's, and lock it. Yields the lock's descriptor, for child processes."""
+def claimed(out: Path, schema: Schema) -> Iterator[None]:
+    """Make `out` this table's, and lock it."""
     columns = sorted(column.name for column in schema.columns)
     identity = {"format": FORMAT, "target": schema.target, "columns": columns}
     require_usable(out)
@@ -57,12 +59,16 @@ def claimed(out: Path, schema: Schema) -> Iterator[int]:
             f"{out} holds the comparison of other columns, for the target "
             f"{stored.get('target')!r}. Choose another --out, or delete that folder."
         )
-    with (out / MARKER).open("r+") as marker:
+    with ExitStack() as held:
         try:
-            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            held.enter_context(locked(out / LOCK))
+            # The jobs of a command that was killed take a moment to stop.
+            with locked(out / JOBS_LOCK, SECONDS_TO_STOP):
+                pass
+        except Busy as holder:
             raise UqflowError(
-                f"Another comparison is running in {out}. Wait for it, or choose another --out."
+                f"Another comparison is running in {out}, as {holder}. Wait for it, stop it, or "
+                "choose another --out."
             ) from None
         write_text(out / UNFINISHED, "`uqflow compare` deletes this file when it has finished.\n")
         if not ((out / LAYOUT.root).exists() and has_records(LAYOUT, out)):
@@ -70,7 +76,7 @@ def claimed(out: Path, schema: Schema) -> Iterator[int]:
             shutil.rmtree(out / LAYOUT.root, ignore_errors=True)
             for name in (LAYOUT.metrics, LAYOUT.provenance):
                 (out / name).unlink(missing_ok=True)
-        yield marker.fileno()
+        yield
         (out / UNFINISHED).unlink(missing_ok=True)
 
 

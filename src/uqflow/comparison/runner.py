@@ -25,7 +25,7 @@ def compare(request: Request, data: CheckedData, out: Path, options: Sequence[st
     contest, schema = contest_for(request, data), data.prepared.schema
     for warning in data.account["table"]["warnings"]:
         tqdm.write(f"Warning: {warning}")
-    with folder.claimed(out, schema) as lock:
+    with folder.claimed(out, schema):
         dataset = Tabular(
             source="table",
             folder=folder.PREPARED,
@@ -40,9 +40,9 @@ def compare(request: Request, data: CheckedData, out: Path, options: Sequence[st
         config = {"run": "comparison", "experiments": {EXPERIMENT: experiment}}
         write_json(out / folder.ACCOUNT, data.account)
         if contest.racers:
-            contest = _build(folder.DROPPED, contest, config, out, options, lock)
+            contest = _build(folder.DROPPED, contest, config, out, options)
             contest = contest.changed(dropped=read_json(out / folder.DROPPED))
-        _build("all", contest, config, out, options, lock)
+        _build("all", contest, config, out, options)
         folder.write_splits(out, data.splits)
 
 
@@ -52,7 +52,6 @@ def _build(
     config: dict[str, Any],
     out: Path,
     options: Sequence[str],
-    lock: int,
 ) -> Contest:
     """Returns the contest without the methods that failed on the way."""
     # Our own lock ends with its process. Snakemake's would outlive a crash and block the rerun.
@@ -64,7 +63,7 @@ def _build(
         with (
             (out / folder.SNAKEMAKE_LOG).open("ab") as log,
             launch.snakemake(
-                "compare.smk", arguments, cwd=out, stdout=log, stderr=log, pass_fds=[lock]
+                "compare.smk", arguments, out / folder.JOBS_LOCK, cwd=out, stdout=log, stderr=log
             ) as process,
             tqdm(None, "First folds" if is_race else "All folds", len(files), leave=False) as bar,
         ):

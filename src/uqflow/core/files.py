@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,13 @@ from uqflow.core.errors import UqflowError
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` once the block has ended without error."""
-    # Another run may write the same file at once, so the scratch name is this process's own.
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    # Another run may write the same file at once, so the scratch name is this thread's own.
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_native_id()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
-        with scratch.open("rb") as written:
+        # Windows syncs only what is open for writing.
+        with scratch.open("r+b") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
     except OSError as error:

@@ -1,15 +1,16 @@
 """Starting Snakemake on the workflow that ships with this package."""
 
 import os
+import platform
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psutil
+from platformdirs import AppDirs
 
 from uqflow.core.errors import UqflowError, suggest
 
@@ -18,24 +19,47 @@ PACKAGE = Path(__file__).parents[1]
 PROJECT = PACKAGE / "project" if (PACKAGE / "project").is_dir() else PACKAGE.parents[1]
 
 
+def require_unix() -> None:
+    if platform.system() == "Windows":
+        raise UqflowError(
+            "The workflow needs Linux or macOS, so on Windows run it in WSL. `uqflow.compare` in "
+            "Python, the estimators and the commands that use a saved model work without it."
+        )
+
+
 def scheduling(cores: int | None, profile: str | None) -> list[str]:
-    """`profile` is a folder, or the name of one of ours or of the user's."""
+    """Snakemake's options for where jobs run."""
+    require_unix()
     if profile is None:
         return ["--cores", str(cores or "all")]
-    shipped = {path.name: path for path in (PROJECT / "workflow/profiles").iterdir()}
-    places = [Path(profile), Path.home() / ".config/snakemake" / profile, shipped.get(profile)]
-    found = next((place for place in places if place and place.is_dir()), None)
-    if found is None:
-        raise UqflowError(f"There is no profile {profile!r}. {suggest(profile, shipped)}")
-    return ["--profile", str(found.resolve()), "--cores", str(cores or "all")]
+    found = _find_profile(profile).resolve()
+    print(f"Using the profile {found}", file=sys.stderr)
+    return ["--profile", str(found), "--cores", str(cores or "all")]
+
+
+def _find_profile(profile: str) -> Path:
+    """A path, or a name. Ours come after the user's and the site's, where Snakemake looks."""
+    theirs, ours = AppDirs("snakemake", "snakemake"), PROJECT / "workflow/profiles"
+    users = theirs.user_config_dir, Path.home() / ".config/snakemake"
+    for folder in (".", *users, theirs.site_config_dir, ours):
+        place = Path(folder, profile)
+        if place.is_file() or any(place.glob("config*.yaml")) or any(place.glob("profile*.yaml")):
+            return place
+    names = (path.name for path in ours.iterdir())
+    raise UqflowError(f"There is no profile {profile!r}. {suggest(profile, names)}")
 
 
 @contextmanager
 def snakemake(
-    snakefile: str, arguments: Sequence[str], **options: Any
+    snakefile: str, arguments: Sequence[str], lock: Path | None = None, **options: Any
 ) -> Iterator["subprocess.Popen[str]"]:
-    """The block's end waits for Snakemake. Stopping this process stops its jobs too."""
-    command = [sys.executable, "-P", "-m", "snakemake", *arguments]
+    """The block's end waits for Snakemake. Stopping or killing this process stops its jobs too.
+
+    Snakemake holds `lock` for as long as it lives.
+    """
+    theirs, ours = os.pipe()
+    command = [sys.executable, "-P", "-m", "uqflow.pipeline.tethered", str(theirs)]
+    command += [str(lock.resolve()) if lock else "", *arguments]
     command += ["--snakefile", str(PROJECT / "workflow" / snakefile)]
     environment = dict(os.environ)
     if paths := environment.get("PYTHONPATH"):
@@ -43,21 +67,14 @@ def snakemake(
         absolute = (str(Path(path).resolve()) for path in paths.split(os.pathsep))
         environment["PYTHONPATH"] = os.pathsep.join(absolute)
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with subprocess.Popen(command, env=environment, text=True, **options) as process:
+    with subprocess.Popen(
+        command, env=environment, text=True, pass_fds=[theirs], **options
+    ) as process:
         try:
             yield process
             process.wait()
         finally:
             signal.signal(signal.SIGTERM, previous)
-            if process.poll() is None:
-                _interrupt(process)
-
-
-def _interrupt(process: "subprocess.Popen[str]") -> None:
-    """Snakemake cancels cluster jobs when interrupted, but waits for local ones."""
-    local_jobs = psutil.Process(process.pid).children(recursive=True)
-    process.send_signal(signal.SIGINT)
-    for job in local_jobs:
-        with suppress(psutil.NoSuchProcess):
-            job.terminate()
-    process.communicate()
+            os.close(theirs)
+            os.close(ours)
+            process.communicate()

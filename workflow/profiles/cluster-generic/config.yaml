@@ -1,11 +1,14 @@
 # snakemake --profile profiles/cluster-generic all
-# For schedulers without a plugin of their own. The commands are for PBS Pro; adapt them to yours.
+# For schedulers without a plugin of their own. The commands and the two scripts beside this file are
+# for PBS Pro; adapt them to yours.
 executor: cluster-generic
 cluster-generic-submit-cmd: >-
-  qsub -V -o /dev/null -e /dev/null
+  mkdir -p .snakemake/pbs && qsub -V -j oe -o .snakemake/pbs/
   -l select=1:ncpus={threads}:mem={resources.mem_mb}mb:ngpus={resources.gpu}
   -l walltime={resources.runtime}:00
+cluster-generic-status-cmd: status.sh
 cluster-generic-cancel-cmd: qdel
+jobscript: jobscript.sh
 default-resources:
   gpu: 0
 jobs: 100

@@ -13,6 +13,7 @@ from numba import extending, njit, types
 from numba.core import cgutils
 
 from uqflow.learning.kernels.bridge import Array, has_wide_registers
+from uqflow.learning.kernels.loops import cached
 
 intrinsic: Any = extending.intrinsic
 ROWS, WIDTH = 3, 112
@@ -175,7 +176,7 @@ def _copy(address: int, row_step: int, column_step: int, copy: Array) -> None:
 _OPERAND = types.Array(types.float32, 3, "A", readonly=True)
 
 
-@njit(types.boolean(_OPERAND), cache=True)
+@cached(types.boolean(_OPERAND))
 def _is_sparse(left: Any) -> bool:
     _, height, depth = left.shape
     if height < ROWS or left.size == 0:
@@ -188,7 +189,7 @@ def _is_sparse(left: Any) -> bool:
     return visited < DENSE * SAMPLED_TILES * depth
 
 
-@njit(types.void(_OPERAND, _OPERAND, _OPERAND, types.float32[:, :, ::1]), cache=True)
+@cached(types.void(_OPERAND, _OPERAND, _OPERAND, types.float32[:, :, ::1]))
 def _multiply(left: Any, right: Any, start: Any, result: Any) -> None:
     stack, height, width = result.shape
     depth, tiles = left.shape[2], -(-height // ROWS)

@@ -14,6 +14,7 @@ from numba import njit
 from torch import Tensor
 
 from uqflow.learning.kernels.bridge import Array
+from uqflow.learning.kernels.loops import cached
 
 WORDS, LAG, BLOCK = 624, 397, 16
 """The twister's state and its lag. torch turns a block of 8 radii and 8 angles into 16 numbers."""
@@ -116,7 +117,7 @@ def _polar(first: U, second: U) -> tuple[F, F]:
     return radius * (-sin if quarters & 1 else cos), radius * (cos if quarters & 1 else sin)
 
 
-@njit("void(uint32[::1], float32[::1])", cache=True, error_model="numpy")
+@cached("void(uint32[::1], float32[::1])", error_model="numpy")
 def _fill_normal(state: Array, numbers: Array) -> None:
     words, taken = state[STATE : STATE + 2 * WORDS : 2].copy(), np.empty(CHUNK, U)
     pairs, made = np.empty((2, CHUNK // 2), U), np.empty((2, CHUNK // 2), F)
@@ -143,7 +144,7 @@ def _fill_normal(state: Array, numbers: Array) -> None:
         state[STATE + 2 * i] = words[i]
 
 
-@njit("void(uint32[::1], float32[::1])", cache=True)
+@cached("void(uint32[::1], float32[::1])")
 def _fill_bits(state: Array, numbers: Array) -> None:
     words, taken = state[STATE : STATE + 2 * WORDS : 2].copy(), np.empty(len(numbers) // 8, U)
     _take(state, words, taken)

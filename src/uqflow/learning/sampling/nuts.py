@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from uqflow.learning.kernels.loops import cached
+
 DIVERGENCE = 1000.0
 """An energy error past this ends a trajectory."""
 SHALLOW_DEPTH = 3
@@ -430,7 +432,7 @@ def _join(left: np.ndarray, right: np.ndarray) -> bool:
 
 
 # The only cached function, with one signature: jobs that compile at once write the same entry.
-@njit(cache=True)
+@cached()
 def _transition(
     target: Target,
     work: Workspace,

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from uqflow.learning.kernels.bridge import Array
-from uqflow.learning.kernels.loops import compiled
+from uqflow.learning.kernels.loops import cached, compiled
 
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 EXP_FLOOR, LOG_2 = np.float32(-87), np.float32(math.log(2))
@@ -38,7 +38,7 @@ def rectify(hidden: Array, flags: Array) -> None:
             flags[i] += hidden[row, i]
 
 
-@njit("void(float32[:, ::1], intp[::1], float32[:, ::1])", cache=True)
+@cached("void(float32[:, ::1], intp[::1], float32[:, ::1])")
 def gather(whole: Array, columns: Array, part: Array) -> None:
     """`part = whole[:, columns]`, which NumPy does at a third of the speed."""
     for row in range(len(whole)):
@@ -46,7 +46,7 @@ def gather(whole: Array, columns: Array, part: Array) -> None:
             part[row, i] = whole[row, np.uintp(columns[i])]
 
 
-@njit("void(float32[:, ::1], intp[::1], float32[:, ::1])", cache=True)
+@cached("void(float32[:, ::1], intp[::1], float32[:, ::1])")
 def scatter(part: Array, columns: Array, whole: Array) -> None:
     """`whole[:, columns] = part.T`."""
     for row in range(len(whole)):
