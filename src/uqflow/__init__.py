@@ -3,7 +3,8 @@
 compare                    find the method that predicts a table's column best
 UQClassifier, UQRegressor  scikit-learn estimators that say how sure they are
 load                       open a saved model, or a comparison's winner
-metrics                    calibration and out-of-distribution scores on arrays
+evaluate                   check a model on new rows: its errors, its coverage, and drift
+metrics                    calibration, conformal and out-of-distribution scores on arrays
 """
 
 import importlib
@@ -12,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from uqflow import metrics
     from uqflow.comparison.in_process import compare
-    from uqflow.predictor.estimators import UQClassifier, UQRegressor, load
+    from uqflow.predictor.estimators import UQClassifier, UQRegressor, evaluate, load
 
-__all__ = ["UQClassifier", "UQRegressor", "compare", "load", "metrics"]
+__all__ = ["UQClassifier", "UQRegressor", "compare", "evaluate", "load", "metrics"]
 
 # Every job imports this package, and most must not pay for torch or scikit-learn.
 

@@ -8,7 +8,7 @@ from uqflow.comparison.advice import findings, verdict
 from uqflow.comparison.leaderboard import plain
 from uqflow.comparison.ranking import Standing, paired_gap, race
 from uqflow.core.errors import UqflowError
-from uqflow.metrics import conformal
+from uqflow.metrics import conformal, thresholds
 from uqflow.predictor.familiarity import Familiarity
 from uqflow.report.intervals import Estimate
 
@@ -77,7 +77,7 @@ def test_numbers_are_written_as_people_write_them():
 def test_conformal_coverage_is_the_level_to_within_one_row(count, level):
     # Leaving each score out in turn gives the coverage under exchangeability exactly.
     scores = np.random.default_rng(0).exponential(size=count + 1)
-    covered = [s <= conformal.threshold(np.delete(scores, i), level) for i, s in enumerate(scores)]
+    covered = [s <= thresholds.threshold(np.delete(scores, i), level) for i, s in enumerate(scores)]
     assert level - 1e-12 <= np.mean(covered) < level + 1 / (count + 1) - 1e-12
 
 
@@ -87,7 +87,7 @@ def test_conformal_coverage_is_the_level_to_within_one_row(count, level):
 )
 def test_a_level_that_cannot_be_met_is_refused(level, message):
     with pytest.raises(UqflowError, match=message):
-        conformal.threshold(np.arange(31), level)
+        thresholds.require_rows(31, level)
 
 
 def test_sets_hold_the_likely_classes_and_are_never_empty():

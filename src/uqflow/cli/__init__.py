@@ -7,8 +7,10 @@ from typing import Any
 import click
 
 from uqflow.cli.compare import compare
+from uqflow.cli.evaluate import evaluate
 from uqflow.cli.inspect import inspect
 from uqflow.cli.predict import predict
+from uqflow.cli.recalibrate import recalibrate
 from uqflow.cli.reproduce import reproduce
 from uqflow.core.errors import UqflowError
 
@@ -32,5 +34,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
 
 
-for command in (compare, inspect, predict, reproduce):
+for command in (compare, evaluate, inspect, predict, recalibrate, reproduce):
     main.add_command(command)

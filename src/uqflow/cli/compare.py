@@ -14,6 +14,7 @@ from uqflow.cli import options
 @options.task
 @click.option("--group", metavar="COL", help="Keep rows with the same value in one split.")
 @click.option("--time", metavar="COL", help="Train on the earliest rows, and test on the latest.")
+@options.coverage_by
 @click.option(
     "--ood",
     type=click.Path(path_type=Path),

@@ -14,6 +14,22 @@ task = click.option(
     type=click.Choice(["classification", "regression"], case_sensitive=False),
     help="Override the task inferred from the target.",
 )
+level = click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.9,
+    show_default=True,
+    help="How often a set or an interval should hold the truth.",
+)
+per_class = click.option(
+    "--per-class", is_flag=True, help="Keep that level for each class, however rare."
+)
+coverage_by = click.option(
+    "--coverage-by", metavar="COL", help="Give each of this column's values its own guarantee."
+)
+group_of_new_rows = click.option(
+    "--group", metavar="COL", help="Rows with one value are not independent. [default: as trained]"
+)
 cores = click.option("--cores", type=click.IntRange(min=1), help="Jobs at once. [default: all]")
 profile = click.option(
     "--profile", help="A Snakemake profile: slurm, gpu, cluster-generic, or your own."

@@ -9,34 +9,38 @@ from uqflow.cli import options
 from uqflow.core.errors import UqflowError
 
 ROWS_AT_ONCE = 10_000
+MANY_UNFAMILIAR = 0.05
 
 
 @click.command()
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("data", type=click.Path(path_type=Path))
-@click.option(
-    "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.9,
-    show_default=True,
-    help="How often a set or an interval should hold the truth.",
-)
+@options.level
+@options.per_class
 @click.option(
     "--quantiles", metavar="P,Q", help="Add a regression's quantiles, as in 0.05,0.5,0.95."
 )
+@click.option("--reasons", is_flag=True, help="Add columns that say why a row is unfamiliar.")
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="[default: print]"
 )
 @options.reading
 def predict(
-    model: Path, data: Path, level: float, quantiles: str | None, output: Path | None, reading: Any
+    model: Path,
+    data: Path,
+    level: float,
+    per_class: bool,
+    quantiles: str | None,
+    reasons: bool,
+    output: Path | None,
+    reading: Any,
 ) -> None:
     """Write a CSV row of predictions and uncertainty for each row of DATA.
 
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
     """
     from uqflow.data.columns.matching import parse_features, read_like
-    from uqflow.metrics import conformal
+    from uqflow.predictor.drift import NO_PROFILE
     from uqflow.predictor.manifest import Manifest
     from uqflow.predictor.winner import chosen_model
 
@@ -44,7 +48,7 @@ def predict(
         raise UqflowError(f"The output would replace {data}. Give -o another file.")
     folder = chosen_model(model)
     manifest = Manifest.load(folder)
-    threshold = conformal.threshold(manifest.calibration, level)
+    guarantee = manifest.guarantee(level, per_class)
     levels = None if quantiles is None else _levels(quantiles, manifest.preprocessing.table.task)
     table = read_like(data, manifest.preprocessing.table, reading)
     features = parse_features(table, manifest.preprocessing.table)
@@ -60,16 +64,28 @@ def predict(
     from uqflow.predictor.rows import predicted_rows
 
     predictor = Predictor.load(folder, manifest)
-    for warning in filter(None, (*manifest.warnings, predictor.gap_warning(features))):
+    of_batch = predictor.batch_warnings(features)
+    for warning in (*manifest.warnings, *guarantee.warnings(features), *of_batch):
         click.echo(f"Warning: {warning}", err=True)
-    parts = []
+    if manifest.profile is None:
+        click.echo(f"Note: {NO_PROFILE}", err=True)
+    parts, flags = [], []
     for start in trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False):
         batch = slice(start, start + ROWS_AT_ONCE)
-        rows = predicted_rows(predictor, features.iloc[batch], threshold, levels)
+        rows = predicted_rows(predictor, features.iloc[batch], guarantee, levels, reasons)
+        flags += (rows["unfamiliar"] == "true").tolist()
         if table.source == "images":
             # A folder's images have no order that a user could know.
             rows.insert(0, "image", [csv_cell(name, "image") for name in table.frame.index[batch]])
         parts.append(rows.to_csv(index=False, header=start == 0, lineterminator="\n"))
+    if sum(flags) > MANY_UNFAMILIAR * len(flags) and not (of_batch or reasons):
+        first = flags.index(True)
+        _, column, reason = predictor.unfamiliar(features.iloc[[first]]).iloc[0]
+        click.echo(
+            f"Note: Unfamiliar rows: {sum(flags):,} of {len(flags):,}. In data row {first + 1}, "
+            f"{f'column {column!r}: ' * bool(column)}{reason}. --reasons explains each.",
+            err=True,
+        )
     text = "".join(parts)
     if output:
         write_text(output, text)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from uqflow.comparison.leaderboard import plain
 from uqflow.comparison.ranking import Standing, gap_between, is_clear
-from uqflow.core.errors import counted
+from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.report.intervals import LEVEL

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,11 +13,20 @@ from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.quantiles import Support
-from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.predictor.appraisal import coverage_report
 from uqflow.predictor.fitting import Rows, Trained
+from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.scorecard import Scorecard
 
 Assessed = dict[str, Arrays]
 """Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`."""
+
+
+class Assessment(NamedTuple):
+    predictor: Predictor
+    """It now knows how it did on the test rows."""
+    splits: Assessed
+    notes: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,7 @@ class Trial:
 
     prepared: Prepared
     dataset: Dataset
+    coverage_by: str | None = None
 
     @cached_property
     def rows(self) -> Rows:
@@ -32,35 +43,43 @@ class Trial:
         preprocessing = Preprocessing.model_validate_json(arrays["preprocessing"].item())
         train = arrays["rows/train"]
         features, labels = prepared.features.iloc[train], prepared.labels.take(train)
-        return Rows(preprocessing, features, labels, arrays["folds"])
+        return Rows(preprocessing, features, labels, arrays["folds"], self.coverage_by)
 
     def validation(self, trained: Trained) -> Arrays:
         rows = self.dataset.arrays["rows/train"][trained.held_out["rows"]]
         return self._against_truth(trained.held_out, rows, trained.predictor.manifest.support)
 
-    def assess(self, trained: Trained) -> Assessed:
-        predictor, rows = trained.predictor, self.dataset.arrays["rows/test"]
-        summaries = predictor.summarize(self.prepared.features.iloc[rows])
-        test = self._against_truth(summaries, rows, predictor.manifest.support)
-        y, scores = test["y"], len(predictor.manifest.calibration)
-        if conformal.rank(scores, COVERAGE_LEVEL) <= scores:
-            limit = predictor.threshold(COVERAGE_LEVEL)
-            if "log_probs" in test:
-                sets = conformal.label_sets(test, limit)
-                test |= {"covered": sets[np.arange(len(y)), y], "size": sets.sum(1)}
-            else:
-                lower, upper = predictor.intervals(summaries, limit).T
-                covered = (lower <= y) & (y <= upper)
-                test |= {"covered": covered, "size": upper - lower, "lower": lower, "upper": upper}
-        frames = self.prepared.ood_frames(self.dataset)
+    def assess(self, trained: Trained) -> Assessment:
+        predictor, prepared = trained.predictor, self.prepared
+        rows, support = self.dataset.arrays["rows/test"], predictor.manifest.support
+        features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
+        summaries = predictor.summarize(features)
+        test = self._against_truth(summaries, rows, support)
+        tested = Scorecard.of("test rows", summaries, labels, support)
+        if guarantee := predictor.manifest.usual_guarantee():
+            regions = predictor.regions(summaries, features, guarantee)
+            test["covered"] = conformal.holds(regions, labels.targets)
+            test["size"] = conformal.sizes(regions)
+            tested = tested.with_coverage(guarantee.level, test["covered"], test["size"])
+            if support:
+                test["lower"], test["upper"] = regions.T
+        validation = self.validation(trained)
+        # A tenth of a table has too few rows of a rare kind to judge, so the held-out ones join.
+        parts = [trained.held_out | {"rows": validation["rows"]}, summaries | {"rows": rows}]
+        report = coverage_report(predictor, parts, prepared.features, prepared.labels)
+        frames = prepared.ood_frames(self.dataset)
         ood = {name: predictor.summarize(frame) for name, frame in frames.items()}
-        return {"validation": self.validation(trained), "test": test} | ood
+        return Assessment(
+            predictor.changed(tested=tested),
+            {"validation": validation, "test": test} | ood,
+            predictor.notes() | {"coverage": report},
+        )
 
     def _against_truth(
         self, summaries: Arrays, rows: np.ndarray, support: Support | None
     ) -> Arrays:
         labels = self.prepared.labels.take(rows)
-        y, units = labels.targets, rows if labels.groups is None else labels.groups
+        y, units = labels.targets, rows if labels.units is None else labels.units
         known = summaries | {"y": y, "rows": rows, "units": units}
         if support is None:
             return known | {"loss": -summaries["log_probs"][np.arange(len(y)), y]}

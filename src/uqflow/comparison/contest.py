@@ -24,6 +24,7 @@ class Contest(Settings):
     folds: int
     first_folds: int
     by_time: bool
+    coverage_by: str | None = None
     dropped: dict[str, str] = {}  # noqa: RUF012
     skipped: dict[str, str] = {}  # noqa: RUF012
     """Both hold the reasons. A dropped method ran the first folds, and a skipped one none."""

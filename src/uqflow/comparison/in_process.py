@@ -5,7 +5,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +14,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from uqflow.comparison import folder
-from uqflow.comparison.assessment import Assessed, Trial
+from uqflow.comparison.assessment import Assessment, Trial
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.outputs import Outputs, as_text, write_report
 from uqflow.comparison.ranking import race
@@ -56,6 +56,7 @@ def compare(
     task: Task | None = None,
     group: str | None = None,
     time: str | None = None,
+    coverage_by: str | None = None,
     ood: Data | None = None,
     methods: Sequence[Any] | str = (),
     folds: int | None = None,
@@ -73,6 +74,7 @@ def compare(
         task: "classification" or "regression", if the target leaves it unclear.
         group: A column whose equal values must stay on one side of every split.
         time: A column of dates or numbers. Models then train on the past and test on the future.
+        coverage_by: A column whose labels, or ranges of numbers, each get their own guarantee.
         ood: Rows unlike the data, to test their detection. By default it uses synthetic shifts.
         methods: Ids, `module:Class` strings or scikit-learn estimators. By default all that apply.
         folds: The folds of the cross-validation: by default 5, or 3 past 10,000 rows.
@@ -95,6 +97,7 @@ def compare(
             task=task,
             group=group,
             time=time,
+            coverage_by=coverage_by,
             methods=tuple(
                 map(str.strip, methods.split(",")) if isinstance(methods, str) else methods
             ),
@@ -109,20 +112,18 @@ def compare(
     for warning in checked.account["table"]["warnings"]:
         warnings.warn(warning, stacklevel=2)
     with nullcontext() if out is None else folder.claimed(Path(out), schema):
-        contest, assessed, predictors = _Run(contest, checked, split_seed).finish()
-        notes = {name: predictor.notes() for name, predictor in predictors.items()}
+        contest, done = _Run(contest, checked, split_seed).finish()
+        assessed = {name: [each.splits for each in seeds] for name, seeds in done.items()}
+        notes = {name: seeds[0].notes for name, seeds in done.items()}
         outputs = Outputs(contest, schema, checked.first.facts, assessed, notes)
-        del predictors[NO_SKILL]
+        predictors = {name: seeds[0].predictor for name, seeds in done.items() if name != NO_SKILL}
         if out is not None:
             _write(Path(out), outputs, predictors, checked, request)
     failed = (f"Left out {n}: {why}" for n, why in contest.skipped.items() if request.methods)
     for warning in (*failed, *outputs.ranking["warnings"]):
         warnings.warn(warning, stacklevel=2)
-    given = {"labels": _labels(data, checked)}
-    models = {
-        name: estimator_of(replace(each, manifest=each.manifest.model_copy(update=given)))
-        for name, each in predictors.items()
-    }
+    labels = _labels(data, checked)
+    models = {name: estimator_of(each.changed(labels=labels)) for name, each in predictors.items()}
     best = models[outputs.ranking["winner"]]
     return Comparison(pd.DataFrame(outputs.rows), best, models, as_text(outputs.ranking))
 
@@ -133,10 +134,10 @@ class _Run:
     def __init__(self, contest: Contest, data: CheckedData, split_seed: int) -> None:
         self.contest = contest
         splits = (data.prepared.split(split_seed, data.folds, s) for s in range(contest.seeds))
-        self.trials = [Trial(data.prepared, dataset) for dataset in splits]
+        self.trials = [Trial(data.prepared, dataset, contest.coverage_by) for dataset in splits]
         self.fits: dict[tuple[str, int, str], fitting.Fit] = {}
 
-    def finish(self) -> tuple[Contest, dict[str, list[Assessed]], dict[str, Predictor]]:
+    def finish(self) -> tuple[Contest, dict[str, list[Assessment]]]:
         dropped = {}
         if self.contest.racers:
             first = self.contest.first_folds
@@ -146,7 +147,7 @@ class _Run:
             dropped = race(self.contest, losses)
         self.contest = self.contest.changed(dropped=dropped)
 
-        def in_full(name: str) -> list[tuple[fitting.Trained, Assessed]]:
+        def in_full(name: str) -> list[tuple[fitting.Trained, Assessment]]:
             trained = [self._train(name, seed) for seed in self.contest.seeds_of(name)]
             return [(each, self.trials[seed].assess(each)) for seed, each in enumerate(trained)]
 
@@ -154,8 +155,7 @@ class _Run:
         for seed, trial in enumerate(self.trials if BLEND in self.contest.names else ()):
             blend = fitting.blend({n: done[n][seed][0] for n in self.contest.finishers}, trial.rows)
             done.setdefault(BLEND, []).append((blend, trial.assess(blend)))
-        assessed = {name: [each for _, each in seeds] for name, seeds in done.items()}
-        return self.contest, assessed, {name: own[0][0].predictor for name, own in done.items()}
+        return self.contest, {name: [each for _, each in seeds] for name, seeds in done.items()}
 
     def _each(self, title: str, work: Callable[[str], Any]) -> dict[str, Any]:
         """A method that fails is left out, and the rest carry on."""

@@ -10,7 +10,7 @@ from uqflow.comparison.contest import Contest
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing, is_clear, paired_gap
 from uqflow.core.csv_files import csv_cell, csv_text
-from uqflow.core.errors import counted
+from uqflow.core.errors import counted, plain
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.metrics.scoring import Row, score_splits
 from uqflow.predictor.candidates import NO_SKILL
@@ -31,14 +31,6 @@ HEADINGS = {
     | {"conformal_size": "Width", "ood_auroc": "OOD AUROC"},
 }
 RANKED_BY = {"classification": "nll", "regression": "crps"}
-
-
-def plain(value: float, digits: int = 3) -> str:
-    """So many significant digits, as a person would write them."""
-    rounded = float(f"{value:.{digits}g}")
-    if not 1e-4 <= abs(rounded) < 1e12:
-        return f"{rounded:.{digits}g}"
-    return f"{rounded:,.{max(0, digits - 1 - int(np.floor(np.log10(abs(rounded)))))}f}"
 
 
 def metrics_of(assessed: Assessed, facts: Facts) -> list[Row]:

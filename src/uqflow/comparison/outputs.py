@@ -16,6 +16,7 @@ from uqflow.data.dataset import Facts
 from uqflow.metrics.scoring import Row
 from uqflow.predictor.candidates import BLEND
 from uqflow.predictor.winner import FORMAT, RANKING
+from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import picture, render
 from uqflow.report.table_formats import Printed
 
@@ -58,12 +59,15 @@ class Outputs:
             n: e.summary for n, e in entrants.items()
         }
         headings = " ".join(table.headings)
+        coverage = self.notes[ranked[0].name]["coverage"]
+        warnings += coverage["warnings"] if coverage else []
         return {
             "format": FORMAT,
             "winner": ranked[0].name,
             "advice": advice,
             "warnings": warnings + [self.rows[0]["caveat"]] * bool(self.rows[0]["caveat"]),
             "findings": findings(next(tests), next(tests), str(self.schema.target)),
+            "coverage": coverage,
             "table": asdict(table),
             "settings": {each.name: self.notes[each.name]["settings"] for each in ranked[:-1]},
             "methods": {each.name: summaries[each.name] for each in ranked},
@@ -93,10 +97,12 @@ class Outputs:
 
 
 def write_report(out: Path, account: dict[str, Any]) -> None:
+    ranking = read_json(out / RANKING)
     page = render(
         "comparison",
         account=account,
-        ranking=read_json(out / RANKING),
+        ranking=ranking,
+        coverage=ranking["coverage"] and coverage_table(ranking["coverage"]),
         picture=picture((out / folder.FIGURE).with_suffix(".png")),
         provenance=read_json(out / folder.LAYOUT.provenance),
     )
@@ -108,9 +114,11 @@ def as_text(ranking: dict[str, Any]) -> str:
     by_reason: dict[str, list[str]] = {}
     for name, reason in ranking["dropped"].items():
         by_reason.setdefault(reason, []).append(name)
+    coverage = ranking["coverage"] and coverage_table(ranking["coverage"], SHOWN_IN_A_TERMINAL)
     lines = [
         Printed(**ranking["table"]).as_text(),
         "",
+        *([coverage.as_text(), ""] if coverage and coverage.rows else []),
         *(f"Dropped {', '.join(names)}: {reason}" for reason, names in by_reason.items()),
         *(f"Left out {name}: {reason}" for name, reason in ranking["skipped"].items()),
         " ".join(ranking["advice"]),

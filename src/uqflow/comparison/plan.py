@@ -54,7 +54,8 @@ class ComparisonPlan:
     def assess(self, name: str, seed: str) -> Spec:
         members = self.contest.finishers if name == BLEND else [name]
         job, title = "folds:assess_method", f"{name}, seed {seed}"
-        return self._spec(job, title, *members, name=name, parts=self.parts(name, seed))
+        parts, column = self.parts(name, seed), self.contest.coverage_by
+        return self._spec(job, title, *members, name=name, parts=parts, coverage_by=column)
 
     def results(self) -> list[str]:
         contest = self.contest

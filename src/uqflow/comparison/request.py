@@ -26,6 +26,7 @@ from uqflow.pipeline.config import Config
 from uqflow.pipeline.variants import device_for
 from uqflow.predictor import candidates
 from uqflow.predictor.candidates import BLEND, NO_SKILL, NetworkSettings
+from uqflow.predictor.slices import slicing_column
 
 Source: TypeAlias = pd.DataFrame | Path
 TOO_SLOW = "It is slow on a table of this size. Name it in --methods to run it anyway."
@@ -38,6 +39,7 @@ class Request(Settings):
     task: Task | None = None
     group: str | None = None
     time: str | None = None
+    coverage_by: str | None = None
     methods: tuple[Any, ...] = ()
     """Empty for all that apply."""
     folds: Count | None = Field(None, ge=2)
@@ -84,7 +86,7 @@ def check_data(data: Source, ood: Source | None, request: Request) -> CheckedDat
         remarks += [f"--ood: {warning}" for warning in other.warnings]
     features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
     is_test = None if table.parts is None else table.parts == "test"
-    labels = Labels(found.targets, found.groups, found.times, is_test).take(kept)
+    labels = Labels(found.targets, found.groups, found.times, is_test, found.copies).take(kept)
     prepared = Prepared(schema, features.iloc[kept].reset_index(drop=True), labels, ood_features)
     folds = request.folds or default_folds(len(kept))
     first = prepared.split(request.split_seed, folds, seed=0)
@@ -148,6 +150,7 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
         folds=count,
         first_folds=min(count, 1 if np.sum(folds == 0) >= ROWS_TO_RACE_ON else 2),
         by_time=request.time is not None,
+        coverage_by=request.coverage_by and slicing_column(request.coverage_by, schema),
     ).without(skipped)
 
 

@@ -1,6 +1,7 @@
 """Errors that a user can fix, and the wording that messages share."""
 
 import difflib
+import math
 from collections.abc import Iterable
 
 
@@ -22,3 +23,16 @@ def suggest(wrong: str, valid: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plain(value: float, digits: int = 3) -> str:
+    """So many significant digits, as a person would write them."""
+    rounded = float(f"{value:.{digits}g}")
+    if not 1e-4 <= abs(rounded) < 1e12:
+        return f"{rounded:.{digits}g}"
+    return f"{rounded:,.{max(0, digits - 1 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def percent(share: float) -> str:
+    """A level, which must not be rounded: 90%, or 99.5%."""
+    return f"{100 * share:g}%"

@@ -1,5 +1,6 @@
-"""Dividing a user's rows into test rows and folds. A group, or else a time, is never divided."""
+"""Dividing a user's rows into test rows and folds. Groups, times and copies are never divided."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -52,12 +53,37 @@ class Labels:
     times: np.ndarray | None = None
     is_test: np.ndarray | None = None
     """Where the user has chosen the test rows."""
+    copies: np.ndarray | None = None
+    """Rows with the same value are copies of each other, and have the same group and time."""
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, **{k: v[rows] for k, v in vars(self).items() if v is not None})
 
+    @property
+    def units(self) -> np.ndarray | None:
+        """What is independent, unless the rows themselves are."""
+        return self.copies if self.groups is None else self.groups
+
+    @property
+    def unit_of_each(self) -> np.ndarray:
+        return np.arange(len(self.targets)) if self.units is None else self.units
+
+    def mean(self, values: np.ndarray) -> float:
+        """In which each unit has one vote."""
+        _, unit, sizes = np.unique(self.unit_of_each, return_inverse=True, return_counts=True)
+        return float(np.average(values, weights=1 / sizes[unit]))
+
+    def _originals(self) -> tuple[Self, np.ndarray] | None:
+        """The distinct rows, and which of them each row is, if copies alone tie rows together."""
+        if self.copies is None or self.groups is not None or self.times is not None:
+            return None
+        _, first, original = np.unique(self.copies, return_index=True, return_inverse=True)
+        return type(self)(self.targets[first]), original
+
     def places(self, seed: int) -> np.ndarray:
         """For each row, the share of rows that would be held out before it: the latest first."""
+        if originals := self._originals():
+            return originals[0].places(seed)[originals[1]]
         rng = np.random.default_rng(seed)
         if (together := self.times if self.groups is None else self.groups) is None:
             return np.argsort(stratified_order(self.targets, rng)) / len(self.targets)
@@ -72,6 +98,10 @@ class Labels:
 
     def first(self, count: int, seed: int, spare: int = 1) -> np.ndarray:
         """Which rows to hold out: about `count`, leaving `spare` units and a row of each class."""
+        if originals := self._originals():
+            distinct, original = originals
+            count = math.ceil(count * len(distinct.targets) / len(original))
+            return distinct.first(count, seed, spare)[original]
         rows, places = len(self.targets), self.places(seed)
         if self.groups is None and self.times is None and self.targets.dtype.kind != "f":
             count = min(count, rows - len(np.unique(self.targets)))
@@ -94,6 +124,8 @@ class Labels:
 
         By time, the folds divide the later half of the rows, and fold 0 is the latest.
         """
+        if originals := self._originals():
+            return originals[0].folds(count, seed)[originals[1]]
         places = self.places(seed)
         if self.times is not None:
             is_held = places < min(0.5, places.max())

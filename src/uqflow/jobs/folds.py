@@ -46,7 +46,7 @@ def race(spec: dict[str, Any], dataset: Path, dropped: Path) -> None:
 
 
 def assess_method(spec: dict[str, Any], dataset: Path, assessed: Path) -> None:
-    trial = _trial(dataset)
+    trial = _trial(dataset, spec["coverage_by"])
     if spec["name"] == BLEND:
         members = {
             path.parent.name: fitting.Trained(Predictor.load(path / folder.MODEL), _held_out(path))
@@ -55,14 +55,15 @@ def assess_method(spec: dict[str, Any], dataset: Path, assessed: Path) -> None:
         trained = fitting.blend(members, trial.rows)
     else:
         trained = fitting.assemble(spec["name"], list(map(_fit, spec["parts"])), trial.rows)
-    trained.predictor.save(assessed / folder.MODEL)
+    predictor, splits, notes = trial.assess(trained)
+    predictor.save(assessed / folder.MODEL)
     save_arrays(assessed / folder.HELD_OUT, trained.held_out)
-    write_json(assessed / folder.NOTES, trained.predictor.notes())
-    save_predictions(assessed / folder.PREDICTIONS, {FINAL: trial.assess(trained)})
+    write_json(assessed / folder.NOTES, notes)
+    save_predictions(assessed / folder.PREDICTIONS, {FINAL: splits})
 
 
-def _trial(dataset: Path) -> Trial:
-    return Trial(Prepared.load(Path(folder.PREPARED)), Dataset.load(dataset))
+def _trial(dataset: Path, coverage_by: str | None = None) -> Trial:
+    return Trial(Prepared.load(Path(folder.PREPARED)), Dataset.load(dataset), coverage_by)
 
 
 def _fit(path: str) -> fitting.Fit:

@@ -28,3 +28,24 @@ def checked_scores(scores: ArrayLike, name: str) -> np.ndarray:
     if values.ndim != 1 or len(values) == 0 or not np.isfinite(values).all():
         raise UqflowError(f"{name} must hold one finite number for each of one or more examples.")
     return values
+
+
+def checked_numbers(**named: ArrayLike) -> list[np.ndarray]:
+    """Arrays as long as the first. A single number serves every row, and an STD is positive."""
+    found: list[np.ndarray] = []
+    for name, given in named.items():
+        is_single = found and np.ndim(given) == 0
+        found.append(checked_scores(np.full(len(found[0]), given) if is_single else given, name))
+        if len(found[-1]) != len(found[0]):
+            raise UqflowError(
+                f"{name} has {len(found[-1])} rows, but {next(iter(named))} has {len(found[0])}."
+            )
+        if name.endswith("std") and found[-1].min() <= 0:
+            raise UqflowError(f"{name} must be above 0 in every row.")
+    return found
+
+
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise UqflowError(f"The level must lie between 0 and 1, as 0.9 does, but it is {level}.")
+    return level

@@ -1,19 +1,16 @@
-"""Split-conformal sets and intervals (Vovk et al. 2005; Lei et al. 2018).
+"""Conformal scores of a model's predictions, and the regions that a limit on them gives.
 
-If new rows are exchangeable with the n calibration rows, a new score is at most the
-ceil((n + 1) level)-th smallest of theirs with probability at least `level`.
+A region is a set of classes, as a row of booleans, or an interval, as its two bounds.
 """
-
-import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from uqflow.core.errors import UqflowError
-from uqflow.metrics.quantiles import Support, at
+from uqflow.metrics.quantiles import Support, Z, interpolate
 from uqflow.metrics.scoring import Summaries, uncertainties
+from uqflow.metrics.thresholds import ROUNDING
 
-ROUNDING = 1e-9
+NEW_CLASS = -1
+"""In place of a class's number: one that the model does not know."""
 
 
 def scores(summaries: Summaries, y: np.ndarray, support: Support | None = None) -> np.ndarray:
@@ -29,33 +26,27 @@ def scores(summaries: Summaries, y: np.ndarray, support: Support | None = None) 
     return np.abs(np.clip(0, *support.cell(summaries["quantiles"], y))) + ROUNDING
 
 
-def rank(count: int, level: float) -> int:
-    # 0.56 * 25 is 14.000000000000002 in floating point, and must give 14.
-    return max(1, math.ceil((count + 1) * level - ROUNDING))
-
-
-def threshold(calibration: Sequence[float] | np.ndarray, level: float) -> float:
-    if not 0 < level < 1:
-        raise UqflowError(f"The level must lie between 0 and 1, as 0.9 does, but it is {level}.")
-    count = len(calibration)
-    if rank(count, level) > count:
-        needed = math.ceil(level / (1 - level) - ROUNDING)
-        lower = f"Use a level of at most {math.floor(1e3 * count / (count + 1)) / 1e3}, or fit"
-        raise UqflowError(
-            f"A level of {level} needs {needed} calibration rows, and this model has {count}. "
-            f"{lower if count else 'Fit'} on more data."
-        )
-    return float(np.sort(calibration)[rank(count, level) - 1])
-
-
-def label_sets(summaries: Summaries, limit: float) -> np.ndarray:
-    """(rows, classes) of bool. The likeliest class is always in, so no set is empty."""
+def label_sets(summaries: Summaries, limits: np.ndarray | float) -> np.ndarray:
+    """The likeliest class is always in, so no set is empty."""
     log_probs = summaries["log_probs"]
-    return (-log_probs <= limit) | (log_probs == log_probs.max(1, keepdims=True))
+    return (-log_probs <= limits) | (log_probs == log_probs.max(1, keepdims=True))
 
 
-def intervals(summaries: Summaries, limit: float, support: Support | None = None) -> np.ndarray:
+def intervals(
+    summaries: Summaries, limits: np.ndarray | float, support: Support | None = None
+) -> np.ndarray:
+    """There is one limit, or one for each row."""
+    sides = np.reshape(limits, (-1, 1)) * [-1, 1]
     if support:
-        return support.snap(at(summaries["quantiles"], np.array([-limit, limit])))
-    half_widths = limit * uncertainties(summaries)["total_std"]
-    return summaries["mean"][:, None] + half_widths[:, None] * [-1, 1]
+        return support.snap(interpolate(sides, Z[None], summaries["quantiles"]))
+    return summaries["mean"][:, None] + sides * uncertainties(summaries)["total_std"][:, None]
+
+
+def holds(regions: np.ndarray, y: np.ndarray) -> np.ndarray:
+    if regions.dtype == bool:
+        return regions[np.arange(len(y)), y] & (y != NEW_CLASS)
+    return (regions[:, 0] <= y) & (y <= regions[:, 1])
+
+
+def sizes(regions: np.ndarray) -> np.ndarray:
+    return regions.sum(1) if regions.dtype == bool else regions[:, 1] - regions[:, 0]

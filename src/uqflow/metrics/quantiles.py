@@ -118,6 +118,15 @@ class Support(Frozen):
         most = np.quantile(y, min(1, share + 2 * HEAP_SHARE))
         return self.model_copy(update={"cut": float(np.clip(cut, y.min(), most))})
 
+    def admitting(self, y: np.ndarray) -> Self:
+        """Without the limits that these values break."""
+        (low, high), changes = self._range, dict[str, float | None]()
+        changes |= {"low": None, "cut": None} if y.min() < low else {}
+        changes |= {"high": None} if y.max() > high else {}
+        widened = self.model_copy(update=changes)
+        is_on_steps = not self.step or np.array_equal(widened.snap(y), y)
+        return widened if is_on_steps else widened.model_copy(update={"step": 0.0})
+
     def bound(self, quantiles: np.ndarray) -> np.ndarray:
         if self.cut is not None and self.low is not None:
             quantiles = np.where(quantiles < self.cut, self.low, quantiles)

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -19,9 +18,20 @@ from uqflow.core.settings import Count, Settings, Task, explained
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.understand import MIN_ROWS
 from uqflow.data.columns.wild_cells import without_wild_cells
-from uqflow.data.splits import NEVER_HELD_OUT, Labels, calibration_size, default_folds
+from uqflow.data.copies import copies_warnings, find_copies
+from uqflow.data.reading.table import name_by_position
+from uqflow.data.splits import (
+    NEVER_HELD_OUT,
+    ROWS_FOR_95_PERCENT,
+    Labels,
+    calibration_size,
+    default_folds,
+)
 from uqflow.learning.learner import Arrays
+from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.thresholds import needed_for
 from uqflow.predictor import defaults, fitting
+from uqflow.predictor.appraisal import fit_warnings, table_warnings
 from uqflow.predictor.candidates import (
     BLEND,
     NETWORK,
@@ -32,8 +42,12 @@ from uqflow.predictor.candidates import (
     named,
     short_list,
 )
-from uqflow.predictor.inputs import group_codes, matching_columns, training_columns
+from uqflow.predictor.coverage import IMBALANCE
+from uqflow.predictor.inputs import matching_columns, training_columns
+from uqflow.predictor.new_rows import NewRows, group_codes
 from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.recalibration import recalibrated
+from uqflow.predictor.slices import Slicing, slicing_column
 
 
 class CrossValidation(Settings):
@@ -62,6 +76,7 @@ class UQEstimator(BaseEstimator):
         calibration_fraction: float = 0.1,
         random_state: int | np.random.RandomState | None = 0,
         options: dict[str, Any] | None = None,
+        coverage_by: str | int | None = None,
     ) -> None:
         self.method = method
         self.hidden = hidden
@@ -72,6 +87,7 @@ class UQEstimator(BaseEstimator):
         self.calibration_fraction = calibration_fraction
         self.random_state = random_state
         self.options = options
+        self.coverage_by = coverage_by
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,13 +108,29 @@ class UQEstimator(BaseEstimator):
         frame = self.predictor_.uncertainty(summaries)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
-    def unfamiliar(self, X: Any) -> np.ndarray:
+    def unfamiliar(self, X: Any, reasons: bool = False) -> np.ndarray | pd.DataFrame:
         """Booleans of shape (rows,): true where a prediction should not be relied on.
 
-        Such a row lies far from the training rows, or has a new category or a new kind of gap.
+        Such a row lies far from the training rows, or has a value far outside a column's range,
+        a new category or a new kind of gap. With `reasons`, it gives a DataFrame of `unfamiliar`,
+        the `column` that is most to blame, and the `reason`.
         """
         features = self._features(X)
-        return self.predictor_.is_unfamiliar(features)
+        frame = self.predictor_.unfamiliar(features)
+        if not reasons:
+            return frame["unfamiliar"].to_numpy(copy=True)
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+
+    def recalibrate(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Size the sets or intervals anew on these rows, which it must not have been fitted on.
+
+        Nothing is trained. Like `fit`, it changes this estimator and returns it. Drift is measured
+        against these rows from then on.
+        """
+        rows = NewRows.given(self._features(X), y, groups, self.predictor_.manifest)
+        self.predictor_, remarks = recalibrated(self.predictor_, rows, self._coverage_column)
+        _warn(remarks, 2)
+        return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that `uqflow.load` and `uqflow predict` read. It holds no pickle.
@@ -108,28 +140,68 @@ class UQEstimator(BaseEstimator):
         check_is_fitted(self)
         self.predictor_.save(Path(path))
 
-    def _fit(self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any) -> Self:
-        schema, features = training_columns(self, X)
+    def _fit(
+        self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any, target: Any
+    ) -> Self:
+        """`target` is the name that y had, if any."""
+        schema, features, remarks = training_columns(self, X)
         check_consistent_length(features, targets, groups)
         schema = schema.model_copy(update={"task": self._task, "classes": list(map(str, classes))})
+        column = self._coverage_column and slicing_column(self._coverage_column, schema)
         candidates, folds = self._candidates(len(targets), len(classes) or 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        features, kept, remarks = without_wild_cells(features, targets, schema)
-        features, labels = features.iloc[kept], Labels(targets, group_codes(groups)).take(kept)
+        if (groups := group_codes(groups)) is not None and not groups.any():
+            raise UqflowError("groups needs at least two different values.")
+        labels = Labels(targets, groups, copies=find_copies(features, targets, groups))
+        features, kept, wild = without_wild_cells(features, targets, schema)
+        remarks += wild + copies_warnings(labels.copies)
+        features, labels = features.iloc[kept], labels.take(kept)
 
         preprocessing = Preprocessing.fit(schema, features, labels.targets)
-        rows = fitting.Rows(preprocessing, features, labels, self._folds(labels, folds, seed))
+        folds = folds or self._folds_if_rare(labels, features[column] if column else None)
+        rows = fitting.Rows(
+            preprocessing, features, labels, self._folds(labels, folds, seed), column
+        )
         trained = {
             name: fitting.cross_validate(name, candidates[name], rows, seed)
             for name in track(candidates, "method")
         }
-        predictor, _ = fitting.blend(trained, rows) if self._blends else trained.popitem()[1]
-        parameters = {name: _plain(value) for name, value in self.get_params(deep=False).items()}
-        facts = {"labels": classes, "parameters": parameters}
-        self.predictor_ = replace(predictor, manifest=predictor.manifest.model_copy(update=facts))
-        for remark in (*remarks, *predictor.manifest.warnings):
-            warnings.warn(remark, stacklevel=3)
+        final = fitting.blend(trained, rows) if self._blends else trained.popitem()[1]
+        self.predictor_ = final.predictor.changed(
+            labels=classes,
+            parameters={name: _plain(value) for name, value in self.get_params(deep=False).items()},
+            target_name=target if isinstance(target, str) else None,
+        )
+        _warn([*remarks, *table_warnings(features, labels, schema), *fit_warnings(final, rows)], 3)
         return self
+
+    @property
+    def _coverage_column(self) -> str | None:
+        """An array's columns are named by their positions."""
+        wanted = self.coverage_by
+        if wanted is None or isinstance(wanted, str):
+            return wanted
+        names = getattr(self, "feature_names_in_", None)
+        is_named = names is not None and -len(names) <= wanted < len(names)
+        return names[wanted] if names is not None and is_named else name_by_position(wanted)
+
+    def _folds_if_rare(self, labels: Labels, sliced_by: pd.Series | None) -> int | None:
+        """A network cross-validates if one split holds too few groups, or rows of a rare kind."""
+        rows, kinds = len(labels.targets), []
+        share = calibration_size(rows, self.calibration_fraction) / rows
+        if labels.targets.dtype.kind != "f":
+            kinds.append(labels.targets)
+        if sliced_by is not None:
+            kinds.append(Slicing.fit(sliced_by).codes(sliced_by.to_frame()))
+        counts = [
+            n for sizes in map(np.bincount, kinds) for n in sizes if IMBALANCE * n <= sizes.max()
+        ]
+        if (units := len(np.unique(labels.unit_of_each))) <= rows / 2:
+            counts.append(units)
+        helps = any(
+            share * n < ROWS_FOR_95_PERCENT and n >= needed_for(COVERAGE_LEVEL) for n in counts
+        )
+        return default_folds(rows) if helps and self.calibration_fraction else None
 
     @property
     def _blends(self) -> bool:
@@ -180,9 +252,19 @@ class UQEstimator(BaseEstimator):
 
     def _summarize(self, X: Any) -> Arrays:
         features = self._features(X)
-        if warning := self.predictor_.gap_warning(features):
-            warnings.warn(warning, stacklevel=3)
+        _warn(self.predictor_.batch_warnings(features), 3)
         return self.predictor_.summarize(features)
+
+    def _regions(self, X: Any, level: float, per_class: bool = False) -> np.ndarray:
+        features, predictor = self._features(X), self.predictor_
+        guarantee = predictor.manifest.guarantee(level, per_class)
+        _warn([*guarantee.warnings(features), *predictor.batch_warnings(features)], 3)
+        return predictor.regions(predictor.summarize(features), features, guarantee)
+
+
+def _warn(messages: list[str], stacklevel: int) -> None:
+    for message in dict.fromkeys(messages):
+        warnings.warn(message, stacklevel=stacklevel + 1)
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,7 @@
-"""The scikit-learn estimators, and `load`. Import them from `uqflow`."""
+"""The scikit-learn estimators, `load` and `evaluate`. Import them from `uqflow`."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,11 +13,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
 from uqflow.core.errors import UqflowError, counted
-from uqflow.metrics import conformal
 from uqflow.metrics.quantiles import checked_levels
 from uqflow.metrics.scoring import uncertainties
 from uqflow.predictor.base_estimator import UQEstimator
 from uqflow.predictor.candidates import BLEND
+from uqflow.predictor.evaluation import evaluation
+from uqflow.predictor.new_rows import NewRows
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.winner import chosen_model
 
@@ -35,6 +37,8 @@ ARGUMENTS = """
         random_state: The seed of the splits and of training.
         options: A network method's own settings. Other methods take "folds", and "blend" also
             takes "members", a list of methods.
+        coverage_by: A column of X, by name or position. Each of its labels, or each quarter of its
+            numbers, then has a guarantee of its own.
 
     X is an array of shape (rows, columns) or a DataFrame, and may have missing values. A
     DataFrame may also hold text and dates, and its columns are matched by name.
@@ -61,13 +65,13 @@ class UQClassifier(ClassifierMixin, UQEstimator):
                 f"y has no label in {counted(int(gaps.sum()), 'row')}, first at position "
                 f"{gaps.argmax()}. Drop those rows, or give them a label."
             )
-        y = validate_data(self, y=y)
+        name, y = getattr(y, "name", None), validate_data(self, y=y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             found = "one class" if len(classes) else "no class"
             raise UqflowError(f"y holds {found}. Give rows of at least two.")
-        self._fit(X, codes, classes.tolist(), groups)
+        self._fit(X, codes, classes.tolist(), groups, name)
         self.classes_ = classes
         return self
 
@@ -80,13 +84,13 @@ class UQClassifier(ClassifierMixin, UQEstimator):
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
-    def predict_set(self, X: Any, level: float = 0.9) -> np.ndarray:
+    def predict_set(self, X: Any, level: float = 0.9, per_class: bool = False) -> np.ndarray:
         """Sets that hold the true class in a share `level` of rows. None is empty.
 
-        Returns booleans of shape (rows, classes), in the order of `classes_`.
+        Returns booleans of shape (rows, classes), in the order of `classes_`. With `per_class`,
+        that share holds among the rows of each class, however rare.
         """
-        summaries = self._summarize(X)
-        return conformal.label_sets(summaries, self.predictor_.threshold(level))
+        return self._regions(X, level, per_class)
 
 
 class UQRegressor(RegressorMixin, UQEstimator):
@@ -103,8 +107,9 @@ class UQRegressor(RegressorMixin, UQEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`y` has a number for each row. Rows with the same value in `groups` are kept together."""
+        name = getattr(y, "name", None)
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")
-        return self._fit(X, y, [], groups)
+        return self._fit(X, y, [], groups, name)
 
     def predict(
         self, X: Any, return_std: bool = False
@@ -117,8 +122,7 @@ class UQRegressor(RegressorMixin, UQEstimator):
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """Lower and upper bounds, as (rows, 2), that hold the truth in a share `level` of rows."""
-        summaries = self._summarize(X)
-        return self.predictor_.intervals(summaries, self.predictor_.threshold(level))
+        return self._regions(X, level)
 
     def predict_quantiles(self, X: Any, levels: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
         """Quantiles of shape (rows, levels). Each level lies between 0 and 1."""
@@ -146,7 +150,50 @@ def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
     Example:
         model = load("results/penguins")
     """
-    return estimator_of(Predictor.load(chosen_model(Path(path))))
+    predictor = Predictor.load(chosen_model(Path(path)))
+    for warning in predictor.manifest.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return estimator_of(predictor)
+
+
+def evaluate(
+    model: UQEstimator | str | os.PathLike[str],
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    level: float = 0.9,
+    per_class: bool = False,
+    coverage_by: str | None = None,
+) -> dict[str, Any]:
+    """Check a fitted model on new rows. It returns what `uqflow evaluate --json` prints.
+
+    Args:
+        model: A fitted `UQClassifier` or `UQRegressor`, or a folder that `load` opens.
+        X: Rows that it has not seen.
+        y: Their labels. Without them, only drift is checked.
+        groups: Each row's group, if rows are not independent.
+        level: The level of the sets or intervals to check.
+        per_class: Whether to check the sets that keep this level for each class.
+        coverage_by: A column of X by which to list the coverage.
+
+    The main keys are `verdict`, `scores`, `coverage`, `drift` and `warnings`.
+
+    Example:
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> evaluate(UQRegressor("linear").fit(X[::2], y[::2]), X[1::2], y[1::2])["drift"]
+        []
+    """
+    if isinstance(model, str | os.PathLike):
+        model = estimator_of(Predictor.load(chosen_model(Path(model))))
+    if not isinstance(model, UQEstimator):
+        raise UqflowError(
+            f"evaluate takes a UQClassifier or a UQRegressor, and not a {type(model).__name__}. "
+            "Wrap the model in one, or save its predictions for `uqflow evaluate --predictions`."
+        )
+    rows = NewRows.given(model._features(X), y, groups, model.predictor_.manifest)
+    return evaluation(model.predictor_, rows, level, per_class, coverage_by)
 
 
 def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:
@@ -163,6 +210,8 @@ def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:
         parameters |= training | {"options": recipes[0]["options"]}
         parameters["hidden"] = recipes[0]["network"]["hidden"]
     parameters |= manifest.parameters | ({} if isinstance(method, str) else {"method": method})
+    if slicing := manifest.strata.slicing:
+        parameters["coverage_by"] = slicing.column
     estimator = (UQClassifier if schema.classes else UQRegressor)(**parameters)
     estimator.hidden = tuple(estimator.hidden)
     estimator.predictor_ = predictor

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,22 @@ import pandas as pd
 from uqflow.core.seeds import derive_seed
 from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.data.splits import NEVER_HELD_OUT, Labels
+from uqflow.data.copies import Fingerprints, distinct_rows
+from uqflow.data.splits import FOLDS, NEVER_HELD_OUT, Labels
 from uqflow.learning.learner import Arrays, Sample
 from uqflow.methods.no_skill import NoSkill
 from uqflow.metrics import conformal
 from uqflow.metrics.quantiles import Support
 from uqflow.predictor.blending import Blend
 from uqflow.predictor.candidates import ALL, Candidate, folds_to_fit
+from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.guarantees import Strata
 from uqflow.predictor.manifest import Manifest
 from uqflow.predictor.members import Member, learner_class
 from uqflow.predictor.predictor import Predictor, checked, summaries_of
+from uqflow.predictor.scorecard import Scorecard
+from uqflow.predictor.slices import Slicing
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Rows:
     labels: Labels
     folds: np.ndarray
     """The fold that holds each row out."""
+    coverage_by: str | None = None
 
     @cached_property
     def x(self) -> np.ndarray:
@@ -44,9 +50,21 @@ class Rows:
         return None if self.preprocessing.table.classes else Support.fit(self.labels.targets)
 
     @cached_property
-    def familiarity(self) -> Familiarity:
-        train, held = self.split("0")
-        return Familiarity.fit(self.x[train], self.x[held if len(held) else train])
+    def portrait(self) -> dict[str, Any]:
+        """What a model keeps of these rows, to tell later ones from them."""
+        schema, encoder = self.preprocessing.table, self.preprocessing.encoder
+        distinct = np.arange(len(self.folds))[distinct_rows(self.labels.copies)]
+        features, labels = self.features.iloc[distinct], self.labels.take(distinct)
+        # Folds of its own, because a model that is fitted once holds few rows out.
+        own = Rows(self.preprocessing, features, labels, labels.folds(FOLDS, seed=0))
+        splits = [own.split(str(fold)) for fold in range(own.folds.max() + 1)]
+        if len(distinct) < 2 * FOLDS or own.folds.max() < 1:
+            splits = [(np.arange(len(distinct)),) * 2]
+        return {
+            "familiarity": Familiarity.of_table(features, encoder, splits),
+            "profile": Profile.fit(features, schema, labels.groups),
+            "trained_on": Fingerprints.of(features),
+        }
 
     def split(self, fold: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows to fit on, and those held out. By time, only earlier rows are fitted on."""
@@ -155,13 +173,17 @@ def _joined(parts: Sequence[Arrays]) -> Arrays:
 def _calibrated(
     members: dict[str, list[Member]], weights: Blend | None, held_out: Arrays, rows: Rows
 ) -> Trained:
-    support, scores = rows.support, []
+    support, scores, tested = rows.support, [], None
+    held = held_out.get("rows", np.arange(0))
+    labels = rows.labels.take(held)
+    slicing = Slicing.fit(rows.features[rows.coverage_by]) if rows.coverage_by else None
     if held_out:
-        y = rows.labels.targets[held_out["rows"]]
+        y = labels.targets
         if support:
             support = support.with_cut(held_out["quantiles"], y)
         held_out = summaries_of(held_out, support)
         scores = conformal.scores(held_out, y, support).tolist()
+        tested = Scorecard.of("held-out rows", held_out, labels, support)
     warnings = {
         name: f"{name}: {member.learner.warning}"
         for name, own in members.items()
@@ -171,10 +193,14 @@ def _calibrated(
     manifest = Manifest(
         preprocessing=rows.preprocessing,
         calibration=scores,
-        familiarity=rows.familiarity,
+        strata=Strata.of(labels, rows.features.iloc[held], slicing).with_unseen_classes(
+            rows.labels
+        ),
+        tested=tested,
         support=support,
         flags_new_gaps=True,
         blend=weights,
         warnings=list(warnings.values()),
+        **rows.portrait,
     )
     return Trained(Predictor(members, manifest), held_out)

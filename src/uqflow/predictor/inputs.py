@@ -15,14 +15,14 @@ from uqflow.data.columns.understand import understand
 from uqflow.data.reading.table import Table, name_by_position
 
 
-def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataFrame]:
-    """Every column of numbers is used. Others are read as `uqflow inspect` reads them."""
+def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataFrame, list[str]]:
+    """Every column of numbers is used. Others are read, with warnings, as `inspect` reads them."""
     if not _is_named(x):
         numbers = _checked_numbers(estimator, x, reset=True)
         names = [name_by_position(index) for index in range(numbers.shape[1])]
         columns = [Column(name=name, kind="numeric") for name in names]
         schema = Schema(target=None, task=None, classes=[], columns=columns, has_header=False)
-        return schema, pd.DataFrame(numbers, columns=names)
+        return schema, pd.DataFrame(numbers, columns=names), []
 
     validate_data(estimator, x, skip_check_array=True)
     table = _table_of(x)
@@ -30,6 +30,7 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
     by_name = {
         name: Column(name=name, kind="numeric") for name in table.frame.select_dtypes("number")
     }
+    remarks = []
     if len(by_name) < len(table.names):
         found = understand(table, None, min_rows=1)
         by_name = {column.name: column for column in found.schema.columns} | by_name
@@ -39,10 +40,9 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
             for each in by_name.values()
             if each.kind == "ignored"
         ]
-        for message in (*found.warnings, *unused):
-            warnings.warn(message, stacklevel=4)
+        remarks = [*found.warnings, *unused]
     schema = Schema(target=None, task=None, classes=[], columns=[by_name[n] for n in table.names])
-    return schema, parse_features(table, schema)
+    return schema, parse_features(table, schema), remarks
 
 
 def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
@@ -56,15 +56,6 @@ def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.Dat
     if schema.images or all(column.kind == "numeric" for column in schema.features):
         return pd.DataFrame(_checked_numbers(estimator, x, reset=False), columns=names)
     raise UqflowError("This model reads text or dates. Pass a DataFrame with the training columns.")
-
-
-def group_codes(groups: Any) -> np.ndarray | None:
-    if groups is None:
-        return None
-    codes = pd.factorize(np.ravel(groups))[0]
-    if codes.min() < 0 or codes.max() == 0:
-        raise UqflowError("groups needs a value for every row, and at least two different values.")
-    return codes
 
 
 def _is_named(x: Any) -> bool:

@@ -13,9 +13,15 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, sha256, write_json
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Frozen
+from uqflow.data.copies import Fingerprints
 from uqflow.metrics.quantiles import Support
+from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.thresholds import needed_for
 from uqflow.predictor.blending import Blend
+from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.guarantees import Guarantee, Strata
+from uqflow.predictor.scorecard import Scorecard
 
 FORMAT = 2
 MANIFEST, DESCRIPTION, WEIGHTS = "predictor.json", "model.json", "weights.safetensors"
@@ -36,10 +42,27 @@ class Manifest(Frozen):
     support: Support | None = None
     """Without one, a regression's intervals are symmetric about its mean."""
     flags_new_gaps: bool = False
+    strata: Strata = Strata()
+    profile: Profile | None = None
+    """What the columns were like in the rows that it was calibrated on."""
+    tested: Scorecard | None = None
+    trained_on: Fingerprints = Fingerprints()
+    recalibrated_on: Fingerprints = Fingerprints()
+    target_name: str | None = None
+    """That of an estimator's `y`, if it had one."""
     warnings: list[str] = []  # noqa: RUF012
     draws: int = 0
     seed: int = 0
     """Those of the network in format 1."""
+
+    def guarantee(self, level: float, per_class: bool = False) -> Guarantee:
+        classes = self.preprocessing.table.classes
+        return Guarantee.at(level, self.calibration, self.strata, classes, per_class)
+
+    def usual_guarantee(self) -> Guarantee | None:
+        """At the level that reports use, unless the rows are too few for that."""
+        is_possible = len(self.calibration) >= needed_for(COVERAGE_LEVEL)
+        return self.guarantee(COVERAGE_LEVEL) if is_possible else None
 
     def save(self, folder: Path) -> None:
         """Beside the learners' files, to which its checksum ties it."""

@@ -1,6 +1,6 @@
 """A model with its preprocessing: columns go in, and predictions with uncertainty come out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,8 @@ from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.quantiles import Support, Z
 from uqflow.metrics.scoring import Summaries, uncertainties
 from uqflow.predictor.blending import average
+from uqflow.predictor.drift import Change, drift_warning
+from uqflow.predictor.guarantees import Guarantee
 from uqflow.predictor.manifest import Manifest, model_folder
 from uqflow.predictor.members import Member, load_format_1, load_members, save_members
 
@@ -61,11 +63,14 @@ class Predictor:
         parts = PARTS[str(self.schema.task)]
         return pd.DataFrame({part: measures[name] for part, name in parts.items()})
 
-    def threshold(self, level: float) -> float:
-        return conformal.threshold(self.manifest.calibration, level)
-
-    def intervals(self, summaries: Summaries, threshold: float) -> np.ndarray:
-        return conformal.intervals(summaries, threshold, self.manifest.support)
+    def regions(
+        self, summaries: Summaries, features: pd.DataFrame, guarantee: Guarantee
+    ) -> np.ndarray:
+        """Sets as (rows, classes) of bool, or intervals as (rows, 2)."""
+        limits = guarantee.limits_of(features)
+        if self.schema.classes:
+            return conformal.label_sets(summaries, limits)
+        return conformal.intervals(summaries, limits, self.manifest.support)
 
     def quantiles(self, summaries: Summaries, levels: np.ndarray) -> np.ndarray:
         found = quantiles.at(summaries["quantiles"], ndtri(levels))
@@ -74,22 +79,32 @@ class Predictor:
     def log_density(self, summaries: Summaries, y: np.ndarray) -> np.ndarray:
         return (self.manifest.support or Support()).log_density(summaries["quantiles"], y)
 
-    def is_unfamiliar(self, features: pd.DataFrame) -> np.ndarray:
-        encoder = self.manifest.preprocessing.encoder
-        found = self.manifest.familiarity.is_unfamiliar(encoder.transform(features))
-        if self.manifest.flags_new_gaps:
-            found |= encoder.new_gaps(features).any(axis=1).to_numpy()
-        return found | encoder.unseen(features)
+    def unfamiliar(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Whether each row is, and the `column` and `reason` that make it so."""
+        manifest, encoder = self.manifest, self.manifest.preprocessing.encoder
+        return manifest.familiarity.reasons(features, encoder, manifest.flags_new_gaps)
 
-    def gap_warning(self, features: pd.DataFrame) -> str | None:
+    def drift(self, features: pd.DataFrame) -> list[Change]:
+        profile = self.manifest.profile
+        return profile.drift(features, self.schema) if profile else []
+
+    def batch_warnings(self, features: pd.DataFrame) -> list[str]:
+        """Of drift, and of gaps that are too few to count as that."""
+        changes = self.drift(features)
+        found = [drift_warning(changes)] if changes else []
         gaps = self.manifest.preprocessing.encoder.new_gaps(features)
-        if not (self.manifest.flags_new_gaps and gaps.any(axis=None)):
-            return None
-        return (
-            f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
-            f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
-            "sets or intervals may be too narrow there."
-        )
+        gaps = gaps.drop(columns=[c.name for c in changes if c.kind == "gaps"], errors="ignore")
+        if self.manifest.flags_new_gaps and gaps.any(axis=None):
+            found.append(
+                f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
+                f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
+                "sets or intervals may be too narrow there."
+            )
+        return found
+
+    def changed(self, **fields: Any) -> Self:
+        """With these fields of its manifest replaced."""
+        return replace(self, manifest=self.manifest.model_copy(update=fields))
 
     def notes(self) -> dict[str, Any]:
         """What a report says of it: the settings that it ended with, and any warning."""

@@ -127,14 +127,12 @@ class Encoder(Frozen):
         used = (each for each in self.columns if not getattr(each, "ignored", False))
         return features[[each.name for each in used if not each.marks_gaps]].isna()
 
-    def unseen(self, features: pd.DataFrame) -> np.ndarray:
-        """Which rows have a category that no training row had. A gap is not one."""
-        found = np.zeros(len(features), dtype=bool)
-        for column in self.columns:
-            if isinstance(column, _Categorical):
-                values = features[column.name]
-                found |= (column.codes(values) < 0) & values.notna().to_numpy()
-        return found
+    def new_categories(self, features: pd.DataFrame) -> pd.DataFrame:
+        """Which cells have a category that no training row had. A gap is not one."""
+        labelled = (each for each in self.columns if isinstance(each, _Categorical))
+        return pd.DataFrame(
+            {c.name: (c.codes(features[c.name]) < 0) & features[c.name].notna() for c in labelled}
+        )
 
 
 def _as_numbers(values: pd.Series) -> np.ndarray:

@@ -116,15 +116,7 @@ def numeric_column(values: pd.Series, numbers: Numbers, table: Table, remarks: R
         gaps = as_text(values[np.isnan(numbers.values)])
         if len(marks := gaps[matches(gaps, FILLER) & ~is_among(gaps, MISSING)].unique()):
             remarks.notes.append(f"In column {name!r}, {listed(marks)} was read as missing.")
-    distinct, counts = np.unique(filled, return_counts=True)
-    for end, others in [(0, distinct[1:]), (-1, distinct[:-1])]:
-        if len(others) and _is_placeholder(distinct[end], counts[end], others):
-            mark = f"{distinct[end]:.15g}"
-            remarks.warnings.append(
-                f"Column {name!r} holds {mark}, far from its other values, and it was kept as a "
-                f"number. If it stands for a missing value, pass --missing {mark}, or "
-                f"--missing {shlex.quote(f'{name}={mark}')} for this column alone."
-            )
+    remarks.warnings += placeholder_warnings(name, filled)
     return Column(
         name=name,
         kind="numeric",
@@ -132,7 +124,7 @@ def numeric_column(values: pd.Series, numbers: Numbers, table: Table, remarks: R
         mean=float(filled.mean()),
         decimal=numbers.decimal,
         unit=numbers.unit,
-        labels=("0", "1") if distinct.tolist() == [0, 1] else (),
+        labels=("0", "1") if np.unique(filled).tolist() == [0, 1] else (),
     )
 
 
@@ -141,6 +133,21 @@ def remark_on_limits(name: str, numbers: Numbers) -> str:
         f"In column {name!r}, limits such as {numbers.limit!r} were read as the limit itself. "
         f"To leave them out, pass --missing {shlex.quote(numbers.limit)}."
     )
+
+
+def placeholder_warnings(name: str, values: np.ndarray) -> list[str]:
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    marks = [
+        f"{distinct[end]:.15g}"
+        for end, others in [(0, distinct[1:]), (-1, distinct[:-1])]
+        if len(others) and _is_placeholder(distinct[end], counts[end], others)
+    ]
+    return [
+        f"Column {name!r} holds {mark}, far from its other values, and it was kept as a "
+        f"number. If it stands for a missing value, pass --missing {mark}, or "
+        f"--missing {shlex.quote(f'{name}={mark}')} for this column alone."
+        for mark in marks
+    ]
 
 
 def _is_placeholder(value: float, count: int, others: np.ndarray) -> bool:

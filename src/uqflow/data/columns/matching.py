@@ -53,8 +53,11 @@ def parse_features(table: Table, schema: Schema) -> pd.DataFrame:
     )
 
 
-def parse_targets(table: Table, schema: Schema) -> np.ndarray:
-    """Each row's number, or the place of its class in the schema's. NaN where it has none."""
+def parse_targets(table: Table, schema: Schema, new_class: int | None = None) -> np.ndarray:
+    """Each row's number, or the place of its class in the schema's. NaN where it has none.
+
+    A class that the schema lacks is refused, unless it can be given as `new_class`.
+    """
     column = next(each for each in schema.columns if each.role == "target")
     if schema.images:  # folder names are meant exactly as they are
         if images.LABEL not in table.frame:
@@ -68,12 +71,12 @@ def parse_targets(table: Table, schema: Schema) -> np.ndarray:
         classes = [fold(name) for name in schema.classes]
         labels = labels_in(spelt_as(as_text(values), respellable(classes)), "-" in classes)
     codes = labels.map({name: code for code, name in enumerate(classes)})
-    if (unknown := (codes.isna() & labels.notna()).to_numpy()).any():
+    if (unknown := (codes.isna() & labels.notna()).to_numpy()).any() and new_class is None:
         raise UqflowError(
             f"{locate(values, unknown)}, which is none of the model's classes: "
             f"{listed(schema.classes)}. Correct it, or {as_missing(values, unknown)}."
         )
-    return codes.to_numpy(dtype=np.float64, na_value=np.nan)
+    return np.where(unknown, new_class or 0, codes.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
 def _sources(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:

@@ -118,10 +118,13 @@ def check_target(target: Target, remarks: Remarks) -> None:
             "too many to learn. Merge them, choose another column, or pass --task regression if "
             "they are numbers."
         )
-    if target.classes:
-        counts = np.bincount(target.values)
-        if rare := [target.classes[code] for code in np.flatnonzero(counts < _ROWS_PER_CLASS)]:
-            remarks.warnings.append(
-                f"These classes have fewer than {counted(_ROWS_PER_CLASS, 'row')}, too few to "
-                f"learn and test: {listed(rare)}. Check their spelling, or add rows."
-            )
+    remarks.warnings += rare_class_warnings(target.classes, target.values)
+
+
+def rare_class_warnings(classes: list[str], codes: np.ndarray) -> list[str]:
+    if not classes or not len(rare := np.flatnonzero(np.bincount(codes) < _ROWS_PER_CLASS)):
+        return []
+    return [
+        f"These classes have fewer than {counted(_ROWS_PER_CLASS, 'row')}, too few to learn and "
+        f"test: {listed(classes[code] for code in rare)}. Check their spelling, or add rows."
+    ]

@@ -12,6 +12,7 @@ from uqflow.data.columns.kinds import infer_column
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
+from uqflow.data.copies import copies_warnings, distinct_rows, find_copies
 from uqflow.data.reading import images
 from uqflow.data.reading.cells import as_text, gaps_in, has_signs, listed, locate
 from uqflow.data.reading.table import Remarks, Table, find_column, find_columns
@@ -26,6 +27,7 @@ class Understood:
     targets: np.ndarray  # int64 class indices or float64; empty without a target
     groups: np.ndarray | None  # int64 codes
     times: np.ndarray | None  # float64; dates as seconds since 1970
+    copies: np.ndarray | None  # for each row, the first that it is a copy of
     notes: list[str]
     warnings: list[str]
 
@@ -86,10 +88,9 @@ def understand(
             "Add a column of numbers or dates, or name one of labels with --categorical."
         )
     features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
-    # Whoever passes a DataFrame has chosen its columns, and may be fitting many times over.
-    if found and table.source != "memory":
-        remarks.warnings += leak_warnings(features, found.values, found.task)
-    return _result(schema, features, found, splitters, remarks)
+    # An estimator seeks them later, when it has joined the target to these columns.
+    seeks_copies = found is not None or table.source != "memory"
+    return _result(schema, features, found, splitters, remarks, None, seeks_copies)
 
 
 def _understand_images(
@@ -109,7 +110,7 @@ def _understand_images(
     pixels = images.scaled_pixels(table, scale)
     columns = [Column(name=name, kind="numeric", mean=mean) for name, mean in pixels.mean().items()]
     schema = _schema(columns + ([found.column] if found else []), found, table)
-    return _result(schema, pixels, found, {}, remarks)
+    return _result(schema, pixels, found, {}, remarks, table.parts)
 
 
 def _check_given_split(labels: pd.Series, parts: np.ndarray, remarks: Remarks) -> None:
@@ -221,7 +222,14 @@ def _result(
     found: Target | None,
     splitters: dict[Role, np.ndarray],
     remarks: Remarks,
+    parts: np.ndarray | None,
+    seeks_copies: bool = True,
 ) -> Understood:
     targets = found.values if found else np.empty(0)
     groups, times = splitters.get("group"), splitters.get("time")
-    return Understood(schema, features, targets, groups, times, remarks.notes, remarks.warnings)
+    copies = find_copies(features, targets, groups, times) if seeks_copies else None
+    warnings = remarks.warnings + copies_warnings(copies, parts)
+    if found and not schema.images:
+        distinct = distinct_rows(copies)
+        warnings += leak_warnings(features.iloc[distinct], targets[distinct], found.task)
+    return Understood(schema, features, targets, groups, times, copies, remarks.notes, warnings)

@@ -1,0 +1,73 @@
+"""Dividing rows by one column: by its labels, its few numbers, or ranges of its many numbers."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.data.columns.schema import Frozen, Schema
+from uqflow.data.reading.table import match_name
+
+FEW_NUMBERS = 12
+QUARTILES = (0.25, 0.5, 0.75)
+
+
+class Slicing(Frozen):
+    """After its own slices come one for gaps, and one for values that it has not seen."""
+
+    column: str
+    values: list[str] | list[float] = []  # noqa: RUF012
+    edges: list[float] = []  # noqa: RUF012
+    """In place of `values`: where each range but the last one ends."""
+
+    @classmethod
+    def fit(cls, values: pd.Series, cuts: Sequence[float] = QUARTILES) -> Self:
+        filled = values.dropna()
+        distinct = sorted(filled.unique().tolist())
+        if values.dtype.kind != "f" or len(distinct) <= FEW_NUMBERS:
+            return cls(column=str(values.name), values=distinct)
+        edges = np.unique(np.quantile(filled, cuts, method="lower").clip(max=distinct[-2]))
+        return cls(column=str(values.name), edges=edges.tolist())
+
+    @property
+    def names(self) -> list[str]:
+        own = [f"is {v}" if isinstance(v, str) else f"is {v:.10g}" for v in self.values]
+        if edges := [f"{edge:.10g}" for edge in self.edges]:
+            between = (f"is over {low}, up to {high}" for low, high in pairwise(edges))
+            own = [f"is up to {edges[0]}", *between, f"is over {edges[-1]}"]
+        return [f"{self.column} {name}" for name in (*own, "is missing", "has a new value")]
+
+    def codes(self, features: pd.DataFrame) -> np.ndarray:
+        """Each row's place in `names`."""
+        values = features[self.column]
+        if self.edges:
+            codes, count = np.searchsorted(self.edges, values.to_numpy()), len(self.edges) + 1
+        else:
+            count = len(self.values)
+            codes = pd.Index(self.values, dtype=object).get_indexer(values.astype(object))
+        return np.where(values.isna(), count, np.where(codes < 0, count + 1, codes))
+
+
+def slicing_column(wanted: str, schema: Schema) -> str:
+    """The name of the column that --coverage-by asks for."""
+    columns = {column.name: column for column in schema.columns}
+    if schema.images:
+        raise UqflowError("Images have no columns to give coverage by. Leave out --coverage-by.")
+    if (name := match_name(wanted, list(columns))) is None:
+        raise UqflowError(
+            f"There is no column {wanted!r} to give coverage by. "
+            + suggest(wanted, [column.name for column in schema.features])
+        )
+    column = columns[name]
+    if column.role == "target":
+        problem = "it is the target. For each class's own guarantee, use `predict --per-class`"
+    elif column.kind == "ignored":
+        problem = f"the model does not read it: {column.reason}. Choose one that it does"
+    elif column.kind == "date":
+        problem = "it holds dates. Add a column of labels, such as the weekday, and name that"
+    else:
+        return name
+    raise UqflowError(f"Coverage cannot be given by {name!r}, because {problem}.")
