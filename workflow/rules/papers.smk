@@ -1,16 +1,21 @@
-from copy import deepcopy
+import atexit
 from functools import partial
 
 import yaml
-from snakemake.utils import update_config
 
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
+from uqflow.papers.reference.recorded_costs import RecordedCosts
+from uqflow.pipeline.forecast import Pending, forecast
+from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
 from uqflow.pipeline.records import require_records
 from uqflow.papers.reference.plan import ReferencePlan
 from uqflow.papers.reference.shelf import ReuseShelf
 
 REFERENCE = ROOT / "results" / "reference"
+
+# A method or a network may lie in the working folder. Coming last, it cannot hide a library.
+sys.path.append(os.getcwd())
 
 
 def shipped_config(name):
@@ -27,16 +32,33 @@ def lambda_choice(experiment):
     return checkpoints.choose_lambda.get(experiment=experiment).output.choice
 
 
+def warn(messages):
+    sys.stderr.writelines(f"Warning: {message}\n" for message in messages)
+
+
+def print_forecast(logs):
+    """Snakemake has no hook for a dry run, so this runs as the process ends."""
+    if workflow.dryrun and workflow.scheduler:
+        jobs = workflow.dag.needrun_jobs(exclude_finished=False)
+        pending = [
+            Pending(json.loads(job.params.spec), os.path.relpath(job.log[0], f"{layout.root}/logs"))
+            for job in jobs
+            if "starter" in job.params.keys()
+        ]
+        sys.stderr.write(forecast(pending, logs, RecordedCosts(plan, REFERENCE)))
+
+
 default_config = shipped_config("config")
-settings = deepcopy(default_config)
-update_config(settings, config)
-plan = or_exit(Plan, settings)
+plan = or_exit(Plan, merged(default_config, config))
 layout = plan.layout
 shelf = or_exit(ReuseShelf, REFERENCE) if plan.config.reuse else None
 results = PaperPlan(plan, default_config, lambda_choice, shelf)
 paper_claims = shipped_config("claims")
-thorough = deepcopy(default_config)
-update_config(thorough, shipped_config("thorough"))
+thorough = merged(default_config, shipped_config("thorough"))
 reference_plan = ReferencePlan(results, paper_claims, thorough)
 if workflow.is_main_process:
+    for config_file in workflow.config_settings.configfiles:
+        warn(repeated_keys(Path(config_file)))
+    warn(or_exit(check_effects, plan, default_config, config))
     or_exit(require_records, layout)
+    atexit.register(print_forecast, Path(layout.root, "logs").resolve())

@@ -29,6 +29,9 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
     paths = {name: Path(path) for name, _, path in (text.partition("=") for text in named_paths)}
     _start_logging(Path(log), spec["title"])
     root = paths.pop("root", None)
+    if spec.get("imports_own_code"):
+        # Last, so that a file of the user's cannot take a library's place.
+        sys.path.append(str(Path.cwd()))
     record_start(log)
     tune_heap()
     # Collecting garbage among the objects that torch's import creates costs a second a job.
@@ -52,7 +55,7 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
         failure = f"{type(error).__name__}: {error}"
     # A full disk is reported by the write that matters.
     with suppress(OSError):
-        record_end(log, root, failure, time.monotonic() - STARTED)
+        record_end(log, spec, root, failure, time.monotonic() - STARTED)
     return 0 if failure is None else 1
 
 

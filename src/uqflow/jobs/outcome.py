@@ -6,6 +6,7 @@ import resource
 import sys
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -17,11 +18,15 @@ def record_start(log: str) -> None:
     Path(f"{log}.json").write_text("{}")
 
 
-def record_end(log: str, root: Path | None, failure: str | None, seconds: float) -> None:
+def record_end(
+    log: str, spec: dict[str, Any], root: Path | None, failure: str | None, seconds: float
+) -> None:
     """`root` is the folder of results, whose benchmarks/ mirrors its logs/."""
     spans = os.times()[:4]
     peak = RSS_UNIT * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     outcome = {"error": failure, "cpu_seconds": round(sum(spans), 3), "memory_bytes": peak}
+    if "work" in spec:
+        outcome |= {"work": spec["work"], "fits": spec.get("fits", 1)}
     Path(f"{log}.json").write_text(json.dumps(outcome))
     # In the form of a shell's `times`: its own user and system time, and then its children's.
     minutes = [f"{span // 60:.0f}m{span % 60:.3f}s" for span in spans]

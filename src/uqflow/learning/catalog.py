@@ -115,6 +115,10 @@ class CdnOptions(MethodOptions):
     )
     clip: Positive | None = Field(5.0, description="Elementwise bound on gradients")
 
+    def without_effect(self, task: Task) -> dict[str, str]:
+        alike = "with one sample the two objectives are the same. Raise options.samples"
+        return {"objective": alike} if self.samples == 1 else {}
+
 
 class VmgOptions(MethodOptions):
     kl_weight: KlWeight = 1.0
@@ -153,6 +157,10 @@ class KfacOptions(MethodOptions):
         6.0, description="Shape and rate of the Gamma prior on a learned noise precision"
     )
     samples: Count = Field(1, description="Weight draws for each step")
+
+    def without_effect(self, task: Task) -> dict[str, str]:
+        no_noise = "classification has no observation noise. Leave it out"
+        return {"precision_prior": no_noise} if task == "classification" else {}
 
 
 class DpnOptions(MethodOptions):

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field
 
-from uqflow.core.settings import Count, Index, Positive
+from uqflow.core.settings import Count, Index, Positive, Task
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import ModuleName, Network
 
@@ -65,6 +65,10 @@ class EmOptions(MethodOptions):
         if (r := self.basis_size(network)) is None:
             return self
         return self.model_copy(update={"engine": self.engine_for(r * outputs, gpu_offered)[0]})
+
+    def without_effect(self, task: Task) -> dict[str, str]:
+        of_nuts = ("warmup", "round_warmup", "max_tree_depth") if self.engine == "exact" else ()
+        return dict.fromkeys(of_nuts, "the engine `exact` runs no chain. Leave it out")
 
     def held_to_gpu(self) -> Self:
         return self.model_copy(update={"engine": "pyro"}) if self.engine == "auto" else self

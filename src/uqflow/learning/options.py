@@ -30,6 +30,10 @@ class MethodOptions(Settings):
         """These options under `device=cuda`, which leaves no automatic choice to the CPU."""
         return self
 
+    def without_effect(self, task: Task) -> dict[str, str]:
+        """The options that the task, or the other options, leave without effect, and why."""
+        return {}
+
     def modules(self) -> tuple[str, ...]:
         """Modules that these options name, whose code a result therefore depends on."""
         return ()

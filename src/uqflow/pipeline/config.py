@@ -22,6 +22,8 @@ Group = Literal[
     "ablation",
     "distance",
 ]
+STUDY_GROUPS = ("comparison", "table", "attacks", "audit")
+"""Those that an experiment's own figures and tables go by."""
 
 
 class Seeded(Settings):
@@ -99,6 +101,10 @@ class MethodEntry(Changes, Seeded):
     )
     seeds: tuple[Index, ...] | None = Field(None, description="Replaces the experiment's `seeds`")
     draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
+
+    @property
+    def is_attacked(self) -> bool:
+        return not {"attacks", "audit"}.isdisjoint(self.groups)
 
 
 class LambdaSweep(Settings):

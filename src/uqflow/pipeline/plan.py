@@ -2,6 +2,7 @@
 
 A spec holds all that a job's result depends on besides its input files, the code's digest
 included. It is the rule's one tracked parameter, so Snakemake reruns the job when it changes.
+The spec of a job that can take long also has `work`, which is the same for jobs that cost the same.
 """
 
 import os
@@ -17,8 +18,8 @@ from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 from uqflow.data.settings import Images, Tabular
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config
-from uqflow.pipeline.digests import code_digest
-from uqflow.pipeline.survey import path_sum, surveyed
+from uqflow.pipeline.digests import code_digest, digest
+from uqflow.pipeline.survey import path_size, path_sum, surveyed
 from uqflow.pipeline.variants import Variant, device_for, resolve_variants
 
 DOWNLOADS = "resources/downloads"
@@ -31,6 +32,9 @@ JOBS_THAT_TAKE_RECORDS = (
 
 TUNING_SEED = 0
 """It tries the grids, the alternatives and the lambda sweep, whichever seeds are run."""
+
+COSTLY = ("attack", "settings", "draws", "device")
+"""The parts of a model's spec that its cost depends on, besides the recipes and the data."""
 
 Spec = dict[str, Any]
 
@@ -73,7 +77,7 @@ class Plan:
         self.data_dir = Path(
             config.data_dir or os.environ.get("UQFLOW_DATA_DIR") or "resources"
         ).expanduser()
-        self._sum = cache(path_sum)
+        self._sum, self._size = cache(path_sum), cache(path_size)
         self.experiments = {
             name: surveyed(name, experiment, self._sum)
             for name, experiment in config.experiments.items()
@@ -165,6 +169,7 @@ class Plan:
             title,
             settings=settings.model_dump(mode="json"),
             seed=derive_seed(experiment, "data", seed),
+            work=self._data_work(experiment),
             contents={n: IMAGE_SETS[n].content for n in settings.image_sets if n in IMAGE_SETS},
             # By content, so that touching or moving a file changes nothing.
             local_files={
@@ -183,6 +188,7 @@ class Plan:
             seed,
             recipes=[r.model_dump(mode="json") for r in (variant.recipe, *variant.alternatives)],
             tuned=self.tuned(variant_id, seed),
+            fits=1 if self.tuned(variant_id, seed) else 1 + len(variant.alternatives),
             auxiliary=variant.needs_auxiliary,
             device=variant.device,
         )
@@ -226,11 +232,23 @@ class Plan:
         return job_spec("scoring:score_attack", f"{variant_id}, seed {seed}", attack=attack)
 
     def _model_spec(self, job: str, variant: Variant, seed: str, /, **settings: Any) -> Spec:
+        given = {key: value for key, value in settings.items() if key in COSTLY}
+        recipes = [each.model_dump_json() for each in (variant.recipe, *variant.alternatives)]
         return job_spec(
             job,
             f"{variant.id}, seed {seed}",
             *variant.modules,
             # Variants of one method share their randomness, so they differ by their settings alone.
             seed=derive_seed(variant.experiment, variant.recipe.method, int(seed), job),
+            work=digest([job, self._data_work(variant.experiment), recipes, given]),
+            imports_own_code=True,
             **settings,
         )
+
+    def _data_work(self, experiment: str) -> str:
+        """A path counts by its size, so that moving a file trains nothing again."""
+        data = self.experiments[experiment].dataset
+        named = {"source", "ood", "auxiliary"} if data.paths else None
+        sizes = [self._size(Path(path)) for path in data.paths]
+        settings = data.model_dump(mode="json", exclude=named)
+        return digest([settings, data.image_sets, len(data.ood_names), sizes])

@@ -41,6 +41,11 @@ def path_sum(path: Path) -> str:
         ) from error
 
 
+def path_size(path: Path) -> int:
+    """A file's bytes, or a folder's images."""
+    return len(list_images(path).labels) if path.is_dir() else path.stat().st_size
+
+
 def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
     """The experiment, with the task and classes of its files filled in."""
     data, place = experiment.dataset, f"experiments.{name}.dataset"

@@ -1,0 +1,61 @@
+"""The CPU time that a dry run expects."""
+
+import pytest
+
+from checkout import ROOT, default_config, merged
+from uqflow.core.files import read_json, write_json, write_text
+from uqflow.papers.reference.recorded_costs import RecordedCosts
+from uqflow.pipeline.forecast import Pending, forecast
+from uqflow.pipeline.plan import Plan
+
+REFERENCE = ROOT / "results/reference"
+MINE = {
+    "dataset": {"source": "sine", "train_size": 20},
+    "methods": {"mcd": {"grid": {"options": {"dropout": [0.1, 0.2, 0.3]}}}, "vi": {}},
+}
+
+
+def training(plan, variant, seed):
+    return Pending(plan.train(variant, str(seed)), f"train/{variant}/{seed}.log")
+
+
+def ran(logs, job, seconds, error=None):
+    outcome = {"work": job.spec["work"], "fits": job.spec["fits"], "error": error}
+    write_json(logs / f"{job.log}.json", outcome | {"cpu_seconds": seconds})
+
+
+def test_an_experiments_recorded_runs_add_up_to_its_recorded_time():
+    plan, name = Plan(default_config()), "hybrid_regression"
+    recording = read_json(REFERENCE / "provenance.json")["experiments"][name]
+    recorded = RecordedCosts(plan, REFERENCE)
+    seconds = [
+        recorded(training(plan, f"{name}/{entry}", seed)).seconds
+        for entry, runs in recording["entries"].items()
+        for seed in runs["seeds"]
+    ]
+    assert sum(seconds) == pytest.approx(recording["compute"]["train"]["cpu_seconds"])
+
+
+def test_the_reference_cannot_tell_for_other_settings_or_where_it_is_missing(tmp_path):
+    longer = {"hybrid_regression": {"methods": {"vi": {"training": {"steps": 10**6}}}}}
+    plan = Plan(merged(default_config(), {"experiments": longer}))
+    vi, mcd = (training(plan, f"hybrid_regression/{name}", 0) for name in ("vi", "mcd"))
+    printed = forecast([vi, mcd], tmp_path, RecordedCosts(plan, REFERENCE))
+    assert printed.startswith("Expected CPU time: more than ")
+    assert (
+        "Cannot tell for 1 job whose settings have not been run: hybrid_regression/vi." in printed
+    )
+    assert forecast([mcd], tmp_path, RecordedCosts(plan, tmp_path)).startswith(
+        "Expected CPU time: unknown."
+    )
+
+
+def test_one_seeds_logs_tell_for_the_others_which_fit_one_candidate_each(tmp_path):
+    plan = Plan({"experiments": {"mine": MINE}})
+    ran(tmp_path, training(plan, "mine/mcd", 0), 900)
+    ran(tmp_path, training(plan, "mine/vi", 0), 60)
+    ran(tmp_path, training(plan, "mine/vi", 1), 1, error="It diverged.")
+    write_text(tmp_path / "train/mine/vi/2.log.json", '{"work": ')
+    jobs = [training(plan, f"mine/{name}", seed) for name in ("mcd", "vi") for seed in (1, 2)]
+    printed = forecast(jobs, tmp_path, RecordedCosts(plan, REFERENCE))
+    assert printed.startswith("Expected CPU time: 12 minutes.\n")
