@@ -50,6 +50,6 @@ ifneq ($(TORCH_INDEX),)
 	$(BIN)/pip install --force-reinstall --no-deps $(WHEELS)/*.whl
 	rm -r $(WHEELS)
 endif
-	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[cluster,dev]'
+	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[backbone,cluster,dev]'
 	$(BIN)/python tools/compile_kernels.py
 	touch $@

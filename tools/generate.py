@@ -54,7 +54,7 @@ def conda_environment() -> str:
     lines = (ROOT / "envs/requirements.txt").read_text().splitlines()
     pins = {canonicalize_name(Requirement(line).name): line for line in lines if line[0] != "#"}
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    pending, needed = list(project["dependencies"]), set()
+    pending, needed = project["dependencies"] + project["optional-dependencies"]["backbone"], set()
     while pending:
         requirement = Requirement(pending.pop())
         name = canonicalize_name(requirement.name)

@@ -58,8 +58,12 @@ def attack_device(variant):
     return device_for(plan.config, "attacks")
 
 
-def experiments_on(kind):
-    return one_of(name for name, each in plan.experiments.items() if isinstance(each.dataset, kind))
+def experiments_on(kind, backbone=False):
+    return one_of(
+        name
+        for name, each in plan.experiments.items()
+        if isinstance(each.dataset, kind) and each.dataset.has_backbone == backbone
+    )
 
 
 def lift_default_rate_limit():

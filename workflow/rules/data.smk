@@ -73,3 +73,31 @@ rule build_image_dataset:
         job_command(
             "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"
         )
+
+
+rule extract_features:
+    """Split images and pass them through a backbone. Those in its cache are not passed again."""
+    input:
+        downloads=lambda wildcards: plan.downloads(wildcards.experiment),
+    output:
+        dataset=layout.dataset("{experiment}", "{draw}"),
+    log:
+        layout.log("dataset/{experiment}/{draw}"),
+    wildcard_constraints:
+        experiment=experiments_on(Stored, backbone=True),
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=growing(4000),
+        runtime=growing(120),
+    params:
+        **job(plan.dataset),
+        data_dir=plan.data_dir,
+        downloads=Path(DOWNLOADS),
+        cache=Path(layout.features),
+    shell:
+        job_command(
+            "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q} "
+            "cache={params.cache:q}"
+        )

@@ -21,6 +21,11 @@ from uqflow.cli import options
     help="Rows unlike DATA, to test their detection. [default: synthetic shifts]",
 )
 @click.option(
+    "--backbone",
+    metavar="NAME",
+    help="For images: use the features of this timm network, such as resnet18.a1_in1k.",
+)
+@click.option(
     "--methods", default="", metavar="A,B", help="Ids, or module:Class. [default: all that apply]"
 )
 @click.option(
@@ -67,8 +72,8 @@ def compare(
 
     request = Request(methods=tuple(filter(None, map(str.strip, methods.split(",")))), **asked)
     out, schedule = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
-    folder.require_usable(out)
-    runner.compare(request, check_data(data, ood, request), out, schedule)
+    checked = check_data(data, ood, request, folder.features_cache(out))
+    runner.compare(request, checked, out, schedule)
 
     click.echo(as_text(winner.read_versioned(out / winner.RANKING)))
     click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {winner.chosen_model(out)}")

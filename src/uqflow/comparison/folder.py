@@ -1,9 +1,11 @@
 """The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
 
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -16,6 +18,7 @@ from uqflow.pipeline.records import has_records
 from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
 
 EXPERIMENT = "table"
+FEATURES, OF_IMAGES = "backbone_features", re.compile(r"(grey|red|green|blue|backbone)(_\d+)+")
 LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
 PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.json"
 DROPPED, SNAKEMAKE_LOG = "work/dropped.json", "work/snakemake.log"
@@ -54,7 +57,7 @@ def claimed(out: Path, schema: Schema) -> Iterator[None]:
     require_usable(out)
     if not (out / MARKER).exists():
         write_json(out / MARKER, identity)
-    elif (stored := read_versioned(out / MARKER)) != identity:
+    elif _owner(stored := read_versioned(out / MARKER)) != _owner(identity):
         raise UqflowError(
             f"{out} holds the comparison of other columns, for the target "
             f"{stored.get('target')!r}. Choose another --out, or delete that folder."
@@ -80,8 +83,21 @@ def claimed(out: Path, schema: Schema) -> Iterator[None]:
         (out / UNFINISHED).unlink(missing_ok=True)
 
 
+def features_cache(out: Path) -> Path:
+    """It is filled before the folder is claimed, and needs no lock."""
+    require_usable(out)
+    return out / FEATURES
+
+
+def _owner(identity: dict[str, Any]) -> dict[str, Any]:
+    """Images remain the same data, whichever backbone reads them."""
+    columns = [name for name in identity.get("columns", ()) if not OF_IMAGES.fullmatch(name)]
+    return identity | {"columns": columns}
+
+
 def require_usable(out: Path) -> None:
-    if out.exists() and not (out / MARKER).is_file() and (out.is_file() or any(out.iterdir())):
+    is_taken = out.is_file() or any(path.name != FEATURES for path in out.glob("*"))
+    if is_taken and not (out / MARKER).is_file():
         raise UqflowError(
             f"{out} holds something other than a comparison. Choose a new or empty --out folder."
         )

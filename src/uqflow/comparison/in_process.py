@@ -51,13 +51,14 @@ class Comparison:
 
 def compare(
     data: Data,
-    target: str | int,
+    target: str | int | None = None,
     *,
     task: Task | None = None,
     group: str | None = None,
     time: str | None = None,
     coverage_by: str | None = None,
     ood: Data | None = None,
+    backbone: str | None = None,
     methods: Sequence[Any] | str = (),
     folds: int | None = None,
     seeds: int = 1,
@@ -70,12 +71,13 @@ def compare(
 
     Args:
         data: A DataFrame, or the path of a file that `uqflow compare` reads.
-        target: The column to predict.
+        target: The column to predict. A folder of images needs none.
         task: "classification" or "regression", if the target leaves it unclear.
         group: A column whose equal values must stay on one side of every split.
         time: A column of dates or numbers. Models then train on the past and test on the future.
         coverage_by: A column whose labels, or ranges of numbers, each get their own guarantee.
         ood: Rows unlike the data, to test their detection. By default it uses synthetic shifts.
+        backbone: For images, a pretrained network of timm's, whose features replace the pixels.
         methods: Ids, `module:Class` strings or scikit-learn estimators. By default all that apply.
         folds: The folds of the cross-validation: by default 5, or 3 past 10,000 rows.
         seeds: How often to repeat the cross-validation.
@@ -93,7 +95,7 @@ def compare(
     """
     with explained(Request):
         request = Request(
-            target=str(target),
+            target=None if target is None else str(target),
             task=task,
             group=group,
             time=time,
@@ -105,9 +107,11 @@ def compare(
             seeds=seeds,
             steps=steps,
             split_seed=split_seed,
+            backbone=backbone,
             reading=reading,
         )
-    checked = check_data(_source(data), None if ood is None else _source(ood), request)
+    cache = None if out is None else folder.features_cache(Path(out))
+    checked = check_data(_source(data), None if ood is None else _source(ood), request, cache)
     schema, contest = checked.prepared.schema, contest_for(request, checked)
     for warning in checked.account["table"]["warnings"]:
         warnings.warn(warning, stacklevel=2)

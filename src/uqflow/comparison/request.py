@@ -1,4 +1,4 @@
-"""From what a user asked for to checked data and a contest. Nothing is written here."""
+"""From what a user asked for to checked data and a contest. No result is written here."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +12,8 @@ from uqflow.comparison.contest import Contest, Entrant
 from uqflow.comparison.glossary import about
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import Count, Index, Settings, Task
+from uqflow.data.backbones import folders
+from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.describe import describe
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
@@ -47,6 +49,7 @@ class Request(Settings):
     steps: Count | None = None
     split_seed: Index = 0
     gpus: Index = 0
+    backbone: str | None = Field(None, min_length=1)
     reading: Reading = Reading()
 
 
@@ -62,25 +65,34 @@ class CheckedData:
     """What the report says of the data."""
 
 
-def check_data(data: Source, ood: Source | None, request: Request) -> CheckedData:
-    """All that can be wrong with the data is raised here."""
+def check_data(
+    data: Source, ood: Source | None, request: Request, cache: Path | None = None
+) -> CheckedData:
+    """All that can be wrong with the data is raised here. `cache` keeps a backbone's features."""
     for method in request.methods:
         candidates.check_name(method)
+    if request.backbone:
+        folders.require_images(data)
+    extractor = Extractor(request.backbone, cache) if request.backbone else None
     if isinstance(data, pd.DataFrame):
         table = Table.from_frame(data, request.reading)
     else:
         table = read_table(data, request.reading)
     found = understand(table, request.target, request.task, request.group, request.time)
-    schema = found.schema
-    if schema.target is None:
+    if found.schema.target is None:
         raise UqflowError("Name the column to predict with --target. `uqflow inspect` lists them.")
+    if extractor:
+        found = folders.through_backbone(found, table, extractor)
+    else:
+        found.warnings.extend(folders.suggestions(table))
+    schema = found.schema
     ood_features, remarks = None, list(found.warnings)
     if ood is not None:
         try:
             other = (
                 Table.from_frame(ood) if isinstance(ood, pd.DataFrame) else read_like(ood, schema)
             )
-            ood_features = parse_features(other, schema)
+            ood_features = parse_features(other, schema, extractor)
         except UqflowError as error:
             raise UqflowError(f"--ood: {error}") from error
         remarks += [f"--ood: {warning}" for warning in other.warnings]

@@ -22,6 +22,11 @@ class Layout:
     def dataset(self, experiment: str, seed: int | str) -> str:
         return f"{self.root}/datasets/{experiment}/{seed}.npz"
 
+    @property
+    def features(self) -> str:
+        """The cache of what backbones have made of images."""
+        return f"{self.root}/features"
+
     def model(self, variant: str, seed: int | str) -> str:
         return f"{self.root}/models/{variant}/{seed}/model.json"
 

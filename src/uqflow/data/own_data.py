@@ -11,13 +11,16 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
+from uqflow.data.backbones.datasets import further_features
+from uqflow.data.backbones.extractor import Extractor
+from uqflow.data.backbones.folders import pictures, through_backbone
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.understand import Understood, understand
 from uqflow.data.columns.wild_cells import without_wild_cells
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
-from uqflow.data.reading.images import pixel_names, scaled_pixels
+from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import Reading, Table
 from uqflow.data.settings import TABLE_SHIFTS, Files, Images, Stored
@@ -34,8 +37,11 @@ def read_source(settings: Files) -> tuple[Table, Understood]:
     size = settings.image_size
     reading = Reading(**settings.model_dump(include=set(Reading.model_fields)))
     with _in_a_config():
-        image_size = (size, size) if isinstance(size, int) else size
-        table = read_table(Path(settings.source), reading, image_size=image_size or "own")
+        image_size: ImageSize = (size, size) if isinstance(size, int) else size or "own"
+        # A backbone reads each image again, at its own size.
+        table = read_table(
+            Path(settings.source), reading, image_size=None if settings.backbone else image_size
+        )
         found = understand(table, settings.target, settings.task, settings.group, settings.time)
     if found.schema.target is None:
         raise UqflowError(
@@ -44,8 +50,12 @@ def read_source(settings: Files) -> tuple[Table, Understood]:
     return table, found
 
 
-def build_on_files(settings: Files, locate: Locate, rng: np.random.Generator) -> Dataset:
+def build_on_files(
+    settings: Files, locate: Locate, rng: np.random.Generator, extractor: Extractor | None = None
+) -> Dataset:
     table, found = read_source(settings)
+    if extractor:
+        found = through_backbone(found, table, extractor)
     schema = found.schema
     features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
     _tell(found.notes, found.warnings + warnings)
@@ -61,7 +71,7 @@ def build_on_files(settings: Files, locate: Locate, rng: np.random.Generator) ->
 
     def read_other(path: Path) -> tuple[Table, np.ndarray]:
         other = read_like(path, schema)
-        return other, inputs(parse_features(other, schema))
+        return other, inputs(parse_features(other, schema, extractor))
 
     arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
     for split, each in rows.items():
@@ -71,6 +81,14 @@ def build_on_files(settings: Files, locate: Locate, rng: np.random.Generator) ->
     others = _from_paths(settings, read_other)
     if shape := schema.image_shape:
         arrays |= further_splits(settings, arrays, shape, locate, rng, others)
+    elif extractor:
+
+        def test_images(count: int | None) -> Iterator[np.ndarray]:
+            return pictures(table, schema.pixel_range, rows["test"][:count])
+
+        arrays |= {f"x/{name}": x for name, x in others.items()} | further_features(
+            settings, test_images, arrays["y/test"], extractor, preprocessing, locate
+        )
     else:
         for name in filter(TABLE_SHIFTS.__contains__, settings.ood):
             if name not in possible_shifts(features):

@@ -28,6 +28,10 @@ ROTATED = "rotated_"
 OTHER_SPLITS = ("train", "validation", "test", "auxiliary", "grid")
 
 
+def is_weights_file(backbone: str) -> bool:
+    return backbone.endswith((".safetensors", ".pth", ".pt", ".bin"))
+
+
 class Data(Settings):
     """What a plan asks of any kind of data."""
 
@@ -40,6 +44,10 @@ class Data(Settings):
     def paths(self) -> dict[str, str]:
         """The user's files and folders that it reads, each with the key that names it."""
         return {}
+
+    @property
+    def has_backbone(self) -> bool:
+        return False
 
     @property
     def auxiliary_name(self) -> str | None:
@@ -101,6 +109,13 @@ class Stored(Data):
         (), description="Anticlockwise angles, each adding a labelled split `rotated_<angle>`"
     )
     rotated_size: Count | None = Field(None, ge=4, description="The first test images are rotated")
+    backbone: Text | None = Field(
+        None, description="Turns images into features: a timm network's name, or its weights' file"
+    )
+
+    @property
+    def has_backbone(self) -> bool:
+        return self.backbone is not None
 
     @property
     def varies_with_seed(self) -> bool:

@@ -15,7 +15,7 @@ from uqflow.core.layout import SHARED, Layout
 from uqflow.core.seeds import derive_seed
 from uqflow.core.settings import explained
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
-from uqflow.data.settings import Images, Tabular
+from uqflow.data.settings import Images, Tabular, is_weights_file
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.digests import code_digest, digest
@@ -25,7 +25,7 @@ from uqflow.pipeline.variants import Variant, device_for, resolve_variants
 DOWNLOADS = "resources/downloads"
 CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
 JOBS_THAT_TAKE_RECORDS = (
-    *("build_images", "build_own_data", "build_synthetic", "build_table"),
+    *("build_images", "build_own_data", "build_synthetic", "build_table", "extract_features"),
     *("train", "predict", "attack", "compare_samplers"),
 )
 """Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
@@ -144,7 +144,9 @@ class Plan:
         }
 
     def own_sums(self, experiment: str) -> dict[str, str]:
-        return {path: self._sum(Path(path)) for path in self.experiments[experiment].dataset.paths}
+        data = self.experiments[experiment].dataset
+        weights = filter(is_weights_file, [getattr(data, "backbone", None) or ""])
+        return {path: self._sum(Path(path)) for path in (*data.paths, *weights)}
 
     def downloads(self, experiment: str) -> list[str]:
         return [f"{DOWNLOADS}/{f}" for f, local in self.raw_files(experiment).items() if not local]
@@ -164,9 +166,11 @@ class Plan:
         if isinstance(settings, Tabular):
             return job_spec("build_table", title, settings=settings.model_dump(), fold=int(seed))
         built_in = "build_images" if isinstance(settings, Images) else "build_synthetic"
+        job = "build_own_data" if settings.paths else built_in
         return job_spec(
-            "build_own_data" if settings.paths else built_in,
+            "extract_features" if settings.has_backbone else job,
             title,
+            *["uqflow.data.backbones.network"] * settings.has_backbone,
             settings=settings.model_dump(mode="json"),
             seed=derive_seed(experiment, "data", seed),
             work=self._data_work(experiment),

@@ -15,6 +15,7 @@ from uqflow.data.settings import (
     TABLE_SHIFTS,
     Files,
     Stored,
+    is_weights_file,
 )
 from uqflow.pipeline.config import Experiment
 from uqflow.pipeline.digests import code_digest, digest
@@ -22,7 +23,7 @@ from uqflow.pipeline.digests import code_digest, digest
 SURVEYS = Path(".snakemake/uqflow_surveys")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
 NAMES = {"source": BUILT_IN_SOURCES, "ood": BUILT_IN_OOD, "auxiliary": tuple(IMAGE_SETS)}
-FOR_IMAGES = ("image_size", "rotations", "rotated_size")
+FOR_IMAGES = ("image_size", "rotations", "rotated_size", "backbone")
 FOR_TABLES = (
     *("target", "group", "time"),
     *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical"),
@@ -55,6 +56,8 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
         _require(Path(path), f"{place}.{key} cannot be {path!r}", NAMES[key])
     is_table = isinstance(data, Files) and not Path(data.source).is_dir()
     _refuse_misfits(data, is_table, place)
+    if data.backbone:
+        _check_backbone(data.backbone, experiment, f"experiments.{name}")
     if not isinstance(data, Files):
         return experiment
     try:
@@ -98,6 +101,22 @@ def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
         name in data.paths and Path(name).samefile(data.source) for name in data.ood
     ):
         raise UqflowError(f"{place}.ood holds the source itself. Give data that are unlike it.")
+
+
+def _check_backbone(backbone: str, experiment: Experiment, place: str) -> None:
+    if is_weights_file(backbone) and not Path(backbone).is_file():
+        raise UqflowError(f"{place}.dataset.backbone is no file as seen from {Path.cwd()}.")
+    if getattr(experiment.dataset, "image_size", None):
+        raise UqflowError(f"{place}.dataset.image_size has no effect on a backbone. Leave it out.")
+    if "noise" in experiment.dataset.ood_names:
+        raise UqflowError(
+            f"{place}.dataset.ood cannot hold noise, since a backbone reads images. Leave it out."
+        )
+    if experiment.attacks:
+        raise UqflowError(
+            f"{place}.attacks would change the backbone's features, and not the images. Leave "
+            "them out, or give the whole network as network.module."
+        )
 
 
 def _survey_images(data: Files) -> dict[str, Any]:

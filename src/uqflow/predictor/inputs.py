@@ -1,6 +1,8 @@
 """From what scikit-learn's users pass as X to named, parsed columns."""
 
 import warnings
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.columns.matching import parse_features
+from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.columns.understand import understand
+from uqflow.data.reading.images import read_image_files
 from uqflow.data.reading.table import Table, name_by_position
 
 
@@ -47,6 +50,11 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
 
 def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
     """By name where both sides have names, and else by position."""
+    if schema.images and (table := _image_files(x, schema)) is not None:
+        features = parse_features(table, schema)
+        for message in table.warnings:
+            warnings.warn(message, stacklevel=5)
+        return features
     if _is_named(x) and hasattr(estimator, "feature_names_in_"):
         features = parse_features(table := _table_of(x), schema)
         for message in table.warnings:
@@ -56,6 +64,15 @@ def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.Dat
     if schema.images or all(column.kind == "numeric" for column in schema.features):
         return pd.DataFrame(_checked_numbers(estimator, x, reset=False), columns=names)
     raise UqflowError("This model reads text or dates. Pass a DataFrame with the training columns.")
+
+
+def _image_files(x: Any, schema: Schema) -> Table | None:
+    """If x is a folder, a file or a list of files."""
+    if isinstance(x, str | PathLike):
+        return read_like(Path(x), schema)
+    if np.ndim(x) == 1 and isinstance(next(iter(x), None), str | PathLike):
+        return read_image_files(list(map(Path, x)), schema.image_shape and schema.image_shape[1:])
+    return None
 
 
 def _is_named(x: Any) -> bool:

@@ -95,9 +95,16 @@ class Encoder(Frozen):
     columns: list[Annotated[_Numeric | _Categorical, Field(discriminator="kind")]]
     # Pixels share one scale already, so they pass through and `columns` is empty.
     pixels: int = 0
+    # A backbone's features do too. They are centred, and scaled as one, which keeps distances.
+    centre: tuple[float, ...] = ()
+    spread: float = 1.0
 
     @classmethod
     def fit(cls, features: pd.DataFrame, schema: Schema) -> Self:
+        if schema.backbone:
+            values = features.to_numpy(np.float64)
+            centre, spread = values.mean(0).tolist(), np.sqrt(values.var(0).mean()) or 1.0
+            return cls(columns=[], pixels=len(centre), centre=centre, spread=spread)
         if schema.images:
             return cls(columns=[], pixels=len(schema.features))
         return cls(
@@ -113,6 +120,10 @@ class Encoder(Frozen):
 
     def transform(self, features: pd.DataFrame) -> np.ndarray:
         """Finite float32 inputs. A gap becomes the mean, and an unseen category all zeros."""
+        if self.centre:
+            return np.array(
+                (features.to_numpy() - self.centre) / self.spread, np.float32, order="C"
+            )
         if self.pixels:
             return np.array(features, dtype=np.float32, order="C")
         inputs = np.zeros((len(features), self.width), dtype=np.float32)

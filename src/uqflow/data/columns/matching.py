@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted, suggest
+from uqflow.data.backbones.extractor import Extractor
+from uqflow.data.backbones.folders import features_like
 from uqflow.data.columns.kinds import labels_in, numbers_in, remark_on_limits, respellable, spelt_as
 from uqflow.data.columns.schema import Column, Schema
-from uqflow.data.reading import dates, images
+from uqflow.data.reading import dates, image_folders, images
 from uqflow.data.reading.cells import as_missing, as_text, fold, listed, locate, matches
 from uqflow.data.reading.numbers import READS_TWO_WAYS, require_numbers
 from uqflow.data.reading.read import read_table
@@ -21,6 +23,8 @@ from uqflow.data.reading.table import Reading, Table, find_columns, match_name, 
 def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Table:
     """Read a file as the training file was read, except where `reading` says otherwise."""
     image_size = schema.image_shape and schema.image_shape[1:]
+    if schema.images and path.suffix.lower() in image_folders.SUFFIXES and path.is_file():
+        return images.read_image_files([path], image_size)
     table = read_table(path, reading, schema.reading, image_size)
     kinds = {match_name(each.name, table.names): each.kind for each in schema.features}
     for option, allowed in [("ignore", None), ("categorical", "categorical")]:
@@ -33,10 +37,13 @@ def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Tab
     return table
 
 
-def parse_features(table: Table, schema: Schema) -> pd.DataFrame:
+def parse_features(
+    table: Table, schema: Schema, extractor: Extractor | None = None
+) -> pd.DataFrame:
     """The schema's features, with one row for each of the table's, in order.
 
-    Whatever the user should check is added to the table's warnings.
+    Whatever the user should check is added to the table's warnings. `extractor` is the schema's
+    backbone, if that is loaded already.
     """
     if schema.images != (table.source == "images"):
         needed = "a folder of images" if schema.images else "a table file, not images"
@@ -44,6 +51,8 @@ def parse_features(table: Table, schema: Schema) -> pd.DataFrame:
     if schema.images:
         if table.measured is not None and not schema.pixel_range:
             table.warnings.append("This model reads only the top 8 bits of each pixel.")
+        if schema.backbone:
+            return features_like(table, schema, extractor)
         return images.scaled_pixels(
             table, schema.pixel_range, [each.name for each in schema.features]
         )

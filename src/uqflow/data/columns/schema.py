@@ -35,6 +35,11 @@ class Column(Frozen):
     labels: tuple[str, ...] = ()
 
 
+class Backbone(Frozen):
+    name: str  # timm's, or the path of a file of weights
+    fingerprint: str  # of the weights, and of how an image is prepared for them
+
+
 class Schema(Frozen):
     target: str | None
     task: Task | None
@@ -45,6 +50,7 @@ class Schema(Frozen):
     pixel_range: tuple[float, float] | None = None  # what became 0 and 1; None for 8-bit images
     # Pixels come channel by channel. None for thumbnails, whose channels come pixel by pixel.
     image_shape: ImageShape | None = None
+    backbone: Backbone | None = None  # with one, the columns are its features and not pixels
     reading: Precedent = Precedent()
 
     @property

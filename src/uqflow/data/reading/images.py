@@ -1,6 +1,8 @@
 """Read a folder of images as a table of pixels, with the sub-folder's name as the label."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,7 +13,7 @@ from uqflow.core.errors import UqflowError, counted
 from uqflow.core.progress import track
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.image_folders import list_images
+from uqflow.data.reading.image_folders import Listing, list_images
 from uqflow.data.reading.table import ImageShape, Table
 
 ImageSize = tuple[int, int] | Literal["own"]
@@ -35,13 +37,31 @@ class _Pixels(NamedTuple):
 
 def read_images(folder: Path, size: ImageSize | None = None) -> Table:
     """Without a `size` they become thumbnails, SIDE pixels square."""
-    listing, warnings = list_images(folder), list[str]()
-    labels = listing.labels
+    return _read(folder, list_images(folder), size)
+
+
+def read_image_files(paths: Sequence[Path], size: ImageSize | None = None) -> Table:
+    """A row for each path, in order."""
+    names = list(map(str, paths))
+    table = _read(Path(), Listing(dict.fromkeys(names, "")), size)
+    rows = table.frame.index.get_indexer(names)
+    measured = None if table.measured is None else table.measured[rows]
+    return replace(table, frame=table.frame.iloc[rows], measured=measured)
+
+
+def whole_image(path: Path) -> _Pixels:
+    if (image := _load(path, None)) is None:
+        raise UqflowError(f"Cannot read {path} as an image. Replace or remove it.")
+    return image
+
+
+def _read(folder: Path, listing: Listing, size: ImageSize | None) -> Table:
+    labels, warnings = listing.labels, list[str]()
     if size == "own":
         size = _own_size([folder / name for name in labels], warnings)
     height, width = size or (SIDE, SIDE)
     limits.check_pixels(len(labels), height, width)
-    loaded = {name: _load(folder / name, height, width) for name in track(labels, "image")}
+    loaded = {name: _load(folder / name, (height, width)) for name in track(labels, "image")}
     images = {name: image for name, image in loaded.items() if image is not None}
     unreadable = [name for name in loaded if name not in images]
     is_flat = not any(labels.values())
@@ -61,6 +81,7 @@ def read_images(folder: Path, size: ImageSize | None = None) -> Table:
     how = f"{'at' if size else 'resized to'} {height} by {width} pixels"
     notes = [f"Read {counted(len(frame), f'{shade} image')}, {how}."]
     table = Table(frame, notes, warnings, source="images", image_shape=shape if size else None)
+    table.folder = folder
     if listing.parts:
         table.parts = np.array([listing.parts[name] for name in images])
     measured = [image.measured for image in images.values() if image.measured is not None]
@@ -114,11 +135,11 @@ def _unreadable() -> tuple[type[Exception], ...]:
     return OSError, ValueError, SyntaxError, Image.DecompressionBombError
 
 
-def _load(path: Path, height: int, width: int) -> _Pixels | None:
+def _load(path: Path, size: tuple[int, int] | None) -> _Pixels | None:
     from PIL import Image, ImageOps
 
     def resized(image: Image.Image) -> np.ndarray:
-        return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+        return np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR) if size else image)
 
     try:
         with Image.open(path) as opened:
@@ -138,7 +159,8 @@ def _load(path: Path, height: int, width: int) -> _Pixels | None:
                 ):
                     values = values >> 8
                 if not np.array_equal(values, values.clip(0, 255).round()):
-                    return _Pixels(np.full((height, width, 3), np.nan, np.float32), measured, False)
+                    unscaled = np.full((*measured.shape, 3), np.nan, np.float32)
+                    return _Pixels(unscaled, measured, False)
                 image = Image.fromarray(values.astype(np.uint8))
             # Transparent pixels hide an arbitrary colour, so they are shown as on a white page.
             page = Image.new("RGBA", image.size, "white")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -68,6 +69,8 @@ class Table:
     image_shape: ImageShape | None = None
     # Each row's part of a given split: train, validation or test.
     parts: np.ndarray | None = None
+    # Where the images lie that the index names.
+    folder: Path | None = None
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -1,0 +1,1 @@
+"""Images as the features of a frozen, pretrained network."""

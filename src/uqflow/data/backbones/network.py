@@ -1,0 +1,84 @@
+"""A pretrained network from timm, without its classifier. Importing this file imports timm."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+from timm.data import create_transform, resolve_model_data_config
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.data.settings import is_weights_file
+
+EXAMPLE = "resnet18.a1_in1k"
+PREPARATION = ("input_size", "interpolation", "mean", "std", "crop_pct", "crop_mode")
+
+
+class FrozenNetwork:
+    def __init__(self, backbone: str) -> None:
+        """`backbone` is timm's name for it, or a file of weights with that name."""
+        # Building a network draws its first weights from torch's global generator.
+        with torch.random.fork_rng(devices=[]):
+            if is_weights_file(backbone):
+                self.module = _from_file(Path(backbone)).eval()
+            else:
+                self.module = _from_hub(backbone.removeprefix("timm/")).eval()
+        preparation = {key: resolve_model_data_config(self.module)[key] for key in PREPARATION}
+        self.prepare = create_transform(**preparation)
+        self.mode = "L" if preparation["input_size"][0] == 1 else "RGB"
+        weights = (t for t in self.module.state_dict().values() if t.is_floating_point())
+        sums = sorted(hashlib.sha256(each.numpy().tobytes()).hexdigest() for each in weights)
+        described = json.dumps([self.module.pretrained_cfg["architecture"], preparation, sums])
+        self.fingerprint = hashlib.sha256(described.encode()).hexdigest()[:16]
+
+    @torch.inference_mode()
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        """Alone, so that its features cannot depend on other images, even by rounding."""
+        pixels = self.prepare(Image.fromarray(image).convert(self.mode))
+        return self.module(pixels[None]).flatten().numpy()
+
+
+def _from_hub(name: str) -> torch.nn.Module:
+    if not timm.is_model_pretrained(name):
+        raise UqflowError(
+            f"timm has no pretrained network called {name!r}. "
+            f"{suggest(name, timm.list_pretrained())} A file of weights ends in .safetensors, "
+            ".pth, .pt or .bin."
+        )
+    try:
+        return timm.create_model(name, pretrained=True, num_classes=0)
+    except Exception as error:  # The hub's client has its own errors for each way to be offline.
+        cause = str(error).strip().partition("\n")[0]
+        raise UqflowError(
+            f"Cannot fetch the weights of {name} from the Hugging Face hub ({cause}). Go online, "
+            f"or download model.safetensors from the hub's timm/{name} elsewhere, save it as "
+            f"{name}.safetensors, and give that file as the backbone."
+        ) from error
+
+
+def _from_file(path: Path) -> torch.nn.Module:
+    if not path.is_file():
+        raise UqflowError(f"There is no file of weights at {path}. Check the path.")
+    if not timm.is_model_pretrained(path.stem):
+        raise UqflowError(
+            f"The name of {path} must say which of timm's networks it is for. Rename it, as in "
+            f"{EXAMPLE}{path.suffix}."
+        )
+    module = timm.create_model(path.stem, num_classes=0)
+    try:
+        missing, unused = timm.models.load_checkpoint(module, str(path), strict=False)
+    except Exception as error:  # Each format has its own errors for a damaged file.
+        raise UqflowError(
+            f"{path} does not hold the weights of {path.stem} ({type(error).__name__}). Download "
+            "it again, or name it after the network that it is for."
+        ) from error
+    heads = module.pretrained_cfg["classifier"]
+    if misfits := [*missing, *(key for key in unused if not key.startswith(heads))]:
+        raise UqflowError(
+            f"{path} does not hold the weights of {path.stem}: they differ at {misfits[0]!r}. "
+            "Name the file after the network that it is for."
+        )
+    return module
