@@ -180,7 +180,7 @@ experiments:
         options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]
 
-  # The target `beyond`. Its first and last studies train for the CDN paper's 73 epochs, on a subset.
+  # The target `beyond`. Its first study trains for the CDN paper's 73 epochs, on a subset.
   # The first seed tries each entry's alternatives, and validation NLL decides.
   beyond_mnist:
     beyond: true
@@ -268,40 +268,30 @@ experiments:
           {stochastic: ["*"], max_weights: 20000, chains: 2, warmup: 110, draws: 25, max_tree_depth: 5}
         alternatives: *narrower
 
+  # As many images as about three CPU-hours allow for the five seeds of thorough.yaml. Nothing is tuned.
   beyond_lenet:
     beyond: true
     seeds: 3
     dataset:
       source: mnist
       ood: [notmnist]
-      train_size: 2000
+      train_size: 20000
       validation_size: 1000
       rotations: *angles
       rotated_size: 500
-    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    network: {module: "uqflow.networks:LeNet5"}
+    training: {steps: 3000, batch_size: 100, learning_rate: 0.001}
     draws: 50
     methods:
+      map: {label: "MAP, LeNet-5"}
+      laplace: {label: "Laplace, LeNet-5"}
+      mcd: {label: "MC dropout, LeNet-5", options: {dropout: 0.5, weight_decay: 1.0e-4}}
+      ensemble: {label: "Plain ensemble, LeNet-5", options: {adversarial: 0}}
       hybrid:
         label: HybridBNN, LeNet-5
         options:
-          module: uqflow.networks:LeNet5
-          m_steps: 146
-          round_warmup: 10
-          round_draws: 10
-          chains: 2
-          warmup: 50
-          draws: 50
-          thinning: 10
-          max_tree_depth: 7
+          {m_steps: 300, round_warmup: 10, round_draws: 10, chains: 2, warmup: 50, draws: 50, thinning: 5, max_tree_depth: 7}
       hybrid_gp:
         label: Hybrid GP, LeNet-5
         options:
-          module: uqflow.networks:LeNet5
-          features: 128
-          m_steps: 146
-          round_warmup: 10
-          round_draws: 10
-          chains: 2
-          warmup: 50
-          draws: 50
-          thinning: 10
+          {features: 128, m_steps: 300, round_warmup: 10, round_draws: 10, chains: 2, warmup: 50, draws: 50, thinning: 5}

@@ -2,6 +2,7 @@ rule beyond:
     """The figures, tables and metrics of the experiments that go beyond the papers."""
     input:
         lambda wildcards: or_exit(results.beyond_outputs),
+        studies.of_the_user(beyond=True),
 
 
 use rule collect_metrics as collect_beyond_metrics with:

@@ -7,6 +7,7 @@ rule make_figure:
         png=report(layout.figure("{target}")[1], category="Figures"),
         csv=layout.figure("{target}")[2],
         json=layout.figure("{target}")[3],
+        tex=layout.figure("{target}")[4],
     log:
         layout.log("figures/{target}"),
     wildcard_constraints:
@@ -20,7 +21,10 @@ rule make_figure:
     params:
         **job(results.exhibit),
     shell:
-        job_command("pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q}")
+        job_command(
+            "pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q} "
+            "tex={output.tex:q}"
+        )
 
 
 rule make_table:

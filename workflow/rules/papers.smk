@@ -6,6 +6,7 @@ import yaml
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference.recorded_costs import RecordedCosts
+from uqflow.papers.study_plan import StudyPlan
 from uqflow.pipeline.forecast import Pending, forecast
 from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
 from uqflow.pipeline.records import require_records
@@ -25,7 +26,7 @@ def shipped_config(name):
 
 
 def exhibits_of_kind(kind):
-    return one_of(name for name, each in EXHIBITS.items() if each.kind == kind)
+    return one_of(name for name, each in results.catalog.items() if each.kind == kind)
 
 
 def lambda_choice(experiment):
@@ -53,6 +54,7 @@ plan = or_exit(Plan, merged(default_config, config))
 layout = plan.layout
 shelf = or_exit(ReuseShelf, REFERENCE) if plan.config.reuse else None
 results = PaperPlan(plan, default_config, lambda_choice, shelf)
+studies = StudyPlan(results)
 paper_claims = shipped_config("claims")
 thorough = merged(default_config, shipped_config("thorough"))
 reference_plan = ReferencePlan(results, paper_claims, thorough)

@@ -33,18 +33,18 @@ def reproduce(
     dry_run: bool,
     unlock: bool,
 ) -> None:
-    """Build the papers' figures and tables under results/, by default all of them."""
-    from uqflow.papers.exhibits import EXHIBITS
+    """Build figures and tables under results/: by default all of the papers'.
+
+    For a study of your own, give its --configfile, and its experiment's name as TARGET.
+    """
     from uqflow.pipeline import launch
 
-    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", "probe", *EXHIBITS]
-    for target in targets:
-        if target not in names and not target.startswith("results/"):
-            raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")
-    arguments = [*(targets or ["all"]), *launch.scheduling(cores, profile)]
-    arguments += ["--dry-run"] * dry_run + ["--unlock"] * unlock
     files = [launch.PROJECT / "config/demo.yaml"] if demo else []
     files += [configfile.resolve()] if configfile else []
+    if not any(setting.startswith("experiments=") for setting in settings):
+        _check_targets(targets, [launch.PROJECT / "config/config.yaml", *files])
+    arguments = [*(targets or ["all"]), *launch.scheduling(cores, profile)]
+    arguments += ["--dry-run"] * dry_run + ["--unlock"] * unlock
     if files:
         arguments += ["--configfile", *map(str, files)]
     if settings:
@@ -52,3 +52,21 @@ def reproduce(
     with launch.snakemake("Snakefile", arguments) as process:
         pass
     raise SystemExit(process.returncode)
+
+
+def _check_targets(targets: tuple[str, ...], configs: list[Path]) -> None:
+    import yaml
+
+    from uqflow.papers.exhibits import EXHIBITS
+    from uqflow.pipeline.exhibits import STUDY_KINDS
+
+    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", "probe", *EXHIBITS]
+    for config in configs:
+        try:
+            experiments = list(yaml.safe_load(config.read_bytes()).get("experiments", ()))
+        except (yaml.YAMLError, AttributeError, TypeError):
+            return  # The workflow says what is wrong with the file.
+        names += [f"{e}{end}" for e in experiments for end in ("", *(f"_{k}" for k in STUDY_KINDS))]
+    for target in targets:
+        if target not in names and not target.startswith("results/"):
+            raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")

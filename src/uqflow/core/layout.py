@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-FIGURE_SUFFIXES = ("pdf", "png", "csv", "json")
+FIGURE_SUFFIXES = ("pdf", "png", "csv", "json", "caption.tex")
 TABLE_SUFFIXES = ("csv", "md", "tex", "json")
 """The JSON file holds the text that a report shows."""
 SHARED = "shared"
@@ -18,6 +18,10 @@ class Layout:
     def part(self, beyond: bool) -> "Layout":
         """The experiments beyond the papers have metrics and provenance of their own."""
         return Layout(f"{self.root}/beyond") if beyond else self
+
+    def study(self, experiment: str) -> "Layout":
+        """Where one experiment has metrics, provenance and a report of its own."""
+        return Layout(f"{self.root}/studies/{experiment}")
 
     def dataset(self, experiment: str, seed: int | str) -> str:
         return f"{self.root}/datasets/{experiment}/{seed}.npz"
@@ -59,9 +63,6 @@ class Layout:
 
     def figure(self, name: str) -> list[str]:
         return [f"{self.root}/figures/{name}.{suffix}" for suffix in FIGURE_SUFFIXES]
-
-    def caption(self, name: str) -> str:
-        return f"{self.root}/figures/{name}.caption.tex"
 
     def table(self, name: str) -> list[str]:
         return [f"{self.root}/tables/{name}.{suffix}" for suffix in TABLE_SUFFIXES]

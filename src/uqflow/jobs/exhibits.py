@@ -8,20 +8,25 @@ from uqflow.core.files import write_bytes, write_json, write_text
 from uqflow.core.lazy import resolve
 from uqflow.report.figures.sheet import Sheet
 from uqflow.report.figures.style import paper_style
+from uqflow.report.latex import to_caption, to_latex
 from uqflow.report.results import Results
 from uqflow.report.selection import Selection
 from uqflow.report.table import Table
-from uqflow.report.table_formats import to_latex, to_markdown
+from uqflow.report.table_formats import to_markdown
 
 
-def make_figure(spec: dict[str, Any], pdf: Path, png: Path, csv: Path, json: Path) -> None:
-    with paper_style():
+def make_figure(
+    spec: dict[str, Any], pdf: Path, png: Path, csv: Path, json: Path, tex: Path
+) -> None:
+    figures = spec["figures"]
+    with paper_style(figures["width"], figures["font_size"]):
         sheet: Sheet = resolve(spec["make"])(Results(Selection(**spec["selection"])))
-        sheet.finish()
+        sheet.finish(figures["notes"])
         write_bytes(pdf, sheet.pdf())
         write_bytes(png, sheet.png())
     write_text(csv, sheet.numbers.csv())
     write_json(json, sheet.description())
+    write_text(tex, to_caption(spec["caption"], sheet.warning, sheet.notes, sheet.formulas))
 
 
 def make_table(spec: dict[str, Any], csv: Path, md: Path, tex: Path, json: Path) -> None:

@@ -22,6 +22,7 @@ from uqflow.jobs.exhibits import make_figure, make_table
 from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.probe import run_probes
 from uqflow.jobs.records import choose_lambda
+from uqflow.jobs.reports import write_snapshot_report
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference import probes
@@ -59,6 +60,7 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], Path(scratch), reference)
         write_text(reference / "README.md", front_page(snapshot))
         _remove_all_but(papers.available, recorded, reference)
+        write_snapshot_report(Layout(str(reference)), papers.described(papers.available))
 
 
 def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Recording:

@@ -1,14 +1,16 @@
 """The inputs and specs of the papers' figures, tables, claims and report."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.papers.claims.schema import parse_claims
-from uqflow.papers.exhibits import EXHIBITS, Exhibit
+from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.reference.shelf import Shelf
+from uqflow.pipeline.exhibits import STUDY_KINDS, Exhibit, obstacle
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
 from uqflow.pipeline.results_plan import ResultsPlan
 from uqflow.pipeline.variants import Variant
@@ -40,12 +42,27 @@ class PaperPlan(ResultsPlan):
         self.shelf = shelf
         self.lambda_choice = lambda_choice or plan.layout.lambda_choice
         self.default_config = default_config or {"experiments": {}}
-        self.available = [
-            name
-            for name, exhibit in EXHIBITS.items()
-            if not exhibit.experiments
-            or any(self._entries(exhibit, e) for e in exhibit.experiments)
-        ]
+        self.catalog = {
+            f"{name}_{kind}": replace(exhibit, experiments=(name,))
+            for name in plan.experiments
+            for kind, exhibit in STUDY_KINDS.items()
+        } | EXHIBITS
+        self.available = [name for name in EXHIBITS if not self.obstacle(name)]
+
+    def obstacle(self, name: str) -> str:
+        """Why an exhibit cannot be made. Empty if it can."""
+        exhibit = self.catalog[name]
+        if name not in EXHIBITS:
+            experiment, _, kind = name.rpartition("_")
+            variants = list(self.plan.entries[experiment].values())
+            if reason := obstacle(kind, self.plan.experiments[experiment], variants):
+                return f"{experiment} has no {name}, because {reason}."
+        if not exhibit.experiments or any(self._entries(exhibit, e) for e in exhibit.experiments):
+            return ""
+        return (
+            f"This config leaves nothing for {name} to show. Enable "
+            f"{' or '.join(exhibit.experiments)}, with the methods that it compares."
+        )
 
     @cached_property
     def defaults(self) -> Plan:
@@ -58,15 +75,14 @@ class PaperPlan(ResultsPlan):
         """The exhibits' files, and their provenance."""
         files: list[str] = []
         for name in names:
-            if name not in self.available:
-                raise UqflowError(
-                    f"This config leaves nothing for {name} to show. Enable "
-                    f"{' or '.join(EXHIBITS[name].experiments)}, with the methods that it compares."
-                )
-            is_figure = EXHIBITS[name].kind == "figure"
-            files += self.layout.figure(name) if is_figure else self.layout.table(name)
-            files.append(self.layout.part(self._is_beyond(name)).provenance)
-            files += self.winners_in_use(EXHIBITS[name].experiments)
+            if reason := self.obstacle(name):
+                raise UqflowError(reason)
+            exhibit, part = self.catalog[name], self.layout.part(self._is_beyond(name))
+            files += exhibit.files(self.layout, name)
+            files.append(
+                (part if name in EXHIBITS else self.layout.study(*exhibit.experiments)).provenance
+            )
+            files += self.winners_in_use(exhibit.experiments)
         return list(dict.fromkeys(files))
 
     def winners_in_use(self, experiments: Collection[str]) -> list[str]:
@@ -94,14 +110,22 @@ class PaperPlan(ResultsPlan):
         return [own.metrics, own.provenance, *self.outputs(*self.exhibits(beyond=True))]
 
     def exhibit(self, name: str) -> Spec:
-        exhibit = EXHIBITS[name]
-        job, make = f"exhibits:make_{exhibit.kind}", f"uqflow.papers.{exhibit.make}"
-        selection = self.select(exhibit).model_dump(mode="json")
-        return job_spec(job, name, make.partition(":")[0], make=make, selection=selection)
+        exhibit = self.catalog[name]
+        job, make = f"exhibits:make_{exhibit.kind}", f"uqflow.{exhibit.make}"
+        settings: Spec = {"selection": self.select(exhibit).model_dump(mode="json")}
+        if exhibit.kind == "figure":
+            settings["figures"] = self.plan.config.figures.model_dump()
+            settings["caption"] = f"{exhibit.title}. {exhibit.caption}"
+        return job_spec(job, name, make.partition(":")[0], make=make, **settings)
+
+    def described(self, names: Collection[str]) -> list[dict[str, Any]]:
+        """What a report says of each."""
+        keys = "kind", "title", "caption", "is_main"
+        return [{"name": n} | {key: getattr(self.catalog[n], key) for key in keys} for n in names]
 
     def exhibit_inputs(self, name: str) -> list[str]:
         self.outputs(name)
-        exhibit, layout = EXHIBITS[name], self.layout
+        exhibit, layout = self.catalog[name], self.layout
         selection = self.select(exhibit)
         files = [*selection.score_files(), *selection.curve_files()]
         if exhibit.study == "lambda":
@@ -136,12 +160,10 @@ class PaperPlan(ResultsPlan):
 
     def report(self) -> Spec:
         return job_spec(
-            "papers:write_report",
+            "reports:write_report",
             "report.html",
             selection=self.everything().model_dump(mode="json"),
-            exhibits=[
-                (name, EXHIBITS[name].kind, EXHIBITS[name].caption) for name in self.exhibits()
-            ],
+            exhibits=self.described(self.exhibits()),
             samplers=self.sampler_runs(self.experiments()),
             templates=templates_digest(),
         )
@@ -165,23 +187,25 @@ class PaperPlan(ResultsPlan):
     def select(self, exhibit: Exhibit) -> Selection:
         experiments = {}
         for experiment in exhibit.experiments:
-            methods = {
-                name: self._show(
-                    variant if exhibit.study == "lambda" else self._with_chosen_lambda(variant),
-                    (TUNING_SEED,)
-                    if exhibit.study == "lambda"
-                    else self.plan.seeds_of(variant)[: 1 if exhibit.study else None],
-                    exhibit.study == "lambda" or bool({*variant.entry.groups} & {*exhibit.groups}),
-                    self._attacks(exhibit, variant),
-                )
-                for name, variant in self._entries(exhibit, experiment).items()
-            }
+            entries = self._entries(exhibit, experiment)
+            methods = {name: self._show_in(exhibit, variant) for name, variant in entries.items()}
             if methods:
                 experiments[experiment] = self._show_experiment(experiment, methods)
         return Selection(root=self.layout.root, experiments=experiments)
 
+    def _show_in(self, exhibit: Exhibit, variant: Variant) -> Shown:
+        if exhibit.study == "lambda":
+            return self._show(variant, (TUNING_SEED,), True, ())
+        shown = self._show(
+            self._with_chosen_lambda(variant),
+            self.plan.seeds_of(variant)[: 1 if exhibit.study else None],
+            bool({*variant.entry.groups} & {*exhibit.groups}),
+            self._attacks(exhibit, variant),
+        )
+        return shown if exhibit.metrics_alone else shown.with_curves()
+
     def _is_beyond(self, exhibit: str) -> bool:
-        return not set(EXHIBITS[exhibit].experiments).isdisjoint(self.experiments(beyond=True))
+        return not {*self.catalog[exhibit].experiments}.isdisjoint(self.experiments(beyond=True))
 
     def _entries(self, exhibit: Exhibit, experiment: str) -> dict[str, Variant]:
         if experiment not in self.plan.experiments:
@@ -196,13 +220,14 @@ class PaperPlan(ResultsPlan):
         }
 
     def _attacks(self, exhibit: Exhibit, variant: Variant) -> tuple[str, ...]:
-        if self.plan.experiments[variant.experiment].attacks is None:
+        experiment = self.plan.experiments[variant.experiment]
+        if experiment.attacks is None or experiment.task == "regression":
             return ()
         attacks = (a for group in variant.entry.groups for a in exhibit.attacked.get(group, ()))
         return tuple(dict.fromkeys(attacks))
 
     def _all_attacks(self, variant: Variant) -> tuple[str, ...]:
-        exhibits = (each for each in EXHIBITS.values() if variant.experiment in each.experiments)
+        exhibits = (e for e in self.catalog.values() if variant.experiment in e.experiments)
         return tuple(sorted({a for each in exhibits for a in self._attacks(each, variant)}))
 
     def _recorded(self, variant: Variant, seeds: tuple[int, ...]) -> Recorded | None:

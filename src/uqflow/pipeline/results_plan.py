@@ -37,18 +37,19 @@ class ResultsPlan:
         return Selection(root=self.layout.root, experiments={experiment: shown})
 
     def provenance(self, beyond: bool = False) -> Spec:
+        return self.provenance_of(self.experiments(beyond))
+
+    def provenance_of(self, names: list[str]) -> Spec:
         """It is written anew whenever anything that a metric depends on has changed."""
-        plan, names = self.plan, self.experiments(beyond)
+        plan = self.plan
         specs = [plan.dataset(name, "0") for name in names]
         for name, variant in plan.variants.items():
             if variant.experiment in names:
                 specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
                 if plan.experiments[variant.experiment].attacks:
                     specs.append(plan.attack(name, "0", "pgd"))
-        config = plan.config.model_dump(mode="json", exclude={"data_dir"})
-        config["experiments"] = {
-            name: each for name, each in config["experiments"].items() if each["beyond"] == beyond
-        }
+        config = plan.config.model_dump(mode="json", exclude={"data_dir", "figures"})
+        config["experiments"] = {name: config["experiments"][name] for name in names}
         return job_spec(
             "records:record_provenance",
             "provenance.json",

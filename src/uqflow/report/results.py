@@ -1,5 +1,6 @@
 """The scores that a figure or table was given, read when they are asked for."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
@@ -13,15 +14,18 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
 from uqflow.data.dataset import FINAL
+from uqflow.data.settings import ROTATED
 from uqflow.learning.sampling.chain import has_converged, sampling_warning
 from uqflow.metrics.curves import Curves
 from uqflow.report import labels
 from uqflow.report.labels import data_name, seeds_name
+from uqflow.report.maths import formulas_in
 from uqflow.report.metric_rows import Row, ScoreReader
 from uqflow.report.selection import Selection, Shown, ShownExperiment
 
 AUXILIARY_MARK, UNCONVERGED_MARK = "†", "‡"
 UNCONVERGED = "unconverged chains"
+TURNED = rf"{ROTATED}\d+"
 
 
 class NotRecordedError(UqflowError):
@@ -49,18 +53,29 @@ class Results:
 
     @property
     def origin_notes(self) -> list[str]:
-        """Which entries were reused, and what the mark on a label means."""
+        """Which entries were reused or had more data, and what the mark on a label means."""
         reused = [
             f"{self._subject(experiment)}{experiment.reused_note}"
             for experiment in self.experiments
             if experiment.reused_note
         ]
-        return [f"{labels.REUSED_MEANING} {' '.join(reused)}"] * bool(reused) + [
+        helped = [
+            f"{self._subject(entry.experiment)}{entry.plain_label} also trains on OOD inputs, from "
+            f"{data_name(entry.shown.trained_on_ood)}, which the other methods never see."
+            for entry in self.entries
+            if entry.shown.trained_on_ood and len(entry.experiment.entries) > 1
+        ]
+        unconverged = [
             f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, at its "
             f"worst over seeds. {sampling_warning([entry.worst_mixing])}"
             for entry in self.entries
             if entry.is_unconverged
         ]
+        return [f"{labels.REUSED_MEANING} {' '.join(reused)}"] * bool(reused) + helped + unconverged
+
+    @cached_property
+    def formulas(self) -> list[str]:
+        return formulas_in(entry.plain_label for entry in self.entries)
 
     @property
     def seeds_note(self) -> str:
@@ -232,6 +247,12 @@ class Entry:
 
     def has_score(self, metric: str, split: str = "test") -> bool:
         return any(self._matching(self.seeds[0], metric=metric, split=split, attack=""))
+
+    @property
+    def angles(self) -> np.ndarray:
+        """Those that the test images were rotated by, rising."""
+        splits = {row["split"] for row in self._scores(self.seeds[0])}
+        return np.sort([int(s.removeprefix(ROTATED)) for s in splits if re.fullmatch(TURNED, s)])
 
     def under_attack(self, attack: str, metric: str) -> UnderAttack:
         """Seeds that were recorded with fewer radii than the others are left out."""

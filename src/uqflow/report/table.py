@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text
 from uqflow.report.intervals import LEVEL, Estimate
@@ -21,14 +22,22 @@ class Column:
     """None for text."""
     interval: bool = False
     """Its cells are estimates, and the CSV file gives `<key>_low` and `<key>_high` too."""
+    best: Literal["low", "high"] | None = None
 
     @property
     def csv_keys(self) -> tuple[str, ...]:
         return (self.key, f"{self.key}_low", f"{self.key}_high") if self.interval else (self.key,)
 
 
+BEST: dict[str, Literal["low", "high"]] = {
+    **dict.fromkeys(("accuracy", "cll", "auroc"), "high"),
+    **dict.fromkeys(("nll", "ece", "mce", "brier", "rmse", "crps", "mmc_out"), "low"),
+}
+
+
 def estimated(key: str, heading: str) -> Column:
-    return Column(key, heading, ".3f", interval=True)
+    best = BEST.get("auroc" if key.startswith("auroc") else key)
+    return Column(key, heading, ".3f", interval=True, best=best)
 
 
 ORIGIN = tuple(map(Column, ("method", "label", "experiment", "seed", "seeds", "caveat")))
@@ -68,7 +77,24 @@ class Table:
             numeric=[column.number_format is not None for column in columns],
             rows=rows,
             notes=[seeds_note, *dict.fromkeys(self.notes), *self.results.origin_notes],
+            best=[[row, i] for i, column in enumerate(columns) for row in self._best_rows(column)],
+            formulas=self.results.formulas,
         )
+
+    def _best_rows(self, column: Column) -> Iterator[int]:
+        """In each experiment. A method that trained on the OOD set is no rival on it."""
+        is_of_ood = column.key.startswith(("auroc", "mmc_out"))
+        for experiment in self.results.experiments if column.best else ():
+            means = {
+                index: float(_text(cell.mean, column))
+                for index, row in enumerate(self.rows)
+                if row["experiment"] == experiment.name
+                and isinstance(cell := row.get(column.key), Estimate)
+                and not (is_of_ood and row.get("trained_on_ood"))
+            }
+            if len(set(means.values())) > 1:
+                best = (max if column.best == "high" else min)(means.values())
+                yield from (index for index, mean in means.items() if mean == best)
 
 
 def _values(row: Row, columns: Sequence[Column]) -> Iterator[Value]:

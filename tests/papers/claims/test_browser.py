@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from papers.exhibits.made_up import MadeUpRun
-from uqflow.jobs.papers import write_report
+from uqflow.jobs.reports import write_report
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = (

@@ -15,7 +15,6 @@ from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.records import collect_metrics, record_provenance
 from uqflow.jobs.scoring import score, score_attack
 from uqflow.metrics.score_files import read_scores, write_scores
-from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.pipeline.plan import Plan
 
@@ -116,10 +115,10 @@ class MadeUpRun:
 
     def make(self, name):
         """The target's files, by suffix."""
-        is_figure = EXHIBITS[name].kind == "figure"
-        paths = map(Path, self.layout.figure(name) if is_figure else self.layout.table(name))
-        outputs = {path.suffix[1:]: path for path in paths}
-        (make_figure if is_figure else make_table)(self.papers.exhibit(name), **outputs)
+        exhibit = self.papers.catalog[name]
+        outputs = {path.suffix[1:]: path for path in map(Path, exhibit.files(self.layout, name))}
+        make = make_figure if exhibit.kind == "figure" else make_table
+        make(self.papers.exhibit(name), **outputs)
         return outputs
 
     def judge(self):

@@ -14,7 +14,7 @@ from uqflow.report.figures.style import paper_style
 from uqflow.report.results import Results
 from uqflow.report.selection import Selection
 
-MODULES = {f"uqflow.papers.{each.make.partition(':')[0]}" for each in EXHIBITS.values()}
+MODULES = {f"uqflow.{each.make.partition(':')[0]}" for each in EXHIBITS.values()}
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_needs_only_its_declared_inputs_which_are_scores(name, whole_run, rows_o
 
 
 def test_nothing_slow_is_imported():
-    jobs = ("records", "papers", "exhibits")
+    jobs = ("records", "papers", "exhibits", "reports")
     modules = [*MODULES, *(f"uqflow.jobs.{job}" for job in jobs)]
     code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

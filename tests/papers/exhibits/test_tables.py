@@ -7,7 +7,8 @@ from uqflow.core.csv_files import csv_cell
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.jobs.records import collect_metrics
-from uqflow.report.table_formats import Printed, to_latex, to_markdown
+from uqflow.report.latex import to_latex
+from uqflow.report.table_formats import Printed, to_markdown
 
 STAND_INS = {"source": "demo_digits", "ood": ["demo_letters"], "auxiliary": "demo_letters"}
 

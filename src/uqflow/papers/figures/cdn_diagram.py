@@ -5,7 +5,7 @@ from typing import NamedTuple
 from matplotlib.patches import FancyArrowPatch
 
 from uqflow.report.figures.sheet import Sheet
-from uqflow.report.figures.style import FONT_SIZE, GREY, SMALL_FONT_SIZE
+from uqflow.report.figures.style import GREY, SMALL, WIDTH
 from uqflow.report.results import Results
 
 HYPER_COLOUR = "#D55E00"
@@ -52,14 +52,16 @@ EDGES = {
 
 def cdn_fig2(results: Results) -> Sheet:
     sheet = Sheet(results)
-    axes = sheet.canvas(height=1.75)
+    # The boxes leave no room to spare, so their text follows the width.
+    size = 8 * sheet.width / WIDTH
+    axes = sheet.canvas(height=sheet.width / 4)
     axes.set(xlim=(0, 10), ylim=(0, 2.6))
     boxes = {}
     for name, node in NODES.items():
         edge = HYPER_COLOUR if node.kind in ("hypernetwork", "weights") else GREY
         shape = "square" if node.kind in ("hypernetwork", "layer") else "round"
         frame = {"boxstyle": f"{shape},pad=0.55", "fc": FILLS[node.kind], "ec": edge, "lw": 0.8}
-        look = {"size": FONT_SIZE + 1, "ha": "center", "va": "center", "bbox": frame}
+        look = {"size": size, "ha": "center", "va": "center", "bbox": frame}
         boxes[name] = axes.text(node.x, node.y, node.text, look, parse_math=True).get_bbox_patch()
         feeds = " ".join(EDGES.get(name, ()))
         sheet.numbers.add({"node": name, "kind": node.kind, "x": node.x, "y": node.y, "to": feeds})
@@ -79,7 +81,7 @@ def cdn_fig2(results: Results) -> Sheet:
             )
             axes.add_patch(arrow)
         if NODES[start].kind == "weights":
-            axes.text(NODES[start].x + 0.08, 1.2, "draw", size=SMALL_FONT_SIZE, color=GREY)
+            axes.text(NODES[start].x + 0.08, 1.2, "draw", size=SMALL**2 * size, color=GREY)
     sheet.note(
         "Below is the MLP, and above are its hypernetworks. Each reads its layer's input and gives "
         "the matrix normal distribution that the layer's weights are drawn from. So every input "

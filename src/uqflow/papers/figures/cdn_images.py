@@ -4,16 +4,16 @@ from collections.abc import Callable
 from string import ascii_lowercase
 
 from uqflow.report.figures.attacks import (
-    METRICS,
-    PROTOCOL_NOTES,
     authors_panels,
     draw_attack,
     draw_authors_attack,
+    draw_protocols,
 )
 from uqflow.report.figures.curves import key, method_keys
 from uqflow.report.figures.entropy import draw_entropy_cdfs
-from uqflow.report.figures.sheet import Heading, Sheet, share_y
-from uqflow.report.figures.style import colour_of, line_style
+from uqflow.report.figures.runs import draw_seeds
+from uqflow.report.figures.sheet import Heading, Sheet
+from uqflow.report.figures.style import SPARE_COLOURS, colour_of, line_style
 from uqflow.report.labels import data_name
 from uqflow.report.results import Entry, Results
 
@@ -74,21 +74,13 @@ def cdn_fig4(results: Results) -> Sheet:
         panels = authors_panels(sheet, (f"(a{suffix})", f"(b{suffix})"), subject)
         keys = []
         for index, attack in enumerate(entry.shown.attacks):
-            line = {"color": colour_of(entry), "linestyle": line_style(index)}
+            colour = (colour_of(entry), *SPARE_COLOURS[::3])[index]
+            line = {"color": colour, "linestyle": line_style(index)}
             for metric, panel in panels.items():
                 draw_attack(panel, entry, attack, metric, line | {"marker": MARKERS[metric]})
             keys.append(key(f"{attack.removeprefix('authors') or 1}-sample attack", **line))
         sheet.legend(keys)
     sheet.note("An attack with several samples averages the adversarial images, not the gradients.")
-    return sheet
-
-
-def cdn_fig6(results: Results) -> Sheet:
-    """CDN, Figure 6: entropy on Fashion-MNIST and on each of its OOD sets."""
-    (experiment,) = results.experiments
-    sheet = Sheet(results)
-    draw_entropy_cdfs(sheet, experiment.entries, ("test", *experiment.shown.ood))
-    sheet.legend(method_keys(experiment.entries))
     return sheet
 
 
@@ -105,14 +97,21 @@ def audit_attacks(results: Results) -> Sheet:
     sheet, letters = Sheet(results), iter(ascii_lowercase)
     for experiment in results.experiments:
         sheet.section(experiment.title)
-        for metric in METRICS:
-            headings = [Heading(f"({next(letters)})", f"“{attack}”") for attack in PROTOCOL_NOTES]
-            panels = sheet.panels(headings, len(headings), aspect=0.62, shared_y=True)
-            for panel, attack in zip(panels, PROTOCOL_NOTES, strict=True):
-                for entry in experiment.entries:
-                    draw_attack(panel, entry, attack, metric)
-            share_y(panels)
+        draw_protocols(sheet, experiment.entries, letters)
+    return sheet
+
+
+SEED_METRICS = {"mmc": "MMC-out", "auroc": "AUROC"}
+
+
+def cdn_seeds(results: Results) -> Sheet:
+    """The two OOD columns of Table 1, with each seed as a point."""
+    sheet, letters = Sheet(results), iter(ascii_lowercase)
+    for experiment in results.experiments:
+        sheet.section(f"{experiment.title} against {data_name(experiment.first_ood)}")
+        headings = [Heading(f"({next(letters)})", title) for title in SEED_METRICS.values()]
+        panels = sheet.panels(headings, columns=2, aspect=0.6)
+        for panel, (metric, unit) in zip(panels, SEED_METRICS.items(), strict=True):
+            draw_seeds(panel, experiment.entries, metric, experiment.first_ood, unit)
         sheet.legend(method_keys(experiment.entries))
-    for note in PROTOCOL_NOTES.values():
-        sheet.note(note)
     return sheet

@@ -1,7 +1,5 @@
 """The HybridBNN paper's four figures."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from matplotlib.patches import Rectangle
 
@@ -17,8 +15,9 @@ from uqflow.papers.figures.stds import (
 from uqflow.report.figures.curves import draw_over_seeds, key, method_keys
 from uqflow.report.figures.regression import BAND_STDS, draw_fit, fit_keys
 from uqflow.report.figures.reliability import draw_reliability
+from uqflow.report.figures.runs import draw_cll
 from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
-from uqflow.report.figures.style import colour_of, line_of, line_style
+from uqflow.report.figures.style import colour_of, line_style
 from uqflow.report.labels import data_name
 from uqflow.report.results import Entry, Experiment, Results
 
@@ -67,7 +66,7 @@ def hybrid_fig2(results: Results) -> Sheet:
     _draw_data(rows["mean"][-1], experiment, seed)
 
     for std, label, beside, draw_beside in (
-        ("prob_std", "D{}", Heading("C", "CLL", "Test set"), _draw_cll),
+        ("prob_std", "D{}", Heading("C", "CLL", "Test set"), draw_cll),
         ("logit_std", "D{}*", Heading("E", "Reliability", "Test set"), draw_reliability),
     ):
         *panels, last = sheet.panels(
@@ -83,24 +82,6 @@ def _draw_data(panel: Panel, experiment: Experiment, seed: int) -> None:
     (x, y), labels = experiment.data.aid("train").T, experiment.data.aid("targets")
     panel.axes.scatter(x, y, 3, CLASS_COLOURS(labels.astype(float)), linewidths=0)
     panel.record(experiment.origin(seed), series="train", x=x, y=y, target=labels)
-
-
-def _draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
-    seeds = list(dict.fromkeys(seed for entry in entries for seed in entry.seeds))
-    offsets = np.linspace(-0.5, 0.5, len(entries) + 2)[1:-1]
-    for entry, offset in zip(entries, offsets, strict=True):
-        look = line_of(entry, linestyle="", markersize=2, alpha=0.6)
-        for seed in entry.seeds:
-            scores = entry.repeats(seed, "cll")
-            panel.axes.plot(np.full(len(scores), seeds.index(seed) + offset), scores, **look)
-            panel.record(entry.origin(seed), series="cll", y=scores)
-    ticks = slice(None, None, 1 + len(seeds) // 7)
-    panel.axes.set_xticks(range(len(seeds))[ticks], map(str, seeds[ticks]))
-    panel.axes.set_xlim(-0.5, len(seeds) - 0.5)
-    panel.label_axes("Seed", "Log-likelihood")
-    panel.sheet.note(
-        "C: the calibrated log-likelihood, with one marker for each resplit of the test set."
-    )
 
 
 FIG3_COLUMNS = 3

@@ -5,7 +5,8 @@ from uqflow.report.table_formats import Printed, to_markdown
 
 INTRODUCTION = (
     "Written by `snakemake --cores 8 reference_<experiment>`. Do not edit these files; "
-    "[docs/reference.md](../../docs/reference.md) explains them."
+    "[docs/reference.md](../../docs/reference.md) explains them. "
+    "Open [report.html](report.html) from a clone to see them all on one page."
 )
 HEADINGS = ["Experiment", "Target", "Seeds", "Commit", "Processor"]
 

@@ -3,6 +3,7 @@
 from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
 from uqflow.report.intervals import estimate
 from uqflow.report.results import Entry, Experiment, Results
+from uqflow.report.study_tables import MIXING, MIXING_NOTE
 from uqflow.report.table import Cell, Column, Row, Table, estimated
 
 ROUNDING = 1e-12
@@ -16,17 +17,14 @@ COLUMNS = (
     estimated("mmc_out", "MMC out"),
     estimated("auroc", "AUROC"),
     estimated("auroc_epistemic", "AUROC, epistemic"),
-    Column("min_ess", "ESS", ".0f"),
-    Column("max_r_hat", "R-hat", ".3f"),
-    Column("divergences", "Divergences", "d"),
+    *MIXING,
     Column("ood"),
     Column("trained_on_ood"),
 )
 NOTES = (
     f"{DEFINITIONS} The epistemic AUROC scores by the mutual information between label and "
     "weights, which a single network lacks.",
-    "ESS, R-hat and divergences are the worst of any seed's last E-step. They are of the "
-    "predictions for validation rows.",
+    MIXING_NOTE,
 )
 
 
@@ -53,7 +51,7 @@ def network_names(experiment: Experiment) -> str:
 
 
 def _network_name(entry: Entry) -> str:
-    if module := entry.recipe["options"].get("module"):
+    if module := entry.recipe["options"].get("module") or entry.recipe["network"].get("module"):
         return module.partition(":")[2]
     return f"hidden units {'-'.join(map(str, entry.recipe['network']['hidden']))}"
 

@@ -2,6 +2,7 @@
 
 from uqflow.report.intervals import estimate
 from uqflow.report.results import AUXILIARY_MARK, Entry, Results
+from uqflow.report.study_tables import CLL_NOTE, temperature_notes
 from uqflow.report.table import Column, Row, Table, estimated
 
 ON_TEST = {
@@ -25,8 +26,6 @@ METRICS_COLUMNS = (
     Column("trained_on_ood"),
 )
 METRICS_NOTES = (
-    "CLL is the log-likelihood at a temperature fitted on the other half of the test set, "
-    "averaged over resplits; higher is better.",
     "AUROC tells test inputs from OOD ones. The plain column scores by the largest class "
     "probability, or for regression by the STD of the mean. The paper does not say what its STD "
     "is taken over, so both readings are given. No STD includes observation noise.",
@@ -37,7 +36,8 @@ METRICS_NOTES = (
 def hybrid_metrics(results: Results) -> Table:
     """The HybridBNN paper's three experiments in numbers."""
     flagged = (entry for entry in results.entries if entry.trained_on(entry.experiment.first_ood))
-    notes = [*METRICS_NOTES, *(entry.auxiliary_note for entry in flagged)]
+    notes = [CLL_NOTE, *temperature_notes(results), *METRICS_NOTES]
+    notes += [entry.auxiliary_note for entry in flagged]
     return Table(
         results, METRICS_COLUMNS, [_metrics_row(entry) for entry in results.entries], notes
     )

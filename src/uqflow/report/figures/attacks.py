@@ -1,10 +1,10 @@
 """Panels of accuracy and entropy against the strength of an attack."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from uqflow.report.figures.curves import draw_over_seeds
-from uqflow.report.figures.sheet import Heading, Panel, Sheet
+from uqflow.report.figures.curves import draw_over_seeds, method_keys
+from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
 from uqflow.report.labels import data_name
 from uqflow.report.results import Entry
 
@@ -14,8 +14,8 @@ PROTOCOL_NOTES = {
     "adversarial image of its own, aimed at the model's own label, with a gradient that mixes "
     "independent draws of the weights. As in their code, that gradient underflows on a confident "
     "draw and leaves the image unchanged. Ensembles and DPN use their exact mean throughout.",
-    "fgsm": "“fgsm” is what the paper's text describes: one pass with the true label, without "
-    "underflow, gives one image, which all predictive draws see.",
+    "fgsm": "“fgsm” is what the CDN paper's text describes: one pass with the true label, "
+    "without underflow, gives one image, which all predictive draws see.",
     "pgd": "“pgd” takes many small steps against the mean probability over draws, and gives one "
     "image, which all predictive draws see.",
 }
@@ -48,3 +48,17 @@ def draw_authors_attack(sheet: Sheet, entries: Sequence[Entry], labels: Sequence
     for metric, panel in authors_panels(sheet, labels, subject).items():
         for entry in entries:
             draw_attack(panel, entry, "authors", metric)
+
+
+def draw_protocols(sheet: Sheet, entries: Sequence[Entry], letters: Iterator[str]) -> None:
+    """A row for each metric, and a column for each attack on the entries."""
+    attacks = [attack for attack in PROTOCOL_NOTES if attack in entries[0].shown.attacks]
+    for metric in METRICS:
+        headings = [Heading(f"({next(letters)})", f"“{attack}”") for attack in attacks]
+        panels = sheet.panels(headings, len(headings), aspect=0.62, shared_y=True)
+        for panel, attack in zip(panels, attacks, strict=True):
+            for entry in entries:
+                draw_attack(panel, entry, attack, metric)
+            sheet.note(PROTOCOL_NOTES[attack])
+        share_y(panels)
+    sheet.legend(method_keys(entries))

@@ -11,25 +11,29 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation
 from PIL import Image
 
 from uqflow.core.csv_files import Value
 from uqflow.report.figures.numbers import Numbers
-from uqflow.report.figures.style import FONT_SIZE, GREY, SMALL_FONT_SIZE, WARNING_COLOUR
+from uqflow.report.figures.style import FONT_SIZE, GREY, SMALL, WARNING_COLOUR
+from uqflow.report.maths import outside_formulas
 from uqflow.report.results import Results
 
-WIDTH, DPI = 7.0, 150
+DPI = 150
 EDGE, GAP = 0.1, 0.12
 Y_AXIS, X_AXIS, COLOUR_BAR = 0.58, 0.42, 0.62
-"""The room that each takes beside a panel."""
+"""The room that each takes beside a panel, at the usual font size."""
+NARROWEST_PANEL, NARROWEST_MAP = 1.0, 0.65
 LINE_SPACING = 1.3
 CHARACTER_WIDTH = {"normal": 0.55, "bold": 0.66}
 LEGEND_HANDLE_WIDTH = 5.5
@@ -68,28 +72,32 @@ class Panel:
         """To the right, in the room that `Sheet.panels` was asked to leave."""
         box = Bbox.from_bounds(self.box.x1 + 0.07, self.box.y0, 0.07, self.box.height)
         bar = self.sheet.figure.colorbar(image, self.sheet.place(box), format=TICK_FORMAT)
-        bar.set_label(label, size=SMALL_FONT_SIZE, labelpad=2)
+        bar.set_label(label, size=self.sheet.small_size, labelpad=2)
         return bar.ax.yaxis
 
 
 class Sheet:
     def __init__(self, results: Results) -> None:
-        self.figure = Figure((WIDTH, 1), DPI)
+        """Its width and font size are those of `paper_style`."""
+        self.figure = Figure(dpi=DPI)
+        self.width, self.font_size = self.figure.get_figwidth(), rcParams["font.size"]
+        self.small_size, self._scale = SMALL * self.font_size, self.font_size / FONT_SIZE
+        self.formulas = results.formulas
         self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = Numbers()
         origins = [results.seeds_note, *results.origin_notes] if results.experiments else []
         self._labels_by_note: dict[str, list[str]] = {note: [] for note in origins}
-        self._warning = results.warning
+        self.warning = results.warning
         self._boxes: dict[Axes, Bbox] = {}
         self._y = -EDGE
         top_left = ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
         self._inches = self.figure.dpi_scale_trans + top_left
         if results.warning:
-            self._paragraph(results.warning, SMALL_FONT_SIZE, "bold", WARNING_COLOUR)
+            self._paragraph(results.warning, self.small_size, "bold", WARNING_COLOUR)
             self._y -= GAP / 2
 
     def section(self, title: str) -> None:
-        self._paragraph(title, FONT_SIZE + 1, "bold")
+        self._paragraph(title, self.font_size + 1, "bold")
         self._y -= GAP / 3
 
     def panels(
@@ -100,45 +108,56 @@ class Sheet:
         shared_y: bool = False,
         colour_bar: bool = False,
     ) -> list[Panel]:
-        """Rows of panels. `shared_y` shows only a row's first y axis: give the row one range."""
-        between = GAP if shared_y else Y_AXIS + GAP / 2
-        room = WIDTH - Y_AXIS - 2 * EDGE - COLOUR_BAR * colour_bar
+        """Rows of panels. `shared_y` shows only a row's first y axis: give the row one range.
+
+        A narrow sheet gets fewer `columns`.
+        """
+        y_axis = Y_AXIS * self._scale
+        between = GAP if shared_y else y_axis + GAP / 2
+        room = self.width - y_axis - 2 * EDGE - COLOUR_BAR * self._scale * colour_bar
+        narrowest = (NARROWEST_MAP if colour_bar else NARROWEST_PANEL) * self._scale
+        if (most := max(1, int((room + between) / (narrowest + between)))) < columns:
+            columns = math.ceil(columns / math.ceil(columns / most))
         width = (room - (columns - 1) * between) / columns
         panels = []
         for start in range(0, len(headings), columns):
             row = headings[start : start + columns]
-            lefts = [EDGE / 2 + Y_AXIS + (width + between) * index for index in range(len(row))]
+            lefts = [EDGE / 2 + y_axis + (width + between) * index for index in range(len(row))]
             depths = [self._heading(h, left, width) for h, left in zip(row, lefts, strict=True)]
             self._y -= max(depths) + GAP / 3 + aspect * width
             for index, (heading, left) in enumerate(zip(row, lefts, strict=True)):
                 box = Bbox.from_bounds(left, self._y, width, aspect * width)
                 axes = self._plot_area(box, shows_y=index == 0 or not shared_y)
                 panels.append(Panel(self, heading.label, axes, box))
-            self._y -= X_AXIS
+            self._y -= X_AXIS * self._scale
         return panels
 
     def canvas(self, height: float) -> Axes:
         """Bare axes across the whole sheet."""
         self._y -= height
-        axes = self.place(Bbox.from_bounds(EDGE, self._y, WIDTH - 2 * EDGE, height))
+        axes = self.place(Bbox.from_bounds(EDGE, self._y, self.width - 2 * EDGE, height))
         axes.set_axis_off()
         return axes
 
     def legend(self, items: Sequence[tuple[Artist, str]]) -> None:
         """Below what has been drawn so far, where it can hide nothing."""
         handles = [handle for handle, _ in items]
-        labels = [_wrap(label, WIDTH / 2.6, FONT_SIZE, "normal") for _, label in items]
+        room = min(2.7 * self._scale, 0.8 * self.width)
+        labels = [self._wrap(label, room, self.font_size, "normal") for _, label in items]
         lengths = np.array([max(map(len, label.split("\n"))) for label in labels])
-        widths = (lengths * CHARACTER_WIDTH["normal"] + LEGEND_HANDLE_WIDTH) * FONT_SIZE / 72
-        rows = 1 if widths.sum() < WIDTH else math.ceil(len(items) / (WIDTH // widths.max()))
+        widths = (lengths * CHARACTER_WIDTH["normal"] + LEGEND_HANDLE_WIDTH) * self.font_size / 72
+        most = len(items) if widths.sum() < self.width else max(1, self.width // widths.max())
+        rows = math.ceil(len(items) / most)
         legend = self.figure.legend(
             handles,
             labels,
             loc="upper center",
             ncols=math.ceil(len(items) / rows),
-            bbox_to_anchor=(WIDTH / 2, self._y),
+            bbox_to_anchor=(self.width / 2, self._y),
             bbox_transform=self._inches,
         )
+        for text in legend.get_texts():
+            self._set_formulas(text)
         self._y -= legend.get_window_extent().height / DPI + GAP
 
     def note(self, text: str, label: str = "") -> None:
@@ -159,10 +178,10 @@ class Sheet:
         self._boxes[axes] = box
         return axes
 
-    def finish(self) -> None:
-        for note in self.notes:
-            self._paragraph(note, SMALL_FONT_SIZE, colour=GREY)
-        self.figure.set_size_inches(WIDTH, round((EDGE - self._y) * DPI) / DPI)
+    def finish(self, with_notes: bool = True) -> None:
+        for note in self.notes if with_notes else ():
+            self._paragraph(note, self.small_size, colour=GREY)
+        self.figure.set_size_inches(self.width, round((EDGE - self._y) * DPI) / DPI)
         for axes, box in self._boxes.items():
             axes.set_position(box.transformed(self._inches - self.figure.transFigure))
 
@@ -182,27 +201,29 @@ class Sheet:
     def description(self) -> dict[str, object]:
         """What a page needs to show the picture."""
         width, height = self._canvas.get_width_height()
-        return {"width": width, "height": height, "notes": self.notes, "warning": self._warning}
+        return {"width": width, "height": height, "notes": self.notes, "warning": self.warning}
 
     def _plot_area(self, box: Bbox, shows_y: bool) -> Axes:
         axes = self.place(box)
         for axis, length in ((axes.xaxis, box.width), (axes.yaxis, box.height)):
-            axis.set_major_locator(MaxNLocator(6 if length > 1.3 else 4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(
+                MaxNLocator(6 if length > 1.3 * self._scale else 4, steps=[1, 2, 5, 10])
+            )
             axis.set_major_formatter(TICK_FORMAT)
-        axes.xaxis.set_label_coords(0.5, -0.19 / box.height)
+        axes.xaxis.set_label_coords(0.5, -0.19 * self._scale / box.height)
         axes.yaxis.set_visible(shows_y)
         return axes
 
     def _heading(self, heading: Heading, left: float, width: float) -> float:
         title = f"{heading.label}  {heading.title}".strip()
-        depth = self._write(title, left, self._y, width + GAP / 2, FONT_SIZE, "bold")
+        depth = self._write(title, left, self._y, width + GAP / 2, self.font_size, "bold")
         below = self._y - depth
-        return depth + self._write(heading.subtitle, left, below, width + GAP / 2, SMALL_FONT_SIZE)
+        return depth + self._write(heading.subtitle, left, below, width + GAP / 2, self.small_size)
 
     def _paragraph(
         self, text: str, size: float, weight: str = "normal", colour: str = "black"
     ) -> None:
-        self._y -= self._write(text, EDGE, self._y, WIDTH - 2 * EDGE, size, weight, colour)
+        self._y -= self._write(text, EDGE, self._y, self.width - 2 * EDGE, size, weight, colour)
 
     def _write(
         self,
@@ -215,14 +236,28 @@ class Sheet:
         colour: str = "black",
     ) -> float:
         """Returns the height that the wrapped text takes."""
-        lines = _wrap(text, width, size, weight).splitlines()
+        lines = self._wrap(text, width, size, weight).splitlines()
         pitch = size * LINE_SPACING / 72
         for index, line in enumerate(lines):
             baseline = top - size / 72 - index * pitch
-            self.figure.text(
-                left, baseline, line, size=size, weight=weight, color=colour, transform=self._inches
-            )
+            look = {"size": size, "weight": weight, "color": colour, "transform": self._inches}
+            self._set_formulas(self.figure.text(left, baseline, line, look))
         return len(lines) * pitch
+
+    def _wrap(self, text: str, width: float, size: float, weight: str) -> str:
+        """A formula is never broken."""
+        characters = max(1, int(width * 72 / (size * CHARACTER_WIDTH[weight])))
+        for formula in (held := [each for each in self.formulas if each in text]):
+            text = text.replace(formula, formula.replace(" ", "\0"))
+        wrapper = textwrap.TextWrapper(characters)
+        wrapper.break_long_words = wrapper.break_on_hyphens = not held
+        return "\n".join(map(wrapper.fill, text.split("\n"))).replace("\0", " ")
+
+    def _set_formulas(self, text: Text) -> None:
+        words = text.get_text()
+        if any(formula in words for formula in self.formulas):
+            text.set_text(outside_formulas(words, self.formulas, lambda s: s.replace("$", r"\$")))
+            text.set_parse_math(True)
 
 
 def share_y(panels: Sequence[Panel]) -> None:
@@ -230,8 +265,3 @@ def share_y(panels: Sequence[Panel]) -> None:
     limits = [panel.axes.get_ylim() for panel in panels]
     for panel in panels:
         panel.axes.set_ylim(np.min(limits), np.max(limits))
-
-
-def _wrap(text: str, width: float, size: float, weight: str) -> str:
-    characters = int(width * 72 / (size * CHARACTER_WIDTH[weight]))
-    return "\n".join(textwrap.fill(line, characters) for line in text.split("\n"))

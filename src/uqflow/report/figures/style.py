@@ -8,7 +8,9 @@ import matplotlib.style
 
 from uqflow.report.results import Entry
 
-FONT_SIZE, SMALL_FONT_SIZE = 7.0, 6.2
+WIDTH, FONT_SIZE = 7.0, 7.0
+SMALL = 0.885
+"""Of the font's size, for ticks and notes."""
 GREY, LIGHT_GREY, WARNING_COLOUR = "#555555", "#C4C4C4", "#A32000"
 
 SPARE_COLOURS = ("#6699CC", "#CC6677", "#997700", "#AA4499", "#225555", "#EE8866")
@@ -17,7 +19,6 @@ DASHES = ((4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (4, 1.2, 1, 1.2, 1, 1.2)
 
 SETTINGS = {
     "font.family": "DejaVu Sans",
-    "font.size": FONT_SIZE,
     # A user's label may hold dollar signs. Text that is meant as maths asks for it.
     "text.parse_math": False,
     "axes.linewidth": 0.6,
@@ -38,7 +39,6 @@ SETTINGS = {
     f"{axis}tick.{setting}": value
     for axis in "xy"
     for setting, value in {
-        "labelsize": SMALL_FONT_SIZE,
         "major.size": 2.5,
         "major.width": 0.6,
         "major.pad": 2,
@@ -46,18 +46,27 @@ SETTINGS = {
 }
 
 
-def paper_style() -> AbstractContextManager[None]:
+def paper_style(width: float = WIDTH, font_size: float = FONT_SIZE) -> AbstractContextManager[None]:
     """It starts from matplotlib's defaults, so a user's matplotlibrc changes nothing."""
-    return matplotlib.style.context(["default", SETTINGS])
+    sizes = {"figure.figsize": (width, 1), "font.size": font_size}
+    ticks = {f"{axis}tick.labelsize": SMALL * font_size for axis in "xy"}
+    return matplotlib.style.context(["default", SETTINGS, sizes, ticks])
 
 
 def method_look(entry: Entry) -> tuple[str, str]:
-    """A colour and a marker. A user's method keeps its own, whatever is shown beside it."""
+    """A colour and a marker. A method keeps its own, and its further entries get spare colours."""
     shown, spare = entry.shown, zlib.crc32(entry.shown.method.encode())
-    return (
-        shown.colour or SPARE_COLOURS[spare % len(SPARE_COLOURS)],
-        shown.marker or SPARE_MARKERS[spare % len(SPARE_MARKERS)],
-    )
+    colour = shown.colour or SPARE_COLOURS[spare % len(SPARE_COLOURS)]
+    further = [each for each in entry.experiment.entries if _is_further(each)]
+    if entry in further:
+        colour = SPARE_COLOURS[further.index(entry) % len(SPARE_COLOURS)]
+    return shown.own_colour or colour, shown.marker or SPARE_MARKERS[spare % len(SPARE_MARKERS)]
+
+
+def _is_further(entry: Entry) -> bool:
+    method = entry.shown.method
+    alike = [each for each in entry.experiment.entries if each.shown.method == method]
+    return entry is not next((each for each in alike if each.name == method), alike[0])
 
 
 def colour_of(entry: Entry) -> str:

@@ -1,0 +1,119 @@
+"""What a figure or a table reads, and those that any experiment has."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from uqflow.core.layout import Layout
+from uqflow.pipeline.config import Experiment, Group
+from uqflow.pipeline.variants import Variant
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A figure or a table. Its id is a target of the workflow."""
+
+    make: str
+    """The function that makes it from `Results`, as module:function under uqflow."""
+    title: str
+    caption: str
+    experiments: tuple[str, ...]
+    groups: tuple[str, ...] = ("comparison",)
+    """The entries whose scores it reads."""
+    attacked: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Groups of entries, and the attacks on them that it reads."""
+    only_method: str | None = None
+    study: Literal["lambda", "samplers"] | None = None
+    """A study uses one seed."""
+    metrics_alone: bool = False
+    """It needs no curves, so it can reuse runs that were recorded without them."""
+    is_main: bool = False
+    """A report opens with it."""
+
+    @property
+    def kind(self) -> Literal["figure", "table"]:
+        return "figure" if ".figures." in self.make else "table"
+
+    def files(self, layout: Layout, name: str) -> list[str]:
+        return layout.figure(name) if self.kind == "figure" else layout.table(name)
+
+    def kept_files(self, layout: Layout, name: str) -> list[str]:
+        """Those that a snapshot keeps: all of a table, and a picture with its description."""
+        return self.files(layout, name)[slice(None) if self.kind == "table" else slice(1, None, 2)]
+
+
+EVERY_GROUP = get_args(Group)
+STUDY_ATTACKS = ("fgsm", "pgd")
+STUDY_KINDS = {
+    "table": Exhibit(
+        "report.study_tables:results_table",
+        "Results",
+        "Each method's scores on the test set, and its detection of each OOD set.",
+        (),
+        EVERY_GROUP,
+        metrics_alone=True,
+        is_main=True,
+    ),
+    "grid": Exhibit(
+        "report.study_tables:candidates_table",
+        "Settings that were tried",
+        "Every candidate's validation score. All seeds use the best.",
+        (),
+        EVERY_GROUP,
+    ),
+    "reliability": Exhibit(
+        "report.figures.study:reliability",
+        "Reliability",
+        "What each method claims of its predictions, against how often that is true.",
+        (),
+    ),
+    "cll": Exhibit(
+        "report.figures.study:cll",
+        "Calibrated log-likelihood",
+        "The test set's log-likelihood, at a temperature that is fitted on its other half.",
+        (),
+        metrics_alone=True,
+    ),
+    "entropy": Exhibit(
+        "report.figures.study:entropy",
+        "Entropy in and out of distribution",
+        "The distribution of predictive entropy on the test set and on each OOD set.",
+        (),
+    ),
+    "risk": Exhibit(
+        "report.figures.study:risk",
+        "Risk against coverage",
+        "The error among the test rows that each method is surest of.",
+        (),
+    ),
+    "attacks": Exhibit(
+        "report.figures.study:attacks",
+        "Under attack",
+        "Accuracy and entropy as FGSM and PGD may change the inputs more.",
+        (),
+        (),
+        dict.fromkeys(("attacks", "audit"), STUDY_ATTACKS),
+        metrics_alone=True,
+    ),
+    "shift": Exhibit(
+        "report.figures.study:shift",
+        "Under shift",
+        "How each method responds to data unlike its training set.",
+        (),
+        metrics_alone=True,
+    ),
+}
+"""Each has the id `<experiment>_<kind>`."""
+
+
+def obstacle(kind: str, experiment: Experiment, variants: list[Variant]) -> str:
+    """Why an experiment has no exhibit of this kind. Empty if it has."""
+    data = experiment.dataset
+    if kind in ("cll", "entropy", "attacks") and experiment.task == "regression":
+        return "it predicts numbers, and not classes"
+    if kind == "attacks" and experiment.attacks is None:
+        return "it has no `attacks`"
+    if kind == "grid" and not any(variant.alternatives for variant in variants):
+        return "no entry has a `grid`"
+    if kind == "shift" and not (data.ood_names or getattr(data, "rotations", ())):
+        return "it has no dataset.ood"
+    return ""

@@ -1,0 +1,99 @@
+"""The tables that any experiment has: its results, and the settings that it tried."""
+
+from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
+from uqflow.report.intervals import estimate
+from uqflow.report.labels import data_name
+from uqflow.report.results import AUXILIARY_MARK, Entry, Results
+from uqflow.report.table import Column, Row, Table, estimated
+
+ON_TEST = {
+    "accuracy": "Accuracy",
+    "rmse": "RMSE",
+    "nll": "NLL",
+    "cll": "CLL",
+    "crps": "CRPS",
+    "brier": "Brier",
+    "ece": "ECE",
+    "coverage": f"Coverage at {COVERAGE_LEVEL:.0%}",
+}
+NAMES = Column("method"), Column("label", "Method")
+MIXING = (
+    Column("min_ess", "ESS", ".0f"),
+    Column("max_r_hat", "R-hat", ".3f"),
+    Column("divergences", "Divergences", "d"),
+)
+MIXING_NOTE = (
+    "ESS, R-hat and divergences are the worst of any seed's last E-step. They are of the "
+    "predictions for validation rows."
+)
+CLL_NOTE = (
+    "CLL is the log-likelihood at a temperature fitted on the other half of the test set, "
+    "averaged over resplits; higher is better."
+)
+
+
+def results_table(results: Results) -> Table:
+    (experiment,) = results.experiments
+    entries, ood = experiment.entries, experiment.shown.ood
+    scores = {key: heading for key, heading in ON_TEST.items() if entries[0].has_score(key)}
+    columns = [estimated(key, heading) for key, heading in scores.items()]
+    columns += [estimated(f"auroc_{name}", f"AUROC, {data_name(name)}") for name in ood]
+    helped = [entry for entry in entries if any(map(entry.trained_on, ood))]
+    rows: list[Row] = [
+        {
+            **entry.origin(),
+            "label": entry.label + AUXILIARY_MARK * (entry in helped),
+            "trained_on_ood": entry in helped,
+            **{key: estimate(entry.score(key)) for key in scores},
+            **{f"auroc_{name}": estimate(entry.score("auroc", name)) for name in ood},
+            **entry.worst_mixing,
+        }
+        for entry in entries
+    ]
+    notes = [f"Scores are on the test set of {experiment.title}."]
+    notes += [CLL_NOTE, *temperature_notes(results)] * ("cll" in scores)
+    by = "the largest class probability" if "cll" in scores else "the STD of the mean across draws"
+    notes += [f"AUROC tells test inputs from OOD ones by {by}."] * bool(ood)
+    notes += [MIXING_NOTE] * any(entry.worst_mixing for entry in entries)
+    notes += [entry.auxiliary_note for entry in helped]
+    return Table(results, [*NAMES, *columns, *MIXING, Column("trained_on_ood")], rows, notes)
+
+
+def temperature_notes(results: Results) -> list[str]:
+    """A half without errors drives the temperature to its bound, and its CLL then means little."""
+    counts = []
+    for entry in (each for each in results.entries if each.has_score("temperature")):
+        fitted = [t for seed in entry.seeds for t in entry.repeats(seed, "temperature")]
+        if hits := sum(not MIN_TEMPERATURE < each < MAX_TEMPERATURE for each in fitted):
+            counts.append(f"{entry.experiment.title}, {entry.label}: {hits} of {len(fitted)}")
+    if not counts:
+        return ["No resplit's temperature reached its bounds."]
+    return [f"The temperature reached a bound in some resplits. {'; '.join(counts)}."]
+
+
+CANDIDATE_COLUMNS = (
+    *NAMES,
+    Column("settings", "Settings"),
+    Column("validation_nll", "Validation NLL", ".4f"),
+    Column("chosen", "Chosen"),
+)
+
+
+def candidates_table(results: Results) -> Table:
+    rows = [row for entry in results.entries for row in _candidates(entry)]
+    notes = ["Seed 0 tried each candidate, and the lowest validation NLL chose."]
+    if any(row["validation_nll"] is None for row in rows):
+        notes.append("A candidate without a score diverged.")
+    return Table(results, CANDIDATE_COLUMNS, rows, notes)
+
+
+def _candidates(entry: Entry) -> list[Row]:
+    return [
+        {
+            **entry.origin(0),
+            **candidate,
+            "settings": ", ".join(f"{k} = {v}" for k, v in candidate["settings"].items()),
+        }
+        for candidate in entry.curves(entry.traced[0]).candidates
+    ]
