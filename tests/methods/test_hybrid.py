@@ -60,7 +60,7 @@ def test_r_hat_notices_chains_that_mix_well_but_disagree(monkeypatch, caplog):
     exact = ENGINES["exact"]
 
     def apart(layer, whitening, warmup, draws, seed, max_depth):
-        return Chain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9, 0)
+        return Chain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9)
 
     monkeypatch.setitem(ENGINES, "exact", apart)
     alone = run_em({"draws": 500}, steps=1).history[-1]["max_r_hat"]
@@ -230,7 +230,7 @@ def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
 
 def test_poor_chains_are_warned_of(monkeypatch, caplog):
     def stuck(layer, whitening, warmup, draws, seed, max_depth):
-        return Chain(whitening.mode.expand(draws, -1, -1), divergences=7)
+        return Chain(whitening.mode.expand(draws, -1, -1), diverged=range(7))
 
     monkeypatch.setitem(ENGINES, "exact", stuck)
     run_em(steps=10)

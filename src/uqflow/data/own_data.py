@@ -59,7 +59,7 @@ def build_on_files(
     schema = found.schema
     features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
     _tell(found.notes, found.warnings + warnings)
-    labels = Labels(found.targets, found.groups, found.times).take(kept)
+    labels = Labels(found.targets, found.groups, found.times, copies=found.copies).take(kept)
     divided = _divide(settings, labels, None if table.parts is None else table.parts[kept], rng)
     rows = {split: kept[each] for split, each in divided.items()}
     train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]

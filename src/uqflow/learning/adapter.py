@@ -70,6 +70,8 @@ class Network(Learner):
             "seed": seed,
             "warning": sampling_warning(fitted.history),
         }
+        if fitted.history and "divergences" in (last := fitted.history[-1]):
+            self.settings["diverged"] = last.get("diverged") if last["divergences"] else []
 
     @property
     def warning(self) -> str | None:
@@ -94,13 +96,41 @@ class Network(Learner):
         return found
 
     @torch.no_grad()
+    def draws(self, x: np.ndarray) -> np.ndarray:
+        draws, parts = self.settings["draws"], []
+        size = self.model.rows_at_once(max(1, ROWS_TIMES_SHARED_DRAWS // draws))
+        for rows in torch.from_numpy(x).double().split(size):
+            outputs = self._outputs(rows)
+            if isinstance(self.model.likelihood, Gaussian):
+                parts.append(self.model.likelihood.moments(outputs)[0].numpy())
+            else:
+                parts.append(outputs.softmax(-1).numpy())
+        found, warp = np.concatenate(parts, 1), self.settings.get("warp")
+        return Warp(*warp).undo(found) if warp else found
+
+    def posterior(self) -> dict[str, Arrays] | None:
+        if not callable(by_chain := getattr(self.model, "chains", None)):
+            return None
+        weights = by_chain().numpy().copy()
+        groups = {"posterior": {"weights": weights}}
+        # Release 562a177 kept only how many transitions diverged.
+        if (places := self.settings.get("diverged")) is not None:
+            diverging = np.zeros(weights.shape[:2], bool)
+            for chain, draws in enumerate(places):
+                diverging[chain, draws] = True
+            groups["sample_stats"] = {"diverging": diverging}
+        return groups
+
+    def _outputs(self, x: torch.Tensor) -> torch.Tensor:
+        """Those that `predict` averages."""
+        noise = Noise(derive_seed(self.settings["seed"], 0), x.device, x.dtype, True)
+        return self.model.draw(x, self.settings["draws"], noise)
+
+    @torch.no_grad()
     def _mixture(self, x: torch.Tensor) -> Arrays:
         """The quantiles and moments of the Gaussians that the same draws give each row."""
         assert isinstance(self.model.likelihood, Gaussian)
-        noise = Noise(derive_seed(self.settings["seed"], 0), x.device, x.dtype, True)
-        means, stds = self.model.likelihood.moments(
-            self.model.draw(x, self.settings["draws"], noise)
-        )
+        means, stds = self.model.likelihood.moments(self._outputs(x))
         mean, std = means.mean(0).numpy(), means.numpy().std(0)
         noise_std = stds.square().mean(0).sqrt().numpy()
         total = np.hypot(std, noise_std)

@@ -63,6 +63,14 @@ class Learner(ABC):
         data would remove.
         """
 
+    def draws(self, x: Any) -> np.ndarray | None:
+        """If it averages draws: each one's probabilities or numbers, as (draws, rows, ...)."""
+        return None
+
+    def posterior(self) -> dict[str, Arrays] | None:
+        """If it runs chains: ArviZ's groups, whose arrays start with (chains, draws)."""
+        return None
+
     def stored(self) -> Arrays:
         """The state to save."""
         return self.state

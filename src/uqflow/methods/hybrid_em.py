@@ -10,7 +10,7 @@ import logging
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -84,6 +84,10 @@ class MonteCarloEm(Model):
         if samples < len(weights):
             weights = weights[noise.permutation(len(weights))[:samples]]
         return self.outputs(x, weights)
+
+    def chains(self) -> Tensor:
+        """The posterior as (chains, draws, ...)."""
+        return self.posterior.unflatten(0, (-1, self.options.chains)).transpose(0, 1)
 
     def reserve_posterior(self, *shape: int) -> None:
         count = self.options.chains * self.options.draws
@@ -244,8 +248,13 @@ class MonteCarloEm(Model):
             raise Diverged(step, "the EM objective")
         held_out = Batch(*(column[:rows] for column in session.data.validation or data))
         diagnostics = diagnose(*(self.predicted(each.monitored, held_out) for each in chains))
-        record = {"round": round_, "objective": objective, **diagnostics}
+        record: dict[str, Any] = {"round": round_, "objective": objective, **diagnostics}
         logger.info(", ".join(f"{name} {value:.4g}" for name, value in record.items()))
+        if diagnostics["divergences"]:
+            # A kept draw stands for the transitions since the one before it.
+            record["diverged"] = [
+                sorted({place // stride for place in each.monitored.diverged}) for each in chains
+            ]
         session.history.append(record)
         if round_ in self.options.snapshot_rounds:
             session.snapshot(round_, self)

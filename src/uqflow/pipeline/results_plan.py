@@ -113,6 +113,7 @@ class ResultsPlan:
             steps=variant.recipe.training.steps,
             kl_weight=variant.recipe.options.get(LAMBDA),
             trained_on_ood=auxiliary,
+            runs_chains=variant.runs_chains,
             recorded=self._recorded(variant, seeds),
         )
 

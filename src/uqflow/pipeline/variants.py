@@ -8,6 +8,7 @@ from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import explained
 from uqflow.data.settings import Stored
 from uqflow.learning.catalog import Method, known_methods, record_of
+from uqflow.learning.em_options import EmOptions
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.pipeline.config import MAX_CANDIDATES, Changes, Config, Experiment, Grid, MethodEntry
@@ -33,6 +34,10 @@ class Variant:
     @property
     def id(self) -> str:
         return f"{self.experiment}/{self.name}"
+
+    @property
+    def runs_chains(self) -> bool:
+        return issubclass(self.record.options, EmOptions)
 
     def at_lambda(self, value: float) -> Self:
         """The same variant where it has that lambda already, so that no model is trained twice."""

@@ -108,6 +108,30 @@ class UQEstimator(BaseEstimator):
         frame = self.predictor_.uncertainty(summaries)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
+    def draws(self, X: Any) -> np.ndarray:
+        """What each draw of a network's weights predicts. The usual prediction pools these.
+
+        For classes they are probabilities, of shape (draws, rows, classes). For numbers they are
+        the centres of the noise, of shape (draws, rows).
+        """
+        features = self._features(X)
+        return self.predictor_.draws(features)
+
+    def posterior(self, fold: int = 0) -> dict[str, Arrays]:
+        """The chains of `hybrid` or `hybrid_gp`, for `arviz.from_dict`.
+
+        `["posterior"]["weights"]` has the shape (chains, draws, ...), and
+        `["sample_stats"]["diverging"]` the shape (chains, draws). A cross-validated model has a
+        posterior for each `fold`, over that fold's own features.
+        """
+        check_is_fitted(self)
+        own, *others = self.predictor_.members.values()
+        if not 0 <= fold < len(own):
+            raise UqflowError(f"fold must be from 0 to {len(own) - 1}, and not {fold}.")
+        if others or (groups := own[fold].learner.posterior()) is None:
+            raise UqflowError("Only hybrid and hybrid_gp run chains. For others, use `draws`.")
+        return groups
+
     def unfamiliar(self, X: Any, reasons: bool = False) -> np.ndarray | pd.DataFrame:
         """Booleans of shape (rows,): true where a prediction should not be relied on.
 

@@ -20,7 +20,7 @@ from uqflow.predictor.candidates import BLEND
 from uqflow.predictor.evaluation import evaluation
 from uqflow.predictor.new_rows import NewRows
 from uqflow.predictor.predictor import Predictor
-from uqflow.predictor.winner import chosen_model
+from uqflow.predictor.trained import open_model
 
 ARGUMENTS = """
     Args:
@@ -145,12 +145,13 @@ def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
 
     Args:
         path: What `save` wrote, the folder of a comparison (for its winner), or one of its
-            `models/<method>`. A comparison's classes are text.
+            `models/<method>`. A comparison's classes are text. Or a model that the workflow
+            trained, at `results/<run>/models/<experiment>/<entry>/<seed>`.
 
     Example:
         model = load("results/penguins")
     """
-    predictor = Predictor.load(chosen_model(Path(path)))
+    predictor = open_model(Path(path))
     for warning in predictor.manifest.warnings:
         warnings.warn(warning, stacklevel=2)
     return estimator_of(predictor)
@@ -186,7 +187,7 @@ def evaluate(
         []
     """
     if isinstance(model, str | os.PathLike):
-        model = estimator_of(Predictor.load(chosen_model(Path(model))))
+        model = estimator_of(open_model(Path(model)))
     if not isinstance(model, UQEstimator):
         raise UqflowError(
             f"evaluate takes a UQClassifier or a UQRegressor, and not a {type(model).__name__}. "

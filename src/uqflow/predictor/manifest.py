@@ -75,7 +75,8 @@ class Manifest(Frozen):
         if not (folder / MANIFEST).is_file():
             raise UqflowError(
                 f"{folder} is not a saved model: it has no {MANIFEST}. Give the --out folder of "
-                "`uqflow compare`, one of its models/<method> folders, or one made by save()."
+                "`uqflow compare`, one of its models/<method> folders, or one made by save(). "
+                "For a model that the workflow trained, use uqflow.load(folder).save(new_folder)."
             )
         try:
             content = dict(read_json(folder / MANIFEST))

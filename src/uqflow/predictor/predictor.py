@@ -57,6 +57,21 @@ class Predictor:
             found[name] = found[name] + manifest.preprocessing.offset
         return summaries_of(found, manifest.support)
 
+    def draws(self, features: pd.DataFrame) -> np.ndarray:
+        """Those of each fold's model, one after another."""
+        preprocessing, classes, parts = self.manifest.preprocessing, self.schema.classes, []
+        x = preprocessing.encoder.transform(features)
+        for member in next(iter(self.members.values())):
+            if self.manifest.blend or (draws := member.learner.draws(x)) is None:
+                raise UqflowError(
+                    "Only a network method, such as mcd or cdn, has draws. For this model's "
+                    "spread, use `uncertainty` or `predict_quantiles`."
+                )
+            parts.append(draws @ np.eye(len(classes))[member.classes] if classes else draws)
+        found = np.concatenate(parts) + preprocessing.offset
+        checked({"draws": found.swapaxes(0, 1)})
+        return found
+
     def uncertainty(self, summaries: Summaries) -> pd.DataFrame:
         """Entropies in nats, whose parts add up, or STDs, whose squares do."""
         measures = uncertainties(summaries)

@@ -139,6 +139,17 @@ class Experiment:
         """Any entry's curves describe the data of `shown_seed`."""
         return self.entries[0].curves(self.shown_seed)
 
+    @property
+    def traced_entries(self) -> list["Entry"]:
+        """Those that have curves, or else all, whose curves are then found missing."""
+        return [e for e in self.entries if e.shown.curve_files(self.layout)] or self.entries
+
+    @property
+    def rows(self) -> dict[str, int]:
+        """The size of each split."""
+        entry = self.traced_entries[0]
+        return entry.curves(entry.traced[0]).rows
+
     def best_lambda(self) -> float:
         return read_json(self.layout.lambda_choice(self.name))["best"]
 
@@ -208,6 +219,13 @@ class Entry:
             "max_r_hat": max(record["max_r_hat"] for record in last),
             "divergences": int(max(record["divergences"] for record in last)),
         }
+
+    @property
+    def mixing(self) -> dict[str, float]:
+        """For a table, which must not leave out a seed's chains."""
+        if self.shown.runs_chains and self.traced != self.seeds:
+            raise self.not_recorded("the diagnostics of its chains")
+        return self.worst_mixing
 
     @property
     def is_unconverged(self) -> bool:

@@ -41,6 +41,7 @@ class Shown(Settings):
     kl_weight: float | None
     trained_on_ood: str | None
     """The auxiliary set, if the method trains on one."""
+    runs_chains: bool = False
     recorded: Recorded | None = None
 
     def recording(self, seed: int) -> Recorded | None:

@@ -47,7 +47,7 @@ def results_table(results: Results) -> Table:
             "trained_on_ood": entry in helped,
             **{key: estimate(entry.score(key)) for key in scores},
             **{f"auroc_{name}": estimate(entry.score("auroc", name)) for name in ood},
-            **entry.worst_mixing,
+            **entry.mixing,
         }
         for entry in entries
     ]

@@ -9,7 +9,6 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits, text_files
 from uqflow.data.reading.layout import build_grid
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading
 
 HEADER = "city,size,y\n"
 BODY = "Zürich,1234.5,a\nBern,-2.25,b\nZürich,3,a\nBern,NA,b\nBern,5.5,a\n"
@@ -82,18 +81,18 @@ def test_notes_say_how_the_file_was_read(load):
         assert fact in notes
 
 
-def test_a_wrong_guess_shows_the_garbled_word_and_the_option_that_mends_it(load, save):
-    content = ("miasto,y\n" + "Łódź,1\nGdańsk,2\n" * 20).encode("cp1250")
-    assert re.search("£ódŸ.* pass --encoding, such as cp1250", load(content).warnings[0])
-    assert read_table(save(content), Reading(encoding="cp1250")).frame["miasto"].iloc[0] == "Łódź"
-
-
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
         ("cp1252", ["name", "José", "Åsa"]),
         ("cp1252", ["lead in µg/m³", "Málaga", "A Coruña"]),
         ("cp1252", ["ville", "Genève", "Besançon"]),
+        ("cp1252", ["volume in m³", "big", "small"]),
+        ("cp1252", ["price in £", "naïve", "expert"]),
+        ("cp1250", ["miasto", "Łódź", "Radom"]),
+        ("cp1250", ["město", "Plzeň", "Brno"]),
+        ("cp1254", ["şehir", "Muğla", "İzmir"]),
+        ("utf-16", ["都市の名前", "とうきょう", "さいたま"]),
         ("cp1251", ["город", "Москва", "Новосибирск"]),
         ("cp932", ["都市の名前", "とうきょう", "大阪です"]),
     ],

@@ -76,7 +76,7 @@ def test_a_layer_of_two_thousand_weights_converges_with_shallow_trees():
     whitening = whiten(layer)
     chains = (ENGINES["compiled"](layer, whitening, 50, 300, seed, 6) for seed in (0, 1))
     predicted = [(features[200:] @ layer.by_output(c.draws)).softmax(-1) for c in chains]
-    assert has_converged(diagnose(*(Chain(draws, 0) for draws in predicted)))
+    assert has_converged(diagnose(*(Chain(draws) for draws in predicted)))
 
 
 def test_the_two_nuts_engines_agree_on_a_softmax(softmax_layer):

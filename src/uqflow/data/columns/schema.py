@@ -51,7 +51,8 @@ class Schema(Frozen):
     # Pixels come channel by channel. None for thumbnails, whose channels come pixel by pixel.
     image_shape: ImageShape | None = None
     backbone: Backbone | None = None  # with one, the columns are its features and not pixels
-    reading: Precedent = Precedent()
+    # A model stored without this field learnt its labels from a reader that never chose these two.
+    reading: Precedent = Precedent(never_guessed=("cp1250", "cp1254"))
 
     @property
     def features(self) -> list[Column]:

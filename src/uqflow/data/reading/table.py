@@ -33,6 +33,7 @@ class Precedent(Reading):
     """How a training file was read. Later files follow it wherever they are laid out alike."""
 
     header_end: tuple[str, ...] = ()  # the header's last row, unless that is simply the names
+    never_guessed: tuple[str, ...] = ()  # encodings
 
 
 @dataclass

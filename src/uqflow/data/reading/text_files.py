@@ -12,7 +12,7 @@ from pathlib import Path
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.decoding import detect_encoding
+from uqflow.data.reading.decoding import LEGACY, UNICODE, guess_encoding
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
@@ -33,7 +33,7 @@ def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Tabl
     content = path.read_bytes()
     known = precedent.encoding if precedent else None
     try:
-        encoding = reading.encoding or detect_encoding(content, known)
+        encoding = reading.encoding or _encoding_like(content, precedent or Precedent())
         text = content.decode(encoding).removeprefix("\ufeff")
     except UqflowError:
         raise
@@ -62,9 +62,15 @@ def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Tabl
             words = dict.fromkeys(each[0] for each in islice(_FOREIGN.finditer(text), 1000))
             table.warnings.append(
                 f"The text is not UTF-8, and was guessed to be {encoding}. If {listed(words, 3)} "
-                "looks wrong, pass --encoding, such as cp1250 for Central European languages."
+                "looks wrong, pass --encoding, such as cp1252 for Western European languages."
             )
     return table
+
+
+def _encoding_like(content: bytes, earlier: Precedent) -> str:
+    """A file shares an earlier one's encoding, unless it is Unicode."""
+    guess = guess_encoding(content, [each for each in LEGACY if each not in earlier.never_guessed])
+    return guess if guess in UNICODE else earlier.encoding or guess
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -21,7 +21,8 @@ STUCK_R_HAT = 1e9
 class Chain(NamedTuple):
     draws: "Tensor"
     """Along the first axis."""
-    divergences: int
+    diverged: Sequence[int] = ()
+    """The places of the draws whose transitions diverged."""
     is_independent: bool = False
     """Its draws are exact, so there is no convergence to estimate."""
 
@@ -54,7 +55,7 @@ def diagnose(*chains: Chain) -> dict[str, float]:
     if chains[0].is_independent:
         return {"divergences": 0, "min_ess": sum(map(len, draws)), "max_r_hat": 1.0}
     return {
-        "divergences": sum(chain.divergences for chain in chains),
+        "divergences": sum(len(chain.diverged) for chain in chains),
         "min_ess": float(effective_sizes(*draws).min()),
         "max_r_hat": float(r_hats(*draws).max()),
     }

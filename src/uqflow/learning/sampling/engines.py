@@ -40,8 +40,8 @@ def sample_compiled(
 
     target = nuts_target(layer, whitening)
     rng = np.random.default_rng(seed)
-    z, divergences = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
-    return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), divergences)
+    z, diverged = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
+    return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), diverged)
 
 
 def sample_pyro(
@@ -77,7 +77,7 @@ def sample_exact(
         raise UqflowError("engine: exact needs a Gaussian likelihood. Use compiled or pyro.")
     noise = Noise(seed, layer.features.device, torch.float64)
     z = noise.normal(draws, whitening.mode.numel())
-    return Chain(whitening.weights(z), 0, is_independent=True)
+    return Chain(whitening.weights(z), is_independent=True)
 
 
 ENGINES: dict[str, Callable[..., Chain]] = {

@@ -498,8 +498,8 @@ def sample(
     target_acceptance: float,
     max_depth: int,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, int]:
-    """Whitened draws, and how many of their transitions diverged."""
+) -> tuple[np.ndarray, list[int]]:
+    """Whitened draws, and the places of those whose transitions diverged."""
     size, work = target.mode.size, workspace(target)
     z = rng.standard_normal(size)
     # Shallow trees are enough to leave the start and find the step's scale. They accept more
@@ -517,8 +517,9 @@ def sample(
         if count > shallow:
             mean_log_step += (log_step - mean_log_step) / min(count**0.75, count - shallow)
 
-    chain, divergences = np.empty((draws, size)), 0
-    for draw in chain:
-        divergences += _transition(target, work, z, math.exp(mean_log_step), max_depth, rng)[1]
+    chain, diverged = np.empty((draws, size)), []
+    for place, draw in enumerate(chain):
+        if _transition(target, work, z, math.exp(mean_log_step), max_depth, rng)[1]:
+            diverged.append(place)
         draw[:] = z
-    return chain, divergences
+    return chain, diverged

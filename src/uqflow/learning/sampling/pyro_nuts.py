@@ -35,4 +35,4 @@ def sample(
             sites = kernel.sample(sites)
             if index >= 0:
                 chain[index] = sites["z"].detach()
-    return Chain(chain, len(kernel.diagnostics()["divergences"]))
+    return Chain(chain, kernel.diagnostics()["divergences"])

@@ -19,7 +19,7 @@ def beyond_rotation(results: Results) -> Sheet:
                 f"{experiment.name} has no rotated images. "
                 f"Set experiments.{experiment.name}.dataset.rotations."
             )
-        images = experiment.data.rows[f"{ROTATED}{angles[0]}"]
+        images = experiment.rows[f"{ROTATED}{angles[0]}"]
         sheet.section(f"{experiment.title}: {network_names(experiment)}")
         draw_rotation(sheet, experiment.entries, letters)
         sheet.legend(method_keys(experiment.entries))

@@ -77,7 +77,8 @@ class ReuseShelf(Shelf):
             or variant.name in self._moved(variant.experiment)
         ):
             return None
-        return found
+        # Only its curves tell whether a run's chains converged, which every output must say.
+        return found.model_copy(update={"seeds": found.traced}) if variant.runs_chains else found
 
     def _entries_whose_probe_moved(self, experiment: str) -> list[str]:
         """Probing needs torch, so a job does it, once for each state of the code."""

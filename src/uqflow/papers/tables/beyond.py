@@ -35,19 +35,19 @@ def study_table(results: Results) -> Table:
 
 
 def scale_note(experiment: Experiment) -> str:
-    recipes = [entry.recipe for entry in experiment.entries]
+    recipes = [entry.recipe for entry in experiment.traced_entries]
     steps, batches = (
         " or ".join(f"{n:,}" for n in sorted({recipe["training"][key] for recipe in recipes}))
         for key in ("steps", "batch_size")
     )
     return (
-        f"Scale: {experiment.data.rows['train']:,} training images of {experiment.title}; "
+        f"Scale: {experiment.rows['train']:,} training images of {experiment.title}; "
         f"{network_names(experiment)}; {steps} steps on batches of {batches}."
     )
 
 
 def network_names(experiment: Experiment) -> str:
-    return " or ".join(dict.fromkeys(map(_network_name, experiment.entries)))
+    return " or ".join(dict.fromkeys(map(_network_name, experiment.traced_entries)))
 
 
 def _network_name(entry: Entry) -> str:
@@ -61,7 +61,7 @@ def _row(entry: Entry) -> Row:
         **confidence_row(entry),
         **{metric: estimate(entry.score(metric)) for metric in ("nll", "ece")},
         "auroc_epistemic": _epistemic_auroc(entry),
-        **entry.worst_mixing,
+        **entry.mixing,
     }
 
 
