@@ -5,8 +5,10 @@ dependencies:
   - pip
   - pip:
       - annotated-types==0.8.0
+      - anyio==4.16.0
       - arviz-stats==0.8.0
       - certifi==2026.10.19.post1
+      - chardet==7.8.0
       - charset-normalizer==3.5.3
       - click==8.5.1
       - cloudpickle==3.1.3
@@ -16,6 +18,11 @@ dependencies:
       - filelock==4.7.0
       - fonttools==4.69.1
       - fsspec==2026.9.0
+      - h11==0.16.0
+      - hf-xet==1.8.2
+      - httpcore2==2.18.2
+      - httpx2==2.18.2
+      - huggingface_hub==2.8.0
       - idna==3.22
       - Jinja2==3.1.6
       - joblib==1.6.0
@@ -53,9 +60,11 @@ dependencies:
       - skops==0.16.0
       - sympy==1.14.0
       - threadpoolctl==3.8.0
+      - timm==1.0.32
       - torch==2.14.1
       - torchvision==0.29.1
       - tqdm==4.70.2
+      - truststore==0.10.5
       - typing_extensions==4.16.0
       - typing-inspection==0.4.5
       - tzdata==2026.6

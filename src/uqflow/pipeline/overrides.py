@@ -128,8 +128,8 @@ def _in_entry(variant: Variant, experiment: Experiment, is_own: bool) -> Iterato
         idle["network", "activation"] = NO_LAYER
     for key, reason in idle.items():
         yield Idle((*place, *key), reason, is_own)
-    for key in entry.observation if experiment.task == "classification" else ():
-        yield Idle((*place, "observation", key), IGNORED, isinstance(experiment.dataset, Files))
+    for name in entry.observation if experiment.task == "classification" else ():
+        yield Idle((*place, "observation", name), IGNORED, isinstance(experiment.dataset, Files))
     for key in (entry.grid or Grid()).axes():
         if key[0] == "observation" and experiment.task == "classification":
             yield Idle((*place, "grid", *key), IGNORED, True)

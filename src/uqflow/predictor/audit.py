@@ -103,7 +103,8 @@ def _of_classes(predictions: Predictions, level: float, halves: Halves) -> Judge
         after = class_scores(scaled[scored], y[scored])
         # The ECE is biased upwards on fewer rows, so a half's cannot stand beside the whole's.
         trials.append(_trial(sets, y[scored], nll=after["nll"], brier=after["brier"]))
-    recalibrated, advice = None, ""
+    recalibrated: Findings | None = None
+    advice = ""
     if trials:
         temperature = fit_temperature(probs, y)
         recalibrated = _averaged(trials) | {"temperature": temperature}
@@ -157,7 +158,7 @@ def _of_numbers(predictions: Predictions, level: float, halves: Halves) -> Judge
     else:
         step = ndtri((1 + level) / 2) * numbers["std"]
         bounds = numbers["mean"][:, None] + step[:, None] * [-1, 1]
-    scores["interval_score"] = regression.interval_score(y, *bounds.T, level=level)
+    scores["interval_score"] = regression.interval_score(y, bounds[:, 0], bounds[:, 1], level)
     if not halves:
         return Judged(bounds, scores, curve, None, "", [])
 
@@ -167,10 +168,10 @@ def _of_numbers(predictions: Predictions, level: float, halves: Halves) -> Judge
         widened = threshold(misses[fitted], level, units[fitted]) * step
         moved = bounds + np.maximum(widened, -conformal.sizes(bounds) / 2)[:, None] * [-1, 1]
         moved = np.sort(moved[scored], 1)
-        loss = regression.interval_score(y[scored], *moved.T, level=level)
+        loss = regression.interval_score(y[scored], moved[:, 0], moved[:, 1], level)
         trials.append(_trial(moved, y[scored], interval_score=loss))
     change = threshold(misses, level, units)
-    recalibrated = _averaged(trials) | (
+    recalibrated: Findings = _averaged(trials) | (
         {"margin": change} if has_bounds else {"factor": 1 + change}
     )
     gain = 1 - recalibrated["scores"]["interval_score"] / (scores["interval_score"] or 1)

@@ -74,7 +74,7 @@ def evaluation(
 ) -> Findings:
     manifest, schema = predictor.manifest, predictor.schema
     column = coverage_by and slicing_column(coverage_by, schema)
-    found = blank_findings(str(schema.task), len(rows.features), level) | {
+    found: Findings = blank_findings(str(schema.task), len(rows.features), level) | {
         "tested": manifest.tested and manifest.tested.model_dump(exclude={"error", "error_spread"}),
         "unfamiliar": float(predictor.unfamiliar(rows.features)["unfamiliar"].mean()),
         "drift": manifest.profile.described(rows.features, schema) if manifest.profile else [],
@@ -104,7 +104,7 @@ def _with_labels(
         slicing = Slicing.fit(features[column])
     breakdown = outcomes.breakdown(schema.classes, slicing, guarantee)
     curve = calibration_curve(summaries, y, manifest.support)
-    found = coverage_findings(outcomes, conformal.sizes(regions), curve) | breakdown
+    found: Findings = coverage_findings(outcomes, conformal.sizes(regions), curve) | breakdown
     now, tested = Scorecard.of("new rows", summaries, labels, manifest.support), manifest.tested
 
     kind = "sets" if schema.classes else "intervals"

@@ -45,7 +45,7 @@ def test_every_engine_matches_the_exact_gaussian_posterior(engine, gaussian_laye
     assert chain.draws.shape == (DRAWS[engine], *gaussian_layer.shape)
     share = 1.0 if engine == "exact" else NUTS_SHARE
     assert_moments(chain.draws, *conjugate_posterior(gaussian_layer), share)
-    assert chain.divergences == 0
+    assert len(chain.diverged) == 0
     # A wrong gradient or stopping rule can leave a sampler exact, but it makes it slow.
     assert effective_sizes(chain.draws[:500]).min() > 250
 
@@ -93,8 +93,8 @@ def test_the_two_nuts_engines_agree_on_a_softmax(softmax_layer):
 def test_warm_up_recovers_from_a_step_that_makes_every_transition_diverge(gaussian_layer):
     mode, root = whiten(gaussian_layer)
     too_wide = Whitening(mode, 100 * root)
-    assert ENGINES["compiled"](gaussian_layer, too_wide, 0, 20, 0).divergences == 20
-    assert ENGINES["compiled"](gaussian_layer, too_wide, 200, 20, 0).divergences == 0
+    assert len(ENGINES["compiled"](gaussian_layer, too_wide, 0, 20, 0).diverged) == 20
+    assert len(ENGINES["compiled"](gaussian_layer, too_wide, 200, 20, 0).diverged) == 0
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -90,8 +90,8 @@ def test_an_energy_that_is_not_finite_is_a_divergence(bad, field, variance):
     target = nuts_target(*random_problem(40, 5, 3, variance))
     getattr(target, field)[0, 0] = bad
     with np.errstate(invalid="ignore"):
-        z, divergences = nuts.sample(target, 0, 5, 0.8, 10, np.random.default_rng(0))
-    assert divergences == 5
+        z, diverged = nuts.sample(target, 0, 5, 0.8, 10, np.random.default_rng(0))
+    assert len(diverged) == 5
     assert (z == z[0]).all()
 
 

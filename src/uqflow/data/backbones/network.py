@@ -3,6 +3,7 @@
 import hashlib
 import json
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import timm
@@ -31,7 +32,7 @@ class FrozenNetwork:
         self.mode = "L" if preparation["input_size"][0] == 1 else "RGB"
         weights = (t for t in self.module.state_dict().values() if t.is_floating_point())
         sums = sorted(hashlib.sha256(each.numpy().tobytes()).hexdigest() for each in weights)
-        described = json.dumps([self.module.pretrained_cfg["architecture"], preparation, sums])
+        described = json.dumps([_card(self.module)["architecture"], preparation, sums])
         self.fingerprint = hashlib.sha256(described.encode()).hexdigest()[:16]
 
     @torch.inference_mode()
@@ -75,10 +76,14 @@ def _from_file(path: Path) -> torch.nn.Module:
             f"{path} does not hold the weights of {path.stem} ({type(error).__name__}). Download "
             "it again, or name it after the network that it is for."
         ) from error
-    heads = module.pretrained_cfg["classifier"]
+    heads = _card(module)["classifier"]
     if misfits := [*missing, *(key for key in unused if not key.startswith(heads))]:
         raise UqflowError(
             f"{path} does not hold the weights of {path.stem}: they differ at {misfits[0]!r}. "
             "Name the file after the network that it is for."
         )
     return module
+
+
+def _card(module: torch.nn.Module) -> dict[str, Any]:
+    return cast(dict[str, Any], module.pretrained_cfg)

@@ -38,11 +38,8 @@ def draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
         look = line_of(entry, linestyle="", markersize=2, alpha=0.6)
         x, is_low = np.full(len(values), seeds.index(seed) + offsets[entry]), values < floor
         panel.axes.plot(x[~is_low], values[~is_low], **look)
-        panel.axes.plot(
-            x[is_low],
-            values[is_low].clip(floor),
-            **look | {"marker": CARETDOWNBASE, "markersize": 5},
-        )
+        look.update(marker=CARETDOWNBASE, markersize=5)
+        panel.axes.plot(x[is_low], values[is_low].clip(floor), **look)
         panel.record(entry.origin(seed), series="cll", y=values)
     ticks = slice(None, None, 1 + len(seeds) // 7)
     panel.axes.set_xticks(range(len(seeds))[ticks], map(str, seeds[ticks]))
