@@ -141,8 +141,8 @@ def targets_in(
     """An estimator was given its target apart from its columns, and has no record of it."""
     plain = Column(name=name, kind="categorical" if schema.classes else "numeric", role="target")
     column = next((each for each in schema.columns if each.role == "target"), plain)
-    alone = {"columns": [column.model_copy(update={"name": name})], "target": name}
-    alone |= {"has_header": True, "images": False}
+    columns = [column.model_copy(update={"name": name})]
+    alone = {"columns": columns, "target": name, "has_header": True, "images": False}
     return parse_targets(
         replace(table, has_header=True), schema.model_copy(update=alone), new_class
     )

@@ -61,8 +61,9 @@ class Predictions:
         table = replace(table, frame=table.without_marks())
         spare = [name for name in table.names if name not in (target, *ignored)]
         roles = {} if named["probabilities"] else _roles(table, spare, named)
+        classes: list[str] = []
         if "std" in roles or "lower" in roles or "upper" in roles:
-            classes, columns = [], roles
+            columns = roles
         else:
             if named["probabilities"]:
                 spare = find_columns(table, [named["probabilities"]], "--probabilities")

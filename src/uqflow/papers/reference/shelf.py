@@ -8,7 +8,6 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-import uqflow
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
@@ -101,7 +100,7 @@ class ReuseShelf(Shelf):
         job = ["-P", "-m", "uqflow.jobs", json.dumps(spec), str(log := result.with_suffix(".log"))]
         paths = [f"reference={self.layout.root}", f"moved={result}"]
         # A checkout need not be the uqflow that is installed.
-        source = str(Path(uqflow.__file__).parents[1])
+        source = str(Path(__file__).parents[3])
         path = os.pathsep.join(filter(None, [source, os.getenv("PYTHONPATH")]))
         environment = os.environ | {"PYTHONPATH": path}
         if subprocess.run([sys.executable, *job, *paths], env=environment, check=False).returncode:
