@@ -32,6 +32,6 @@ FORMAT = 1
 
 def record_provenance(spec: dict[str, Any], provenance: Path) -> None:
     record = {"format": FORMAT, "fingerprint": spec["fingerprint"], "config": spec["config"]}
-    if spec["reused"]:
+    if spec.get("reused"):
         record["reused"] = spec["reused"]
     write_json(provenance, record | circumstances(spec["raw_files"]))

@@ -15,7 +15,7 @@ PROTOCOL_NOTES = {
     "independent draws of the weights. As in their code, that gradient underflows on a confident "
     "draw and leaves the image unchanged. Ensembles and DPN use their exact mean throughout.",
     "fgsm": "“fgsm” is what the CDN paper's text describes: one pass with the true label, "
-    "without underflow, gives one image, which all predictive draws see.",
+    "without underflow, gives one input, which all predictive draws see.",
     "pgd": "“pgd” takes many small steps against the mean probability over draws, and gives one "
     "image, which all predictive draws see.",
 }
