@@ -1,0 +1,184 @@
+"""A model after deployment: drift, unfamiliar rows, `evaluate` and `recalibrate`."""
+
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.special import softmax
+from scipy.stats import binomtest, norm
+from sklearn.metrics import log_loss
+
+import uqflow
+from checkout import ROOT
+from uqflow import UQRegressor
+from uqflow.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+RELEASED = ROOT / "tests/stored/562a177"
+
+
+def deliveries(rows, seed):
+    rng = np.random.default_rng(seed)
+    x = pd.DataFrame({"distance": rng.lognormal(1, 0.4, rows), "hour": rng.normal(16, 2.5, rows)})
+    x["vehicle"] = rng.choice(["bike", "van"], rows)
+    return x, (10 + 4 * x["distance"] + 2 * rng.normal(size=rows)).rename("minutes")
+
+
+def invoke(*arguments, status=0):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def findings(*arguments):
+    return json.loads(invoke("evaluate", *arguments, "--json").stdout)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return UQRegressor("linear").fit(*deliveries(1000, 0))
+
+
+@pytest.fixture
+def saved(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("model")
+    for name, seed, unit in ("same", 1, 1), ("km", 2, 1.609), ("more_km", 3, 1.609):
+        x, y = deliveries(1000, seed)
+        x.assign(distance=x["distance"] * unit, minutes=y).to_csv(f"{name}.csv", index=False)
+    return tmp_path / "model"
+
+
+def drifted(model, x):
+    return {(each["name"], each["kind"]) for each in uqflow.evaluate(model, x)["drift"]}
+
+
+@pytest.mark.parametrize("rows", [20, 200])
+def test_few_undrifted_batches_draw_a_warning(model, rows):
+    assert np.mean([bool(drifted(model, deliveries(rows, s)[0])) for s in range(1, 101)]) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "kind"),
+    [
+        ("distance", lambda values: values * 1.609, "moved"),
+        ("distance", lambda values: values * np.nan, "gaps"),
+        ("hour", lambda values: values + 2, "moved"),
+        ("vehicle", lambda values: values.where(values.index % 4 > 0, "lorry"), "new_categories"),
+    ],
+)
+def test_drift_names_the_column_that_changed(model, column, change, kind):
+    x = deliveries(200, 1)[0]
+    x[column] = change(x[column])
+    ((name, found),) = drifted(model, x)
+    assert name == column
+    assert found == kind
+    with pytest.warns(UserWarning, match=f"drifted: '{column}'"):
+        model.predict(x)
+
+
+def test_a_shift_too_small_to_matter_is_ignored_however_many_rows_show_it(model):
+    x = deliveries(20_000, 1)[0]
+    assert not drifted(model, x.assign(hour=x["hour"] + 0.2))
+
+
+def test_an_unfamiliar_row_comes_with_its_column_and_reason(model):
+    x = deliveries(4, 1)[0].assign(distance=[3, -5, 3, np.nan], hour=[16, 16, 16, np.nan])
+    x["vehicle"] = ["van", "van", "sledge", None]
+    found = model.unfamiliar(x, reasons=True)
+    assert found["unfamiliar"].tolist() == [False, True, True, True]
+    assert found["column"].tolist() == ["", "distance", "vehicle", ""]
+    assert found["reason"][1].startswith("far below")
+
+
+def test_ordinary_rows_are_seldom_unfamiliar_to_a_tiny_table_or_one_with_many_categories():
+    new = deliveries(2000, 100)[0]
+    tiny = [UQRegressor("linear").fit(*deliveries(30, s)).unfamiliar(new).mean() for s in range(8)]
+    assert np.mean(tiny) < 0.03
+    (x, y), rng = deliveries(2000, 0), np.random.default_rng(0)
+    shops = np.char.add("shop ", (rng.zipf(1.2, (2, 2000)) % 5000).astype(str))
+    model = UQRegressor("linear").fit(x.assign(shop=pd.Categorical(shops[0])), y)
+    assert model.unfamiliar(new.assign(shop=shops[1])).mean() < 0.03
+
+
+def test_evaluate_reports_the_coverage_that_predict_gives(model, saved):
+    found, (x, y) = findings(saved, "same.csv"), deliveries(1000, 1)
+    lower, upper = model.predict_interval(x).T
+    hits = int(((lower <= y) & (y <= upper)).sum())
+    assert (found["status"], found["drift"]) == ("holds", [])
+    assert found["coverage"] == pytest.approx(hits / 1000)
+    assert found["coverage_interval"] == pytest.approx(
+        binomtest(hits, 1000).proportion_ci(), abs=0.002
+    )
+    assert found["scores"]["rmse"] == pytest.approx(np.sqrt(np.mean((model.predict(x) - y) ** 2)))
+
+
+def test_recalibrating_restores_coverage_and_leaves_the_old_model_alone(saved):
+    before = {path: path.read_bytes() for path in saved.iterdir()}
+    assert findings(saved, "km.csv")["status"] == "falls_short"
+    invoke("recalibrate", saved, "km.csv", "--out", "new")
+    assert findings("new", "more_km.csv")["coverage"] == pytest.approx(0.9, abs=0.03)
+    assert findings("new", "km.csv")["verdict"].startswith("This is no fair test")
+    assert "of its own" in invoke("recalibrate", saved, "km.csv", "--out", saved, status=1).stderr
+    assert before == {path: path.read_bytes() for path in saved.iterdir()}
+
+
+def test_without_labels_only_drift_is_reported_and_nothing_is_recalibrated(saved):
+    pd.read_csv("km.csv").drop(columns="minutes").to_csv("bare.csv", index=False)
+    found = findings(saved, "bare.csv")
+    assert (found["status"], found["coverage"]) == ("unlabelled", None)
+    assert found["drift"][0]["name"] == "distance"
+    assert len(invoke("predict", saved, "bare.csv").stderr.splitlines()) == 1
+    assert "labels" in invoke("recalibrate", saved, "bare.csv", "--out", "new", status=1).stderr
+
+
+def test_the_page_shows_a_users_text_as_text(saved):
+    pd.read_csv("same.csv").assign(vehicle="<script>$x_{$").to_csv("odd.csv", index=False)
+    invoke("evaluate", saved, "odd.csv", "--out", "page")
+    page = (saved.parent / "page/report.html").read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_an_audit_finds_the_temperature_of_overconfident_probabilities(tmp_path):
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(3000, 3))
+    y, probs = (logits + rng.gumbel(size=logits.shape)).argmax(1), softmax(2 * logits, 1)
+    frame = pd.DataFrame(probs, columns=["p_a", "p_b", "p_c"])
+    frame.assign(truth=np.take(list("abc"), y)).to_csv(tmp_path / "p.csv", index=False)
+    found = findings("--predictions", tmp_path / "p.csv", "--target", "truth")
+    assert found["scores"]["nll"] == pytest.approx(log_loss(y, probs))
+    assert found["scores"]["cll"] == pytest.approx(-log_loss(y, softmax(logits, 1)), abs=0.005)
+    assert found["recalibrated"]["temperature"] == pytest.approx(2, rel=0.06)
+    assert "too sure" in found["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "key", "remedy"),
+    [
+        ({"mean": 0, "std": 0.5}, "factor", 2),
+        ({"lower": -0.8224, "upper": 0.8224}, "margin", 0.8224),
+    ],
+)
+def test_an_audit_finds_how_much_too_narrow_intervals_are(tmp_path, columns, key, remedy):
+    frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=4000)} | columns)
+    frame.to_csv(tmp_path / "p.csv", index=False)
+    found = findings("--predictions", tmp_path / "p.csv", "--target", "y")
+    assert found["status"] == "falls_short"
+    assert found["coverage"] == pytest.approx(2 * norm.cdf(0.8224) - 1, abs=0.02)
+    assert found["recalibrated"][key] == pytest.approx(remedy, rel=0.06)
+    assert found["recalibrated"]["coverage"] == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_released_model_says_what_it_lacks_and_recalibrating_adds_it():
+    with warnings.catch_warnings(action="ignore"):
+        model = uqflow.load(RELEASED / "array")
+    x = np.random.default_rng(0).normal(size=(100, model.n_features_in_))
+    found = uqflow.evaluate(model, x)
+    assert not found["drift_checked"]
+    assert any("uqflow recalibrate" in each for each in found["warnings"])
+    model.recalibrate(x, model.predict(x))
+    assert uqflow.evaluate(model, x + 5)["drift"]
