@@ -1,11 +1,12 @@
 """Whether the 90% promise holds in the cases that break a naive one, and whether drift is noticed.
 
-    python benchmarks/promises.py simulate [--repeats 40]     each hard case, on fresh draws
+    python benchmarks/promises.py simulate [--repeats 100]    each hard case, on fresh draws
     python benchmarks/promises.py peers [--repeats 10]        sizes beside MAPIE's
     python benchmarks/promises.py suite FOLDER                real tables, laid out as for tables.py
 
 A simulated case passes if its mean coverage is within two standard errors of the level, or if
-every run that is not covered draws a warning that names the cause.
+every run that is not covered draws a warning that names the cause. So a sound case fails by chance
+one time in forty.
 """
 
 import argparse
@@ -178,10 +179,17 @@ def suite(folder: Path) -> Iterator[Row]:
     for per_class in False, True:
         share = in_set(model, x, y, per_class)[y != "normal"].mean()
         yield {"what": f"mammography: the rare class covered, {per_class=}", "share": share}
+    # One test file has too few people in poor health to tell, so the rows are dealt ten times.
+    costs = pd.concat(pd.read_csv(folder / f"medical_costs/{p}.csv") for p in ("train", "test"))
     for column in None, "health":
-        model, x, y = fitted("medical_costs", "med", UQRegressor, coverage_by=column)
-        share = inside(model, x, y)[x["health"] == "poor"].mean()
-        yield {"what": f"medical_costs: poor health covered, by {column}", "share": share}
+        shares = []
+        for seed in range(10):
+            x = costs.sample(frac=1, random_state=seed)
+            y, is_poor = x.pop("med"), x["health"][3000:] == "poor"
+            model = UQRegressor("boosting", coverage_by=column).fit(x[:3000], y[:3000])
+            shares.append(inside(model, x[3000:], y[3000:])[is_poor].mean())
+        what = f"medical_costs: poor health covered, by {column}"
+        yield {"what": what, "share": np.mean(shares)}
 
     model, x, y = fitted("deliveries", "time_to_delivery", UQRegressor)
     changes = {
@@ -218,7 +226,7 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         if asked.what == "simulate":
-            found = pd.DataFrame(simulate(name, asked.repeats or 40) for name in tqdm(CASES))
+            found = pd.DataFrame(simulate(name, asked.repeats or 100) for name in tqdm(CASES))
         elif asked.what == "peers":
             found = pd.DataFrame(peers(asked.repeats or 10)).groupby("model", as_index=False).mean()
         elif asked.folder:

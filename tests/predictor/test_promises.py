@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from uqflow import UQClassifier, UQRegressor, metrics
 from uqflow.core.errors import UqflowError
+from uqflow.data.splits import Labels
+from uqflow.learning.learner import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -78,3 +80,16 @@ def test_a_column_to_cover_by_must_exist():
     x = pd.DataFrame({"health": np.arange(50.0)})
     with pytest.raises(UqflowError, match="helth"):
         UQRegressor("linear", coverage_by="helth").fit(x, x["health"])
+
+
+def test_a_learner_measures_its_errors_on_each_distinct_row_once():
+    copies = np.arange(1000) % 100
+    targets = copies + (np.arange(1000) == 999) / 2
+    labels = Labels(targets, copies=copies)
+    sample = Sample(None, targets, labels.places(0), 0, is_repeat=labels.is_repeat)
+    assert sample.distinct.tolist() == [*range(100), 999]
+    splits = list(sample.inner_splits())
+    assert len(splits) == 3
+    for train, held in splits:
+        assert len(held) in (20, 21)
+        assert not set(copies[train]) & set(copies[held])

@@ -80,6 +80,14 @@ class Labels:
         _, first, original = np.unique(self.copies, return_index=True, return_inverse=True)
         return type(self)(self.targets[first]), original
 
+    @property
+    def is_repeat(self) -> np.ndarray:
+        """Whether each row is a copy of an earlier one, with the same target."""
+        repeats = np.full(len(self.targets), self.copies is not None)
+        if self.copies is not None:
+            repeats[np.unique([self.copies, self.targets], axis=1, return_index=True)[1]] = False
+        return repeats
+
     def places(self, seed: int) -> np.ndarray:
         """For each row, the share of rows that would be held out before it: the latest first."""
         if originals := self._originals():

@@ -32,14 +32,21 @@ class Sample:
     device: str = "cpu"
     checkpoint: tuple[Path, str] | None = None
     """Where a long fit may keep its state, and what identifies the fit."""
+    is_repeat: np.ndarray | None = None
+    """Rows that copy an earlier one, target included. They say nothing new of a model's errors."""
+
+    @property
+    def distinct(self) -> np.ndarray:
+        return np.arange(len(self.y)) if self.is_repeat is None else np.flatnonzero(~self.is_repeat)
 
     def inner_splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows to fit on and rows to choose settings by. A small table repeats it, to be surer."""
         blocks = np.unique((self.places / INNER_SHARE).astype(int), return_inverse=True)[1]
+        distinct = self.distinct
         if not blocks.any():
-            yield (everything := np.arange(len(blocks))), everything
-        for block in range(min(blocks.max(), 3 if len(blocks) < FEW_ROWS else 1)):
-            yield np.flatnonzero(blocks != block), np.flatnonzero(blocks == block)
+            yield np.arange(len(blocks)), distinct
+        for block in range(min(blocks.max(), 3 if len(distinct) < FEW_ROWS else 1)):
+            yield np.flatnonzero(blocks != block), distinct[blocks[distinct] == block]
 
 
 class Learner(ABC):

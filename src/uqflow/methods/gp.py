@@ -28,7 +28,8 @@ COMPONENTS, COLLINEAR_SHARE, FARTHEST = 20, 0.8, 10.0
 
 class GaussianProcess(Learner):
     def fit(self, sample: Sample) -> None:
-        rows = np.random.default_rng(sample.seed).permutation(len(sample.y))[:MAX_ROWS]
+        # A row that is left out would be predicted from its copy, and the noise would seem nil.
+        rows = np.random.default_rng(sample.seed).permutation(sample.distinct)[:MAX_ROWS]
         x, y = sample.x[rows].astype(float), sample.y[rows]
         warps = [Warp.plain(y)] if self.classes else Warp.choices(y)
         some = slice(TUNING_ROWS)

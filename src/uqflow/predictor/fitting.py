@@ -107,7 +107,7 @@ def fit_fold(
     seed = derive_seed(seed, fold)
     # NumPy's threads and torch's would spin against each other, many times slower than one.
     with one_blas_thread():
-        learner.fit(Sample(x, y, labels.places(seed), seed, device, checkpoint))
+        learner.fit(Sample(x, y, labels.places(seed), seed, device, checkpoint, labels.is_repeat))
         member = Member(learner, present.tolist(), len(train))
         if not len(held):
             return Fit(member, {})
