@@ -1,13 +1,8 @@
-"""The workflow outside its checkout: as a module, from a wheel, and through its profiles."""
-
-import os
-import subprocess
-import sys
-import zipfile
+"""The workflow outside its checkout: as a module, and through its profiles."""
 
 import pytest
 
-from checkout import ROOT, Checkout, only
+from checkout import Checkout, only
 
 CONFIG = only(cdn_hetero={"training": {"steps": 5}, "methods": {"cdn": {}, "mcd": {}}})
 METRICS = "results/tiny/metrics.csv"
@@ -27,25 +22,6 @@ def test_another_workflow_imports_this_one_as_a_module(tmp_path):
     assert "train/cdn_hetero/mcd/0" in user.pending("uq_all")
     user.run("uq_cdn_fig2", "--cores", "1")
     assert (user.results / "figures/cdn_fig2.png").is_file()
-
-
-def test_a_wheel_carries_the_workflow(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
-    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    (wheel,) = tmp_path.glob("*.whl")
-    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
-    (tmp_path / "my settings.yaml").write_text("run: mine\n")
-    arguments = ["reproduce", "--demo", "--configfile", "my settings.yaml", "cdn_fig2"]
-    run = subprocess.run(
-        [sys.executable, "-m", "uqflow.cli", *arguments],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(tmp_path / "site")},
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr
-    assert str(tmp_path / "site/uqflow/project") in run.stderr
-    assert (tmp_path / "results/mine/figures/cdn_fig2.pdf").is_file()
 
 
 def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):

@@ -159,3 +159,15 @@ def test_saving_replaces_a_model_but_nothing_else(tmp_path):
     with pytest.raises(ValueError, match="something other than a model"):
         regressor.save(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_hybrids_posterior_opens_in_arviz_by_chain():
+    arviz = pytest.importorskip("arviz")
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    options = {"chains": 3, "warmup": 40, "draws": 50, "m_steps": 10, "engine": "compiled"}
+    model = UQRegressor("hybrid", hidden=(4,), steps=20, options=options).fit(x, x[:, 0])
+    data = arviz.from_dict(**model.posterior())
+    assert data.posterior["weights"].shape[:2] == data.sample_stats["diverging"].shape == (3, 50)
+    assert arviz.rhat(data)["weights"].max() < 1.3
+    with pytest.raises(UqflowError, match="Only hybrid"):
+        UQRegressor("linear").fit(x, x[:, 0]).posterior()

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import promises
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import LogisticRegression, Ridge
 
+import promises
 from uqflow import UQClassifier, UQRegressor, metrics
 from uqflow.core.errors import UqflowError
 from uqflow.data.splits import Labels

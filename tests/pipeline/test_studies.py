@@ -1,0 +1,88 @@
+"""The study in examples/, run from a wheel outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import uqflow
+from checkout import ROOT
+
+pytestmark = pytest.mark.xdist_group("studies")
+
+
+def reproduce(folder, *arguments):
+    run = subprocess.run(
+        [sys.executable, "-m", "uqflow.cli", "reproduce", *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(folder.parent / "site"), "."])},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr[-4000:]
+    assert str(folder.parent / "site/uqflow/project") in run.stderr
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    place = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", place]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    (wheel,) = place.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(place / "site")
+    return shutil.copytree(ROOT / "examples", place / "my study")
+
+
+@pytest.fixture(scope="module")
+def results(folder):
+    reproduce(folder, "pumps", "--configfile", "study.yaml", "--config", "seeds=1")
+    return folder / "results/study"
+
+
+def test_one_command_makes_the_figures_and_a_latex_table_and_nothing_of_the_papers(results):
+    kinds = {"attacks", "cll", "entropy", "reliability", "risk", "shift"}
+    assert {path.stem for path in results.glob("figures/*.pdf")} == {f"pumps_{k}" for k in kinds}
+    assert "Noisy inputs &" in (results / "tables/pumps_table.tex").read_text()
+    assert "Noisy inputs" in (results / "studies/pumps/report.html").read_text()
+    assert [path.name for path in results.glob("models/*")] == ["pumps"]
+
+
+def test_attacks_lower_every_methods_accuracy(results):
+    rows = pd.read_csv(results / "studies/pumps/metrics.csv").query("metric == 'accuracy'")
+    curves = rows.query("attack == 'pgd'").pivot(index="method", columns="eps", values="value")
+    assert len(curves) == 3
+    assert (curves[0.5] < curves[0] - 0.1).all()
+    assert list(curves.columns) == [0, 0.0625, 0.125, 0.1875, 0.25, 0.5]
+
+
+def test_the_grids_table_marks_the_candidate_with_the_lowest_validation_nll(results):
+    grid = pd.read_csv(results / "tables/pumps_grid.csv").sort_values("validation_nll")
+    assert grid["chosen"].tolist() == [True, False]
+
+
+def test_a_trained_model_opens_and_its_draws_average_to_its_prediction(folder, results, tmp_path):
+    rows = pd.read_csv(folder / "pumps.csv")
+    model, y = uqflow.load(results / "models/pumps/mcd/0"), rows.pop("state")
+    draws, probs = model.draws(rows), model.predict_proba(rows)
+    assert draws.shape == (100, 1000, 3)
+    assert draws.std(0).mean() > 0.001
+    np.testing.assert_allclose(draws.mean(0), probs, atol=1e-5)
+    assert np.mean(model.predict(rows) == y) > 0.75
+    model.save(tmp_path / "alone")
+    np.testing.assert_array_equal(uqflow.load(tmp_path / "alone").predict_proba(rows), probs)
+
+
+def test_a_recorded_figure_is_redrawn_at_another_size_without_data_or_training(folder):
+    (folder / "my look.yaml").write_text("run: look\nfigures: {width: 5, notes: false}\n")
+    reproduce(folder, "hybrid_fig3", "--configfile", "my look.yaml", "--config", "reuse=reference")
+    results = folder / "results/look"
+    assert not (results / "models").exists()
+    with Image.open(results / "figures/hybrid_fig3.png") as picture:
+        assert picture.width / picture.info["dpi"][0] == pytest.approx(5, abs=0.01)
+    assert "eused" in (results / "figures/hybrid_fig3.caption.tex").read_text()
