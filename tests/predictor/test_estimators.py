@@ -13,6 +13,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator, parametri
 
 from checkout import ROOT
 from uqflow import UQClassifier, UQRegressor, load
+from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import BUILT_IN, _declared_plugins, known_methods
 
 SMALL_OPTIONS = {"hybrid": {"draws": 20, "warmup": 20, "round_warmup": 10, "m_steps": 20}}
