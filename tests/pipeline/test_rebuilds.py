@@ -27,7 +27,7 @@ CONFIG = only(
     }
 )
 SUMMARIES = {"metrics", "claims", "provenance", "report"}
-TABLE_1 = "tables/cdn_table1"
+OF_TABLE_1 = {"tables/cdn_table1", "figures/cdn_seeds"}
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,12 @@ def test_a_deleted_figure_reruns_with_the_report(checkout):
 
 def test_plotting_code_reruns_its_figures_and_the_report(checkout):
     checkout.change_code("papers/figures/cdn_images.py")
-    assert checkout.pending() == {"figures/cdn_fig1", "figures/cdn_fig3", "report"}
+    assert checkout.pending() == {
+        "figures/cdn_fig1",
+        "figures/cdn_fig3",
+        "figures/cdn_seeds",
+        "report",
+    }
 
 
 def test_a_metric_reruns_scores_onward(checkout):
@@ -80,13 +85,13 @@ def test_a_metric_reruns_scores_onward(checkout):
 
 def test_a_methods_code_reruns_that_method(checkout):
     checkout.change_code("methods/mcd.py")
-    assert checkout.pending() == jobs_of("mcd") | {TABLE_1} | SUMMARIES
+    assert checkout.pending() == jobs_of("mcd") | OF_TABLE_1 | SUMMARIES
 
 
 def test_a_methods_setting_reruns_that_method(checkout):
     mcd = {"options": {"dropout": 0.3}}
     checkout.configure({"experiments": {"cdn_mnist": {"methods": {"mcd": mcd}}}})
-    assert checkout.pending() == jobs_of("mcd") | {TABLE_1} | SUMMARIES
+    assert checkout.pending() == jobs_of("mcd") | OF_TABLE_1 | SUMMARIES
 
 
 @pytest.mark.parametrize(
@@ -104,7 +109,7 @@ def test_shared_code_reruns_every_method_that_imports_it(checkout, module, impor
 
 def test_one_more_seed_runs_the_new_jobs_and_the_summaries(checkout):
     new = jobs_of("cdn", 1) | jobs_of("vmg", 1) | jobs_of("mcd", 1)
-    shown = {"figures/cdn_fig1", "figures/cdn_fig3", TABLE_1}
+    shown = {"figures/cdn_fig1", "figures/cdn_fig3", *OF_TABLE_1}
     assert checkout.pending("--config", "seeds=[0,1]") == new | shown | SUMMARIES
 
 
@@ -112,7 +117,7 @@ def test_one_more_method_runs_the_new_jobs_and_the_summaries(checkout):
     vi = {"enabled": True, "groups": ["table"]}
     checkout.configure({"experiments": {"cdn_mnist": {"methods": {"vi": vi}}}})
     checkout.edit("learning/catalog.py", "BUILT_IN = {", 'BUILT_IN = {"new": Method("new:New"),')
-    assert checkout.pending() == jobs_of("vi") | {TABLE_1} | SUMMARIES
+    assert checkout.pending() == jobs_of("vi") | OF_TABLE_1 | SUMMARIES
 
 
 def test_a_new_image_set_or_another_colour_trains_nothing(checkout):

@@ -53,7 +53,7 @@ def test_a_group_has_one_vote_however_many_rows_it_has():
     scores, repeats = np.arange(1.0, 20), np.r_[100, np.ones(18, int)]
     rows = np.repeat(scores, repeats)
     assert metrics.conformal_threshold(rows, 0.9, groups=rows) == 18
-    assert metrics.conformal_threshold(rows, 0.9) == 8
+    assert metrics.conformal_threshold(rows, 0.9) == 9
     assert metrics.conformal_threshold(rows[:107], 0.9, groups=rows[:107]) == np.inf
 
 

@@ -32,7 +32,8 @@ use rule write_report as write_study_report with:
 # An experiment may have the name of one of the rules above. Its files are then asked for by path.
 study_targets = {name: partial(results.outputs, name) for name in results.catalog}
 study_targets |= {name: partial(studies.outputs, name) for name in plan.experiments}
-for target_name in [name for name in study_targets if not workflow.is_rule(name)]:
+as_imported = workflow.modifier.modify_rulename
+for target_name in [n for n in study_targets if not workflow.is_rule(as_imported(n))]:
 
     rule:
         name:

@@ -91,7 +91,7 @@ def test_notes_say_how_the_file_was_read(load):
         ("cp1252", ["price in £", "naïve", "expert"]),
         ("cp1250", ["miasto", "Łódź", "Radom"]),
         ("cp1250", ["město", "Plzeň", "Brno"]),
-        ("cp1254", ["şehir", "Muğla", "İzmir"]),
+        ("cp1254", ["yaş grubu", "kadın", "çalışan"]),  # noqa: RUF001
         ("utf-16", ["都市の名前", "とうきょう", "さいたま"]),
         ("cp1251", ["город", "Москва", "Новосибирск"]),
         ("cp932", ["都市の名前", "とうきょう", "大阪です"]),
@@ -214,3 +214,9 @@ def test_a_model_that_knows_one_line_of_a_header_still_finds_its_columns(learn, 
     found = learn(content.partition("\n")[2])
     assert list(found.features) == ["column_0", "Bus", "Car", "Response"]
     pd.testing.assert_frame_equal(apply(found, content)[0], found.features)
+
+
+def test_three_words_that_fit_two_languages_draw_a_warning_and_the_option_settles_it(load):
+    content = "şehir,y\nMuğla,1\nİzmir,2\n".encode("cp1254")
+    assert "pass --encoding" in load(content).warnings[0]
+    assert load(content, encoding="cp1254").names[0] == "şehir"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from papers.exhibits.made_up import MadeUpRun
+from papers.exhibits.made_up import EXPERIMENTS, MadeUpRun
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.report.maths import formulas_in
 
@@ -33,7 +33,8 @@ def test_an_entry_has_its_own_colour():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_every_table_and_a_figure_compile_within_one_of_two_columns():
     methods = {"cdn": {"label": LABEL}, "dpn": {}}
-    run = MadeUpRun(2, cdn_fashion={"methods": methods}).write_inputs()
+    labelled = {"cdn_fashion": EXPERIMENTS["cdn_fashion"] | {"methods": methods}}
+    run = MadeUpRun(2, EXPERIMENTS | labelled).write_inputs()
     tables = [name for name, each in EXHIBITS.items() if each.kind == "table"]
     floats = [
         rf"\begin{{table}}\input{{{run.make(name)['tex']}}}\end{{table}}\clearpage"

@@ -157,4 +157,4 @@ def test_an_entry_with_seeds_of_its_own_is_averaged_over_them_and_says_so(rows_o
     table = texts(run.make("cdn_table1"))
     cdn, mcd = rows_of(table["csv"])
     assert (cdn["mmc_in"], cdn["seeds"], mcd["seeds"]) == ("0.3", "4", "2")
-    assert "2 seeds (seeds 0, 1); cdn has 4." in table["md"]
+    assert "2 seeds (seeds 0, 1); CDN has 4." in table["md"]
