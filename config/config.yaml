@@ -11,12 +11,13 @@ experiments:
     observation: {variance: 0.2, standardize: false}
     methods:
       hybrid: {training: {steps: 2000, learning_rate: 0.001}, options: {draws: 100, thinning: 10}}
-      vi: {training: {learning_rate: 0.0001}}
-      mcd: {training: {learning_rate: 0.01}}
+      vi: {training: {learning_rate: 0.001}, options: {kl_weight: 0.1}}
+      mcd: {training: {learning_rate: 0.01}, options: {weight_decay: 7.8125e-4}}
+      vi_elbo: &elbo {method: vi, label: "VI, exact ELBO", training: {learning_rate: 0.0001}, groups: [table]}
 
   hybrid_circles:
     seeds: 5
-    dataset: {source: circles, train_size: 128}
+    dataset: {source: circles, train_size: 128, test_size: 10000}
     network: {hidden: [200, 200, 10]}
     training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}
     methods:
@@ -24,13 +25,15 @@ experiments:
         training: {steps: 600, learning_rate: 0.001}
         options: {draws: 500, thinning: 2, snapshot_rounds: [0, 1, 2, 5, 10, 20, 30]}
         draws: 500
-      vi: {training: {learning_rate: 0.0001}}
-      mcd: {training: {learning_rate: 0.001}}
+      vi: {training: {learning_rate: 0.0001}, options: {kl_weight: 0.001}}
+      mcd: {training: {learning_rate: 0.01}, options: {weight_decay: 7.8125e-6}}
+      vi_elbo: *elbo
       hybrid_gp:
         training: {steps: 200, learning_rate: 0.001}
         options: {draws: 500, thinning: 2, warmup: 100}
         draws: 500
         groups: [distance]
+      sngp: {grid: {options: {length_scale: [0.5, 1, 2]}}, groups: [distance]}
 
   hybrid_mnist:
     seeds: 5
@@ -42,8 +45,9 @@ experiments:
         training: {steps: 600, learning_rate: 0.001}
         options: {draws: 500, thinning: 2}
         draws: 500
-      vi: {training: {learning_rate: 0.0001}}
+      vi: {training: {learning_rate: 0.001}, options: {kl_weight: 0.1}}
       mcd: {training: {learning_rate: 0.0001}}
+      vi_elbo: *elbo
 
   cdn_mnist:
     seeds: 3

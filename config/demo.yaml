@@ -8,8 +8,10 @@ experiments:
     training: {steps: 1000}
     methods:
       hybrid: {training: {steps: 600}, options: {warmup: 100, thinning: 5}}
+      vi_elbo: {enabled: false}
 
   hybrid_circles:
+    dataset: {test_size: 1000}
     training: {steps: 300}
     methods:
       hybrid:
@@ -20,12 +22,15 @@ experiments:
         training: {steps: 40}
         options: {features: 128, draws: 100, warmup: 30, thinning: 1}
         draws: 100
+      vi_elbo: {enabled: false}
+      sngp: {enabled: false}
 
   hybrid_mnist:
     dataset: {source: demo_digits, validation_size: 500}
     training: {steps: 300}
     methods:
       hybrid: {training: {steps: 100}, options: {draws: 50, warmup: 50, thinning: 1}, draws: 50}
+      vi_elbo: {enabled: false}
 
   cdn_mnist:
     dataset: {source: demo_digits, ood: [demo_letters], auxiliary: demo_patches, validation_size: 500}
@@ -107,6 +112,7 @@ experiments:
       validation_size: 200
       rotated_size: 100
     training: {steps: 20}
+    draws: 10
     methods:
       hybrid: {options: {chains: 1, warmup: 10, draws: 10, thinning: 1}}
       hybrid_gp: {options: {chains: 1, warmup: 10, draws: 10, thinning: 1}}

@@ -20,7 +20,9 @@ experiments:
       hybrid_3: {method: hybrid, training: {steps: 600, learning_rate: 0.001}}
       hybrid_4: {method: hybrid, training: {steps: 600, learning_rate: 0.0001}}
       hybrid_gp: {enabled: false}
+      sngp: {enabled: false}
       vi: {enabled: false}
+      vi_elbo: {enabled: false}
       vi_1: {method: vi, training: {learning_rate: 0.1}}
       vi_2: {method: vi, training: {learning_rate: 0.01}}
       vi_3: {method: vi, training: {learning_rate: 0.001}}
