@@ -13,8 +13,8 @@ from unittest import mock
 
 import pandas as pd
 import torch
-from cdn_explicit import ExplicitLayer
 
+from cdn_explicit import ExplicitLayer
 from uqflow.core.layout import SHARED, Layout
 from uqflow.data.dataset import Dataset
 from uqflow.learning.contract import Model
