@@ -56,7 +56,7 @@ claims:
         So is the region that counts as outside.
       - &our_rates >-
         Not every model trains at the paper's learning rate, so we chose each one's on validation
-        data, from the same grid.
+        data, from the same grid. The weight of the baselines' prior term was chosen with it.
       - *our_hybrid
     test: {experiment: hybrid_circles, method: [hybrid, vi, mcd], metric: accuracy, at_least: 0.99}
 
