@@ -1,6 +1,8 @@
 """Run entries' probes through the very jobs of a run, and name those to record again."""
 
+import logging
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -71,7 +73,7 @@ def outdated_entries(
 def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str, Probe]:
     if not names:
         return {}
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, _without_warnings():
         small = Plan(probes.miniature(plan, experiment), Layout(scratch))
         dataset, settings = (
             Path(small.dataset_path(experiment, 0)),
@@ -84,6 +86,16 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
         methods = PaperPlan(small).whole(experiment).experiments[experiment].methods
         fixed = _scores_of_fixed_predictions(small.experiments[experiment].task)
         return {name: _probe(small, methods[name], dataset) | fixed for name in names}
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """A miniature's chains never converge, which says nothing of the recorded ones."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
