@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from checkout import Checkout, only
 
 CONFIG = only(
@@ -17,6 +19,7 @@ CONFIG = only(
 )
 
 
+@pytest.mark.slow
 def test_switching_to_the_best_lambda_rebuilds_a_finished_table(tmp_path):
     checkout = Checkout.create(tmp_path, CONFIG)
     table = checkout.results / "tables/cdn_table1.csv"

@@ -36,6 +36,7 @@ def unbroken(tmp_path_factory):
     return checkout
 
 
+@pytest.mark.slow
 def test_killed_runs_resume_and_end_with_the_same_bytes(unbroken, tmp_path):
     checkout = Checkout.create(tmp_path, CONFIG)
     checkout.environment["UQFLOW_CHECKPOINT_SECONDS"] = "0.05"

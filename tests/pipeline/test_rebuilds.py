@@ -164,6 +164,7 @@ def test_results_without_snakemakes_records_are_refused_even_after_another_run(c
     assert "no record of the code" in checkout.run("--dry-run", succeeds=False)
 
 
+@pytest.mark.slow
 def test_bytes_do_not_depend_on_cores_on_the_order_of_jobs_or_on_forking(built, checkout):
     checkout.environment["UQFLOW_COLD_JOBS"] = "1"
     shutil.rmtree(checkout.results)

@@ -3,9 +3,11 @@
 import json
 import shutil
 
+import pytest
 import yaml
+from PIL import Image
 
-from checkout import Checkout, default_config, merged, only
+from checkout import ROOT, Checkout, default_config, merged, only
 
 CONFIG = only(
     hybrid_regression={"seeds": 2, "training": {"steps": 20}, "methods": {"mcd": {}}},
@@ -13,6 +15,7 @@ CONFIG = only(
 ) | {"seeds": None}
 
 
+@pytest.mark.slow
 def test_one_experiment_is_recorded_and_a_fresh_clone_is_verified_against_it(tmp_path):
     checkout = Checkout.create(tmp_path, CONFIG)
     refusal = checkout.run("reference_hybrid_regression", "--cores", "1", succeeds=False)
@@ -43,3 +46,19 @@ def test_one_experiment_is_recorded_and_a_fresh_clone_is_verified_against_it(tmp
     failed = checkout.run("verify", "--cores", "1", succeeds=False)
     assert "hybrid_regression/mcd: rmse on test is absent in seed 1" in failed
     assert "Traceback" not in failed
+
+
+def test_a_recorded_figure_is_redrawn_and_only_a_new_entry_is_trained(tmp_path):
+    config = {"run": "tiny", "reuse": "reference", "figures": {"width": 5, "notes": False}}
+    checkout = Checkout.create(tmp_path, config)
+    shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
+    checkout.run("hybrid_fig1", "--cores", "1")
+    assert checkout.jobs() == {"figures/hybrid_fig1"}
+    with Image.open(checkout.results / "figures/hybrid_fig1.png") as picture:
+        assert picture.width / picture.info["dpi"][0] == pytest.approx(5, abs=0.01)
+    assert "eused" in (checkout.results / "figures/hybrid_fig1.caption.tex").read_text()
+
+    methods = {"map": {}, "mcd": {"options": {"dropout": 0.3}}}
+    checkout.configure({"experiments": {"hybrid_regression": {"methods": methods}}})
+    trained = {job.split("/")[2] for job in checkout.pending("hybrid_fig1") if "train/" in job}
+    assert trained == {"map", "mcd"}

@@ -9,7 +9,6 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
 import uqflow
 from checkout import ROOT
@@ -78,11 +77,5 @@ def test_a_trained_model_opens_and_its_draws_average_to_its_prediction(folder, r
     np.testing.assert_array_equal(uqflow.load(tmp_path / "alone").predict_proba(rows), probs)
 
 
-def test_a_recorded_figure_is_redrawn_at_another_size_without_data_or_training(folder):
-    (folder / "my look.yaml").write_text("run: look\nfigures: {width: 5, notes: false}\n")
-    reproduce(folder, "hybrid_fig3", "--configfile", "my look.yaml", "--config", "reuse=reference")
-    results = folder / "results/look"
-    assert not (results / "models").exists()
-    with Image.open(results / "figures/hybrid_fig3.png") as picture:
-        assert picture.width / picture.info["dpi"][0] == pytest.approx(5, abs=0.01)
-    assert "eused" in (results / "figures/hybrid_fig3.caption.tex").read_text()
+def test_the_wheel_carries_the_reference_results(folder):
+    assert (folder.parent / "site/uqflow/project/results/reference/provenance.json").is_file()

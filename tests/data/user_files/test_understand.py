@@ -134,5 +134,9 @@ def test_real_tables(name, target, task, shape, last_feature_mean):
     if not (folder := os.environ.get("UQFLOW_DATA_DIR")):
         pytest.skip("set UQFLOW_DATA_DIR to a folder with the real tables in tabular/")
     found = understand(read_table(Path(folder, "tabular", name)), target)
-    assert (found.schema.task, found.features.shape, found.warnings) == (task, shape, [])
+    assert (found.schema.task, found.features.shape) == (task, shape)
+    copies = found.features.duplicated().sum()
+    assert [each.partition(",")[0] for each in found.warnings] == (
+        [f"The table has {copies} duplicate rows"] if copies else []
+    )
     assert found.schema.features[-1].mean == pytest.approx(last_feature_mean, abs=1e-4)

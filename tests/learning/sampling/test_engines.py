@@ -50,6 +50,7 @@ def test_every_engine_matches_the_exact_gaussian_posterior(engine, gaussian_laye
     assert effective_sizes(chain.draws[:500]).min() > 250
 
 
+@pytest.mark.slow
 def test_compiled_nuts_stays_exact_under_a_poor_whitening(gaussian_layer):
     # Unlike scales force deep trees, whose bookkeeping a whitened Gaussian never reaches.
     mode, root = whiten(gaussian_layer)

@@ -40,6 +40,7 @@ def test_every_recorded_entry_still_comes_out_as_it_was_recorded(checkout):
     assert all(entry["probe"] for each in recordings for entry in each.entries.values())
 
 
+@pytest.mark.slow
 def test_a_refactor_on_another_processor_outdates_nothing(checkout):
     probe_only_the_toys(checkout)
     checkout.edit("core/errors.py", "Did you mean", "Perhaps you meant")
@@ -61,6 +62,7 @@ def test_a_changed_formula_or_setting_names_its_entries_and_no_others(checkout):
         re.findall(r"^  (\w+/\w+): (its probe|these settings.*)", output, re.MULTILINE)
     ) == {
         "hybrid_regression/vi": "its probe",
+        "hybrid_regression/vi_elbo": "its probe",
         "hybrid_regression/mcd": "its probe",
         "cdn_cubic/mcd": "its probe",
         "cdn_cubic/cdn_long": "these settings changed: training.steps",

@@ -32,6 +32,7 @@ def shipped_plan(**changes):
     return ReferencePlan(papers, CLAIMS, merged(config, THOROUGH))
 
 
+@pytest.mark.slow
 def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
     choice = Path(run.layout.lambda_choice("cdn_mnist"))
     choose_lambda(run.papers.choose_lambda("cdn_mnist"), choice)
