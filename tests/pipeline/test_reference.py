@@ -53,7 +53,7 @@ def test_a_recorded_figure_is_redrawn_and_only_a_new_entry_is_trained(tmp_path):
     checkout = Checkout.create(tmp_path, config)
     shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
     checkout.run("hybrid_fig1", "--cores", "1")
-    assert checkout.jobs() == {"figures/hybrid_fig1"}
+    assert checkout.jobs() == {"figures/hybrid_fig1", "provenance"}
     with Image.open(checkout.results / "figures/hybrid_fig1.png") as picture:
         assert picture.width / picture.info["dpi"][0] == pytest.approx(5, abs=0.01)
     assert "eused" in (checkout.results / "figures/hybrid_fig1.caption.tex").read_text()
