@@ -50,6 +50,8 @@ def test_one_experiment_is_recorded_and_a_fresh_clone_is_verified_against_it(tmp
 
 def test_a_recorded_figure_is_redrawn_and_only_a_new_entry_is_trained(tmp_path):
     config = {"run": "tiny", "reuse": "reference", "figures": {"width": 5, "notes": False}}
+    names = default_config()["experiments"]
+    config["experiments"] = {name: {"enabled": name == "hybrid_regression"} for name in names}
     checkout = Checkout.create(tmp_path, config)
     shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
     checkout.run("hybrid_fig1", "--cores", "1")
