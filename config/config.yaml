@@ -279,7 +279,7 @@ experiments:
     dataset:
       source: mnist
       ood: [notmnist]
-      train_size: 20000
+      train_size: 59000
       validation_size: 1000
       rotations: *angles
       rotated_size: 500
