@@ -68,6 +68,10 @@ def test_the_last_e_step_must_meet_both_bounds(ess, r_hat, is_sound):
     assert (sampling_warning(history) is None) == is_sound
 
 
+def test_the_warning_neither_rounds_an_ess_up_to_its_bound_nor_cuts_it_short():
+    assert "ESS is 99.6," in sampling_warning([{"divergences": 0, "min_ess": 99.6, "max_r_hat": 1}])
+
+
 def test_r_hat_notices_a_shift_between_the_halves_of_one_chain():
     draws = autoregressive(0.0)
     draws[500:, 0] += 2

@@ -75,7 +75,7 @@ def sampling_warning(history: Sequence[Mapping[str, float]]) -> str | None:
     if not has_converged(last):
         return (
             f"The chains have not converged: R-hat is {last['max_r_hat']:.3f} and ESS is "
-            f"{int(last['min_ess'])}, where at most {MAX_R_HAT} and at least {MIN_ESS} are needed."
+            f"{last['min_ess']:.1f}, where at most {MAX_R_HAT} and at least {MIN_ESS} are needed."
         )
     if diverged := int(last["divergences"]):
         return f"{diverged} of the chains' transitions diverged, so the draws may be biased."
