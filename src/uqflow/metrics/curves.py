@@ -17,7 +17,7 @@ from uqflow.data.dataset import FINAL, GRID, Dataset, Predictions
 from uqflow.metrics.calibration import BINS, Reliability, confidence_bins, from_sums
 from uqflow.metrics.scoring import Summaries, uncertainties
 
-FORMAT = 1
+FORMAT = 2
 CDF_POINTS = 201
 STDS = ("std", "prob_std", "logit_std")
 BINS_PER_DECADE, SMALLEST_STD = 48, 1e-12
@@ -25,7 +25,9 @@ BINS_PER_DECADE, SMALLEST_STD = 48, 1e-12
 LEVELS = np.linspace(0, 1, 21)
 KEPT_SHARES = np.linspace(0.1, 1, 19)
 BIN_SUMS = ("confidence", "right", "size")
-DIGITS, MAP_DIGITS = 7, 3
+DIGITS, MAP_DIGITS, SNAPSHOT_DIGITS = 7, 3, 2
+MOST_DECADES = 6
+"""Figures show STDs down to this many powers of ten below the largest."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Curves:
     test: dict[str, list[float]]
     """`risk` at `KEPT_SHARES`, and either `coverage` at `LEVELS` or the `BIN_SUMS`."""
     plot: dict[str, list[Any]]
-    """A synthetic set's `train` inputs and `targets`, its `grid`, and the true `mean` there."""
+    """A synthetic set's `train` inputs and `targets`. A line has its `grid` and the true `mean`
+    there, and a plane the `axis` that both sides of its grid share."""
     on_grid: dict[str, dict[str, list[float]]]
     """The predictions on that grid, for the trained model and each snapshot."""
 
@@ -59,6 +62,11 @@ class Curves:
 
     def aid(self, name: str) -> np.ndarray:
         return np.array(self.plot[name])
+
+    @property
+    def plane(self) -> np.ndarray:
+        """The points of a two-dimensional grid, row by row."""
+        return np.stack(np.meshgrid(*[self.aid("axis")] * 2), -1).reshape(-1, 2)
 
     def predicted(self, quantity: str, step: str = FINAL) -> np.ndarray:
         return np.array(self.on_grid[step][quantity])
@@ -76,8 +84,10 @@ class Curves:
     def load(cls, path: Path) -> Self:
         try:
             content = json.loads(gzip.decompress(path.read_bytes()))
-            if content.pop("format") > FORMAT:
+            if (version := content.pop("format")) > FORMAT:
                 raise UqflowError(f"A later uqflow wrote {path}. Use that version to read it.")
+            if version == 1 and content["classes"] and (plot := content["plot"]):
+                plot["axis"] = np.unique(plot.pop(GRID)).tolist()
             return cls(**content)
         except UqflowError:
             raise
@@ -112,7 +122,9 @@ def trace(predictions: Predictions, dataset: Dataset, model: Mapping[str, Any]) 
         },
         plot=_aids(dataset) if GRID in final else {},
         on_grid={
-            step: _on_grid(splits[GRID]) for step, splits in predictions.items() if GRID in splits
+            step: _on_grid(splits[GRID], MAP_DIGITS if step == FINAL else SNAPSHOT_DIGITS)
+            for step, splits in predictions.items()
+            if GRID in splits
         },
     )
 
@@ -168,19 +180,24 @@ def _on_test(summaries: Summaries, y: np.ndarray) -> dict[str, np.ndarray]:
 def _aids(dataset: Dataset) -> dict[str, list[Any]]:
     arrays = dataset.arrays
     if dataset.facts.classes:
-        aids = {"train": arrays["plot/train"], GRID: arrays[f"plot/{GRID}"]}
+        aids = {"train": arrays["plot/train"], "axis": np.unique(arrays[f"plot/{GRID}"])}
     else:
         aids = {split: dataset.x(split)[:, 0] for split in ("train", GRID)}
         aids["mean"] = arrays["plot/mean"]
     return {name: _rounded(each) for name, each in (aids | {"targets": dataset.y("train")}).items()}
 
 
-def _on_grid(summaries: Summaries) -> dict[str, list[float]]:
+def _on_grid(summaries: Summaries, map_digits: int) -> dict[str, list[float]]:
     if "log_probs" not in summaries:
         return {name: _rounded(summaries[name]) for name in ("mean", "std", "noise_std")}
-    maps = {name: summaries[name] for name in ("prob_std", "logit_std")}
-    maps["mean"] = np.exp(summaries["log_probs"][:, 1])
-    return {name: _rounded(values, MAP_DIGITS) for name, values in maps.items()}
+    # Maps are most of a study's bytes, so they keep only what a colour can show.
+    std = summaries["prob_std"]
+    maps = {
+        "prob_std": np.where(std < std.max() / 10**MOST_DECADES, 0, std),
+        "logit_std": summaries["logit_std"],
+        "mean": np.exp(summaries["log_probs"][:, 1]).round(map_digits),
+    }
+    return {name: _rounded(values, map_digits) for name, values in maps.items()}
 
 
 def _rounded(values: np.ndarray, digits: int = DIGITS) -> list[Any]:

@@ -112,12 +112,14 @@ def test_the_distance_audit_plots_each_std_against_the_nearest_training_point(ro
     run = MadeUpRun(1, hybrid_circles={}).write_inputs()
     arrays = Dataset.load(Path(run.plan.dataset_path("hybrid_circles", 0))).arrays
     distances = cdist(arrays["plot/grid"], arrays["plot/train"]).min(1)
-    set_predictions(run, "hybrid_circles/vi", 0, "grid", logit_std=distances, prob_std=-distances)
+    set_predictions(
+        run, "hybrid_circles/vi", 0, "grid", logit_std=distances, prob_std=distances / 8
+    )
     numbers = draw(run, "audit_distance").numbers.csv()
-    for series, sign in [("logit_std", 1), ("prob_std", -1)]:
+    for series, scale in [("logit_std", 1), ("prob_std", 8)]:
         rows = rows_of(numbers, method="vi", series=series)
         assert len(rows) > 5
-        assert all(abs(float(row["x"]) - sign * float(row["y"])) <= 0.1 for row in rows)
+        assert all(abs(float(row["x"]) - scale * float(row["y"])) <= 0.1 for row in rows)
 
 
 def test_rotation_curves_run_through_the_angles_in_order_and_state_their_scale(rows_of):

@@ -6,7 +6,6 @@ from string import ascii_lowercase
 import numpy as np
 
 from uqflow.core.errors import counted
-from uqflow.data.dataset import GRID
 from uqflow.learning.sampling.chain import has_converged
 from uqflow.metrics.curves import Curves
 from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
@@ -50,7 +49,7 @@ def audit_distance(results: Results) -> Sheet:
 
 def _distance_bins(curves: Curves) -> np.ndarray:
     """The bin of each grid point."""
-    offsets = curves.aid(GRID)[:, None] - curves.aid("train")
+    offsets = curves.plane[:, None] - curves.aid("train")
     return (np.linalg.norm(offsets, axis=-1).min(1) / BIN_WIDTH).astype(int)
 
 

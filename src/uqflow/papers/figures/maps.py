@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.patches import Rectangle
 
-from uqflow.data.dataset import FINAL, GRID
+from uqflow.data.dataset import FINAL
 from uqflow.papers.figures.stds import STD_NAMES, log_range, tick_powers_of_ten
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.results import Entry
@@ -37,7 +37,8 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
     Any further panels of a row get the same frame, and are left to the caller.
     """
     seed = models[0].seed
-    plane, train = map(models[0].entry.curves(seed).aid, (GRID, "train"))
+    curves = models[0].entry.curves(seed)
+    plane, train = curves.plane, curves.aid("train")
     for quantity, panels in rows.items():
         maps = [model.values(quantity) for model in models]
         is_mean = quantity == "mean"

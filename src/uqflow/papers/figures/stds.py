@@ -10,7 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullLocator
 
-from uqflow.metrics.curves import BINS_PER_DECADE
+from uqflow.metrics.curves import BINS_PER_DECADE, MOST_DECADES
 from uqflow.report.figures.curves import note_missing_seeds
 from uqflow.report.figures.sheet import Heading, Panel
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
@@ -26,7 +26,6 @@ BOTH_READINGS = (
     "probabilities, and those with a star over logits. Both are across draws of the weights, "
     "averaged over classes."
 )
-MOST_DECADES = 6
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
