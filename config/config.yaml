@@ -88,6 +88,11 @@ experiments:
         options: {kl_weight: 1, samples: 10, objective: vib}
         groups: [table]
       vmg10: {method: vmg, label: VMG-10, options: {samples: 10}, groups: [table, objectives]}
+      cdn_balanced:
+        method: cdn
+        label: CDN, balanced (ours)
+        options: {kl_weight: 1.0e-5, balance: 0.01}
+        groups: [table]
 
   cdn_fashion:
     seeds: 3

@@ -41,6 +41,7 @@ experiments:
     methods:
       vi: {enabled: false}
       cdn_elbo10: {enabled: false}
+      cdn_balanced: {enabled: false}
       ensemble_plain: {enabled: false}
       ensemble: {groups: [comparison, attacks]}
 

@@ -5,14 +5,16 @@ import math
 import numpy as np
 import pytest
 import torch
+from scipy.stats import entropy
 from torch.distributions import Normal, kl_divergence
 
 from laws import assert_mean, assert_moments, assert_same_law
-from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape
+from tiny_models import INPUTS, examples, noise, recipe, scrambled, shape, training_data
 from uqflow.core.errors import UqflowError
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Shape
-from uqflow.learning.training.fit import build
+from uqflow.learning.training.fit import build, fit
+from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch
 from uqflow.methods.cdn import MAX_LOG_VARIANCE
 
@@ -69,6 +71,30 @@ def test_the_networks_outputs_have_the_law_of_explicit_weights():
         weights = law.mean + law.stddev * noise(depth + 1).normal(*law.mean.shape)
         h = (h.unsqueeze(-1) * weights[:, :-1]).sum(1) + weights[:, -1]
     assert_same_law(model.draw(ROW, DRAWS, noise()), h)
+
+
+@torch.no_grad()
+def test_the_imbalance_is_that_of_explicit_first_weights_from_the_prior():
+    model = scrambled("cdn", hidden=(4, 3))
+    x = 3 * ROW.expand(10 * DRAWS, -1)
+    weights = noise(1).normal(len(x), INPUTS + 1, 4)
+    h = (x.unsqueeze(-1) * weights[:, :-1]).sum(1) + weights[:, -1]
+    for depth, layer in enumerate(scrambled(EXPLICIT, hidden=(4, 3)).layers[1:]):
+        h = layer.draw(h.tanh(), 1, noise(depth + 2))[0]
+    shares = h.softmax(-1).mean(0).numpy()
+    assert model.log_shares_under_prior(x, noise()).exp() == pytest.approx(shares, abs=0.008)
+    expected = entropy(shares, np.ones_like(shares))
+    assert model.imbalance(x, noise()).item() == pytest.approx(expected, rel=0.25)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=["kernels", "autograd"])
+def test_balance_evens_out_the_classes_under_the_prior(dtype):
+    def imbalance(balance):
+        settings = recipe("cdn", {"balance": balance}, (8,), "relu", steps=300)
+        model = fit(settings, shape(), training_data(dtype=dtype), seed=0).model
+        return model.imbalance(examples(rows=DRAWS, dtype=dtype).x, Noise(0, dtype=dtype)).item()
+
+    assert imbalance(1) < imbalance(0) / 5
 
 
 def test_a_capped_variance_has_the_twins_kl_and_gets_no_gradient():

@@ -66,6 +66,13 @@ def test_the_cdn(problem, samples, objective, kl_weight, cap, monkeypatch):
     assert_twins_agree(model, chained, model.loss(batch, Noise(0)))
 
 
+def test_the_cdn_with_a_term_that_autograd_adds():
+    model, batch = small("cdn", hyper_hidden=10, kl_weight=0.1, balance=3)
+    noise = Noise(0)
+    chained = model.chain(noise).loss(batch, 0.1).plus(3 * model.imbalance(batch.x, noise), model)
+    assert_twins_agree(model, chained, model.loss(batch, Noise(0)))
+
+
 @each_problem
 @pytest.mark.parametrize("samples", [1, 3])
 @pytest.mark.parametrize("penalty_weight", [1e-9, 0.1])

@@ -114,10 +114,15 @@ class CdnOptions(MethodOptions):
         "hypernetwork", description="Which weights start near zero: the hypernetworks', or V"
     )
     clip: Positive | None = Field(5.0, description="Elementwise bound on gradients")
+    balance: NonNegative = Field(
+        0.0, description="Weight of our penalty on favouring a class when the first layer is noise"
+    )
 
     def without_effect(self, task: Task) -> dict[str, str]:
         alike = "with one sample the two objectives are the same. Raise options.samples"
-        return {"objective": alike} if self.samples == 1 else {}
+        idle = {"objective": alike} if self.samples == 1 else {}
+        no_classes = "regression has no classes to balance. Leave it out"
+        return idle | {"balance": no_classes} if task == "regression" else idle
 
 
 class VmgOptions(MethodOptions):

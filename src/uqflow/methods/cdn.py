@@ -6,6 +6,7 @@ Each layer's hypernetwork reads the sampled state h of the layer before and give
     loss = -log mean_s p(y | x, W_s) + lambda sum_layers KL(W || MN(0, I, I))
 
 The VIB objective has mean_s log p in place of log mean_s p.
+The option `balance` adds a term of ours, `imbalance`.
 """
 
 import math
@@ -108,10 +109,30 @@ class CompoundDensityNetwork(Model):
         log_probs = self.likelihood.log_prob(h, batch.y)
         if self.options.objective == "ml" and samples > 1:
             log_probs = log_probs.logsumexp(0) - math.log(samples)
-        return self.options.kl_weight * kl - log_probs.mean()
+        loss = self.options.kl_weight * kl - log_probs.mean()
+        if self.balances:
+            loss = loss + self.options.balance * self.imbalance(batch.x, noise)
+        return loss
+
+    @property
+    def balances(self) -> bool:
+        return self.options.balance > 0 and self.shape.task == "classification"
+
+    def imbalance(self, x: Tensor, noise: Noise) -> Tensor:
+        """KL(class shares || uniform). Unfamiliar inputs send the first layer towards its prior,
+        and the paper's loss does not say which class the later layers should then prefer."""
+        log_shares = self.log_shares_under_prior(x, noise)
+        return (log_shares.exp() * log_shares).sum() + math.log(len(log_shares))
+
+    def log_shares_under_prior(self, x: Tensor, noise: Noise) -> Tensor:
+        """The log of the rows' mean prediction, with the first layer's weights from the prior."""
+        h = with_bias(x).norm(dim=-1, keepdim=True) * noise.normal(len(x), self.widths[1])
+        for layer in self.layers[1:]:
+            h = layer.draw(self.activation(h), 1, noise)[0]
+        return h.log_softmax(-1).logsumexp(0) - math.log(len(x))
 
     def chain(self, noise: Noise) -> Chain:
-        """`loss` with its gradients written out."""
+        """The paper's loss, with its gradients written out."""
         from uqflow.methods.kernels.hyper_layer import draw_with_kl
 
         limits = MAX_LOG_VARIANCE, matrix_normal.TINY
@@ -123,7 +144,12 @@ class CompoundDensityNetwork(Model):
         chain = self.chain(session.noise) if suits_chain(self, CompoundDensityNetwork) else None
 
         def loss(step: int) -> Tensor | Differentiated:
-            batch, weight = session.batch(step), self.options.kl_weight
-            return chain.loss(batch, weight) if chain else self.loss(batch, session.noise)
+            batch, options = session.batch(step), self.options
+            if not chain:
+                return self.loss(batch, session.noise)
+            own = chain.loss(batch, options.kl_weight)
+            if self.balances:
+                return own.plus(options.balance * self.imbalance(batch.x, session.noise), self)
+            return own
 
         minimize(self, session, loss, clip=self.options.clip)

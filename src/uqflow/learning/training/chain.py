@@ -6,9 +6,10 @@ tests hold the chain against.
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from uqflow.learning.contract import Model
@@ -25,6 +26,15 @@ class Differentiated(NamedTuple):
     gradients: list[Array]
     """In the order of the model's parameters."""
     to_x: Array | None = None
+
+    def plus(self, term: Tensor, model: Model) -> Self:
+        """With a further term of the parameters, which autograd differentiates."""
+        slopes = torch.autograd.grad(term, list(model.parameters()), allow_unused=True)
+        gradients = [
+            own if slope is None else own + slope.numpy()
+            for own, slope in zip(self.gradients, slopes, strict=True)
+        ]
+        return self._replace(loss=self.loss + term.item(), gradients=gradients)
 
 
 def suits_chain(model: Model, method: type[Model]) -> bool:
