@@ -48,6 +48,6 @@ def data_name(data_set: str) -> str:
 
 def seeds_name(seeds: Iterable[int]) -> str:
     numbers = list(seeds)
-    is_long_run = len(numbers) > 5 and numbers == list(range(len(numbers)))
-    listed = f"0 to {numbers[-1]}" if is_long_run else ", ".join(map(str, numbers))
+    is_long_run = len(numbers) > 5 and numbers == list(range(numbers[0], numbers[-1] + 1))
+    listed = f"{numbers[0]} to {numbers[-1]}" if is_long_run else ", ".join(map(str, numbers))
     return f"{counted(len(numbers), 'seed')} (seed{'s' * (len(numbers) > 1)} {listed})"

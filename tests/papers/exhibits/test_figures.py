@@ -108,6 +108,16 @@ def test_dpn_is_flagged_on_its_auxiliary_set_alone(rows_of):
     assert "† DPN was trained" in words_of(sheet)
 
 
+@pytest.mark.parametrize("auroc", [0, 0.6, 1])
+def test_the_stretched_auroc_axis_has_a_scale_when_all_seeds_agree(auroc):
+    run = MadeUpRun(2, cdn_mnist={"methods": {"cdn": {}}}).write_inputs()
+    run.set_scores("cdn_mnist/cdn", "notmnist", "auroc", [auroc, auroc])
+    axes = draw(run, "cdn_seeds").figure.axes[-1]
+    low, high = axes.get_ylim()
+    assert low < auroc < high
+    assert sum(low < tick < high for tick in axes.get_yticks()) >= 2
+
+
 def test_the_distance_audit_plots_each_std_against_the_nearest_training_point(rows_of):
     run = MadeUpRun(1, hybrid_circles={}).write_inputs()
     arrays = Dataset.load(Path(run.plan.dataset_path("hybrid_circles", 0))).arrays

@@ -7,6 +7,7 @@ from uqflow.core.csv_files import csv_cell
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.jobs.records import collect_metrics
+from uqflow.report.labels import seeds_name
 from uqflow.report.latex import to_latex
 from uqflow.report.table_formats import Printed, to_markdown
 
@@ -158,3 +159,8 @@ def test_an_entry_with_seeds_of_its_own_is_averaged_over_them_and_says_so(rows_o
     cdn, mcd = rows_of(table["csv"])
     assert (cdn["mmc_in"], cdn["seeds"], mcd["seeds"]) == ("0.3", "4", "2")
     assert "2 seeds (seeds 0, 1); CDN has 4." in table["md"]
+
+
+def test_a_long_run_of_seeds_is_named_by_its_ends():
+    assert seeds_name(range(3, 20)) == "17 seeds (seeds 3 to 19)"
+    assert seeds_name([0, 1, 2, 4, 5, 6]) == "6 seeds (seeds 0, 1, 2, 4, 5, 6)"

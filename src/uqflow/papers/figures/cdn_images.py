@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from string import ascii_lowercase
 
+import numpy as np
+from matplotlib.ticker import FixedLocator
+
 from uqflow.report.figures.attacks import (
     authors_panels,
     draw_attack,
@@ -12,7 +15,7 @@ from uqflow.report.figures.attacks import (
 from uqflow.report.figures.curves import key, method_keys
 from uqflow.report.figures.entropy import draw_entropy_cdfs
 from uqflow.report.figures.runs import draw_seeds
-from uqflow.report.figures.sheet import Heading, Sheet
+from uqflow.report.figures.sheet import TICK_FORMAT, Heading, Panel, Sheet
 from uqflow.report.figures.style import SPARE_COLOURS, colour_of, line_style
 from uqflow.report.labels import data_name
 from uqflow.report.results import Entry, Results
@@ -111,7 +114,27 @@ def cdn_seeds(results: Results) -> Sheet:
         sheet.section(f"{experiment.title} against {data_name(experiment.first_ood)}")
         headings = [Heading(f"({next(letters)})", title) for title in SEED_METRICS.values()]
         panels = sheet.panels(headings, columns=2, aspect=0.6)
+        places = range(len(experiment.entries))
         for panel, (metric, unit) in zip(panels, SEED_METRICS.items(), strict=True):
             draw_seeds(panel, experiment.entries, metric, experiment.first_ood, unit)
-        sheet.legend(method_keys(experiment.entries))
+            panel.axes.set_xticks(places, [str(place + 1) for place in places], size="small")
+            panel.label_axes("Method, by its number in the legend", unit)
+        _stretch_near_one(panels[-1])
+        keys = method_keys(experiment.entries)
+        sheet.legend([(line, f"{n}: {label}") for n, (line, label) in enumerate(keys, 1)])
     return sheet
+
+
+def _stretch_near_one(panel: Panel) -> None:
+    """Or else one model that fails would squeeze all the others together."""
+    past_one, ticks = 1.02, np.array([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1])
+    low, high = panel.axes.dataLim.intervaly
+    # The axis reaches a tick on each side, so that it has a scale even if all seeds agree.
+    ends = ticks[ticks < low].max(initial=0), ticks[ticks > high].min(initial=1)
+    panel.axes.update_datalim([(0, end) for end in ends])
+    scale = lambda y: -np.log(past_one - y), lambda y: past_one - np.exp(-y)
+    panel.axes.set_yscale("function", functions=scale)
+    panel.axes.yaxis.set_major_locator(FixedLocator(ticks.tolist()))
+    panel.axes.yaxis.set_major_formatter(TICK_FORMAT)
+    panel.axes.autoscale(axis="y")
+    panel.note("the axis is stretched near 1.")
