@@ -41,11 +41,8 @@ def draw_over_seeds(
 
 
 def note_missing_seeds(panel: Panel, entry: Entry, drawn: tuple[int, ...]) -> None:
-    if drawn != entry.seeds:
-        panel.note(
-            "runs that were recorded without this curve are left out. The curves that lack some "
-            f"cover {seeds_name(drawn)}."
-        )
+    if missing := [seed for seed in entry.seeds if seed not in drawn]:
+        panel.note(f"curves leave out {seeds_name(missing)}, where a run was recorded without one.")
 
 
 def key(label: str, **look: Any) -> tuple[Artist, str]:
