@@ -23,6 +23,7 @@ from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.probe import run_probes
 from uqflow.jobs.records import choose_lambda
 from uqflow.jobs.reports import write_snapshot_report
+from uqflow.metrics.curves import Curves
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference import probes
@@ -53,6 +54,8 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         fresh = {Path(file) for *_, file in new["files"]} if new else set()
         _copy(fresh, Path(new["selection"]["root"]) if new else reference, Path(scratch))
         _copy(set(recorded) - fresh, reference, Path(scratch))
+        if new:
+            _refuse_mixed_winners(plan, new["name"], recordings[new["name"]], Path(scratch))
         papers = _plan_of(snapshot, staged, plan)
         made += _summarize(papers, spec["claims"])
         # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
@@ -110,6 +113,20 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         and not any(probes.moved_numbers(old["probe"], probed[key]))
     ]
     return earlier.with_part(recording, unchanged)
+
+
+def _refuse_mixed_winners(plan: Plan, name: str, recording: Recording, folder: Path) -> None:
+    """Every checkout tunes anew, and another processor's rounding can change the winner."""
+    for key, variant in plan.entries[name].items():
+        if not variant.alternatives or key not in recording.entries:
+            continue
+        files = (Layout(".").curves(variant.id, seed) for seed in recording.entries[key]["seeds"])
+        recipes = [Curves.load(folder / file).recipe for file in files if file in recording.files]
+        if any(recipe != recipes[0] for recipe in recipes):
+            raise UqflowError(
+                f"Tuning chose other settings for {variant.id} than its recorded seeds have, so "
+                "they cannot be averaged. Record all of that entry's seeds in one run."
+            )
 
 
 def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan) -> PaperPlan:

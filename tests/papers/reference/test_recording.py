@@ -185,6 +185,22 @@ def test_a_changed_entry_never_mixes_its_old_seeds_with_new_ones(run, monkeypatc
     assert not (REFERENCE / "scores/cdn_mnist/dpn/0.curves.json.gz").exists()
 
 
+def test_a_seed_whose_tuning_had_another_winner_is_refused(run, monkeypatch):
+    mnist, faster = SMALL["cdn_mnist"], {"training": {"learning_rate": 0.5}}
+    methods = mnist["methods"] | {"dpn": {"groups": ["table"], "alternatives": [faster]}}
+    monkeypatch.setitem(SMALL, "cdn_mnist", mnist | {"methods": methods})
+    record(made_up_run(seeds=[0, 1], only=["dpn"]).write_inputs(), "cdn_mnist")
+    before, part = content(), made_up_run(seeds=[2], only=["dpn"]).write_inputs()
+    model = Path(part.layout.model("cdn_mnist/dpn", 2))
+    fitted = read_json(model)
+    fitted["recipe"]["training"] |= faster["training"]
+    write_json(model, fitted)
+    part.score("cdn_mnist/dpn", 2)
+    with pytest.raises(UqflowError, match="chose other settings for cdn_mnist/dpn"):
+        record(part, "cdn_mnist")
+    assert content() == before
+
+
 def test_a_snapshot_of_format_1_is_carried_over_whole(run):
     released = ROOT / "tests/stored/562a177/snapshot"
     shutil.rmtree(REFERENCE)
