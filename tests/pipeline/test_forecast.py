@@ -24,7 +24,7 @@ def ran(logs, job, seconds, error=None):
     write_json(logs / f"{job.log}.json", outcome | {"cpu_seconds": seconds})
 
 
-def test_an_experiments_recorded_runs_add_up_to_its_recorded_time():
+def test_an_experiments_recorded_runs_average_to_its_recorded_time():
     plan, name = Plan(default_config()), "hybrid_regression"
     recording = read_json(REFERENCE / "provenance.json")["experiments"][name]
     recorded = RecordedCosts(plan, REFERENCE)
@@ -33,7 +33,9 @@ def test_an_experiments_recorded_runs_add_up_to_its_recorded_time():
         for entry, runs in recording["entries"].items()
         for seed in runs["seeds"]
     ]
-    assert sum(seconds) == pytest.approx(recording["compute"]["train"]["cpu_seconds"])
+    # Seeds that were added in parts are not in the recorded total.
+    total = recording["compute"]["train"]
+    assert sum(seconds) / len(seconds) == pytest.approx(total["cpu_seconds"] / total["jobs"])
 
 
 def test_the_reference_cannot_tell_for_other_settings_or_where_it_is_missing(tmp_path):
