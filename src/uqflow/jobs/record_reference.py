@@ -100,10 +100,8 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         },
     }
     recording = Recording(record, gather_rows(selection))
-    if new["is_whole"]:
-        return recording
     if earlier is None:
-        return Recording(record | {"in_parts": True}, recording.rows)
+        return Recording(record | ({} if new["is_whole"] else {"in_parts": True}), recording.rows)
     unchanged = [
         key
         for key, old in earlier.entries.items()
@@ -112,6 +110,9 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         and not probes.changed_settings(old["settings"], plan, variants[key])
         and not any(probes.moved_numbers(old["probe"], probed[key]))
     ]
+    if new["is_whole"]:
+        further = {(key, seed) for key, seed in new["further_runs"] if key in unchanged}
+        return recording.with_runs_of(earlier, further)
     return earlier.with_part(recording, unchanged)
 
 
@@ -152,7 +153,7 @@ def _summarize(papers: PaperPlan, claims: dict[str, Any]) -> list[str]:
         if lacking := [key for key, shown in experiment.methods.items() if shown.run_seeds]:
             raise UqflowError(
                 f"The summaries now need scores of {name}/{lacking[0]} that the snapshot lacks. "
-                f"Run `snakemake reference_{name}`."
+                f"Run `snakemake reference_{name} --configfile config/thorough.yaml`."
             )
         if papers.plan.swept(name):
             choose_lambda(papers.choose_lambda(name), Path(layout.lambda_choice(name)))

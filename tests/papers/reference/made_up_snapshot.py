@@ -29,8 +29,8 @@ def made_up_run(seeds=None, only=(), **changes):
     return MadeUpRun(seeds, SMALL, only, **{name: {} for name in SMALL} | changes)
 
 
-def plan_of(run):
-    return ReferencePlan(run.papers, CLAIMS)
+def plan_of(run, thorough=None):
+    return ReferencePlan(run.papers, CLAIMS, thorough)
 
 
 def made_up_probes(plan, experiment, names):
@@ -38,8 +38,8 @@ def made_up_probes(plan, experiment, names):
     return {name: {"loss": 1.0} for name in names}
 
 
-def record(run, name=None):
-    spec = json.loads(json.dumps(plan_of(run).record(name)))
+def record(run, name=None, thorough=None):
+    spec = json.loads(json.dumps(plan_of(run, thorough).record(name)))
     with patch.object(record_reference, "run_probes", made_up_probes):
         record_reference.run(spec, REFERENCE)
 

@@ -176,6 +176,40 @@ def test_one_seed_of_one_entry_is_added_without_the_others_scores(run, monkeypat
     assert "4 seeds" in read_json(REFERENCE / "figures/cdn_fig1.json")["notes"][0]
 
 
+@pytest.fixture
+def thorough(run, monkeypatch):
+    """A config with a fourth seed, which the snapshot holds too."""
+    with monkeypatch.context() as patch:
+        patch.setitem(SMALL, "cdn_mnist", SMALL["cdn_mnist"] | {"seeds": 4})
+        record(made_up_run(seeds=[3]).write_inputs(), "cdn_mnist")
+        return {"experiments": dict(SMALL)}
+
+
+def test_recording_the_default_seeds_keeps_the_further_ones(run, thorough):
+    before, provenance = rows_by_run(), read_json(REFERENCE / "provenance.json")
+    provenance["experiments"]["cdn_mnist"]["compute"]["train"]["jobs"] = 999
+    write_json(REFERENCE / "provenance.json", provenance)
+    record(run, "cdn_mnist", thorough)
+    after, recording = rows_by_run(), Snapshot.load(REFERENCE).recordings["cdn_mnist"]
+    assert all(after[entry, 3] == before[entry, 3] != [] for entry in ("cdn", "dpn"))
+    assert list(recording.entries["dpn"]["seeds"]) == list("0123")
+    assert recording.record["compute"]["train"]["jobs"] != 999
+    assert "4 seeds" in read_json(REFERENCE / "figures/cdn_fig1.json")["notes"][0]
+
+
+def test_further_seeds_go_with_a_changed_entry_or_when_no_config_has_them(
+    run, thorough, monkeypatch
+):
+    mnist = SMALL["cdn_mnist"]
+    methods = mnist["methods"] | {"dpn": {"groups": ["table"], "options": {"smoothing": 0.02}}}
+    monkeypatch.setitem(SMALL, "cdn_mnist", mnist | {"methods": methods})
+    record(made_up_run(), "cdn_mnist", thorough)
+    assert [name for name, seed in rows_by_run() if seed == 3] == ["cdn"]
+    record(made_up_run(), "cdn_mnist")
+    assert [name for name, seed in rows_by_run() if seed == 3] == []
+    assert not (REFERENCE / "scores/cdn_mnist/cdn/3.curves.json.gz").exists()
+
+
 def test_a_changed_entry_never_mixes_its_old_seeds_with_new_ones(run, monkeypatch):
     before, mnist = rows_by_run(), SMALL["cdn_mnist"]
     methods = mnist["methods"] | {"dpn": {"groups": ["table"], "options": {"smoothing": 0.02}}}

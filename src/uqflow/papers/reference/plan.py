@@ -31,6 +31,7 @@ class ReferencePlan:
         experiment = name and {
             "name": name,
             "is_whole": self._is_whole(name),
+            "further_runs": sorted(self._recordable(name) - _runs_in(self.plan, name)),
             "raw_files": sorted(self.plan.raw_files(name)),
             "selection": self._runs(name).model_dump(mode="json"),
             "samplers": self._sampler_runs(name),
@@ -59,6 +60,9 @@ class ReferencePlan:
 
     def _is_whole(self, name: str) -> bool:
         return _runs_in(self.plan, name) >= _runs_in(self.papers.defaults, name)
+
+    def _recordable(self, name: str) -> set[tuple[str, int]]:
+        return _runs_in(self.papers.defaults, name) | _runs_in(Plan(self._thorough), name)
 
     def _runs(self, name: str) -> Selection:
         """The lambda sweep goes with the seed that runs it."""
@@ -108,11 +112,7 @@ class ReferencePlan:
         ours, theirs = (_without_seeds(plan, name) for plan in (self.plan, defaults))
         if ours != theirs:
             return "its settings are not the default ones"
-        if (
-            _runs_in(self.plan, name)
-            - _runs_in(defaults, name)
-            - _runs_in(Plan(self._thorough), name)
-        ):
+        if _runs_in(self.plan, name) - self._recordable(name):
             return "its seeds are not among the default ones, or those of config/thorough.yaml"
         return ""
 

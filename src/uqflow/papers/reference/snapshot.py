@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
 
 FORMAT = 2
+DAMAGE = (OSError, ValueError, KeyError, TypeError)
 RESTORE = "Restore the folder with `git restore results/reference`"
 
 
@@ -66,7 +68,8 @@ class Recording:
         entries, config = dict(self.entries), part.record["config"]
         for name, new in part.entries.items():
             others = entries[name]["seeds"] if name in unchanged else {}
-            entries[name] = new | {"seeds": others | new["seeds"]}
+            runs = others | new["seeds"]
+            entries[name] = new | {"seeds": {seed: runs[seed] for seed in sorted(runs, key=int)}}
         replaced = {(row["method"], row["seed"]) for row in part.rows}
         kept = [
             row
@@ -82,6 +85,16 @@ class Recording:
         changes = {"entries": entries, "config": config | {"methods": methods}, "in_parts": True}
         return type(self)(self.record | changes, rows)
 
+    def with_runs_of(self, earlier: Self, runs: Collection[tuple[str, int]]) -> Self:
+        """This recording and its costs, with those of the `runs` that the earlier one has."""
+        rows = [row for row in earlier.rows if (row["method"], int(row["seed"])) in runs]
+        if not rows:
+            return self
+        entries: dict[str, dict[str, Any]] = {name: {"seeds": {}} for name in self.entries}
+        for name, seed in dict.fromkeys((row["method"], row["seed"]) for row in rows):
+            entries[name]["seeds"][seed] = earlier.entries[name]["seeds"][seed]
+        return type(self)(self.record | {"entries": entries}, rows).with_part(self, entries)
+
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -91,7 +104,7 @@ class Snapshot:
 
     @classmethod
     def load(cls, folder: Path, replacing: str | None = None) -> Self:
-        """The experiment that is about to be replaced is left out, so that it may be damaged."""
+        """The experiment that is about to be replaced may be damaged, and is then left out."""
         layout = Layout(str(folder))
         if not Path(layout.metrics).exists() and not Path(layout.provenance).exists():
             return cls()
@@ -106,16 +119,16 @@ class Snapshot:
                     f"The snapshot has metrics of {strays[0]}, but no record of their origin. "
                     f"{RESTORE}, or run `snakemake reference_{strays[0]}`."
                 )
-            recordings = {
-                name: _checked(name, Recording(_upgraded(record, rows[name]), rows[name]), folder)
-                for name, record in provenance["experiments"].items()
-                if name != replacing
-            }
+            recordings = {}
+            for name, record in provenance["experiments"].items():
+                with suppress(UqflowError, *DAMAGE) if name == replacing else nullcontext():
+                    recording = Recording(_upgraded(record, rows[name]), rows[name])
+                    recordings[name] = _checked(name, recording, folder)
             missing = provenance["missing"]
             lacked = dict.fromkeys(missing["all"], False) | dict.fromkeys(missing["beyond"], True)
         except UqflowError:
             raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except DAMAGE as error:
             raise UqflowError(f"The snapshot in {folder} is damaged: {error}. {RESTORE}.") from None
         return cls(recordings, lacked)
 
