@@ -66,8 +66,9 @@ class Results:
             if entry.shown.trained_on_ood and len(entry.experiment.entries) > 1
         ]
         unconverged = [
-            f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, at its "
-            f"worst over seeds. {sampling_warning([entry.worst_mixing])}"
+            f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, on "
+            f"{entry.unconverged_share} seeds. {sampling_warning([entry.worst_mixing])} "
+            "Each is the worst of any seed."
             for entry in self.entries
             if entry.is_unconverged
         ]
@@ -211,14 +212,22 @@ class Entry:
     @cached_property
     def worst_mixing(self) -> dict[str, float]:
         """Over the seeds' last E-steps. Empty without chains, or without curves."""
-        last = [step for seed in self._curve_files for step in self.curves(seed).e_steps[-1:]]
-        if not last:
+        if not (last := self._last_e_steps):
             return {}
         return {
             "min_ess": min(record["min_ess"] for record in last),
             "max_r_hat": max(record["max_r_hat"] for record in last),
             "divergences": int(max(record["divergences"] for record in last)),
         }
+
+    @property
+    def _last_e_steps(self) -> list[dict[str, float]]:
+        return [step for seed in self._curve_files for step in self.curves(seed).e_steps[-1:]]
+
+    @property
+    def unconverged_share(self) -> str:
+        last = self._last_e_steps
+        return f"{sum(not has_converged(step) for step in last)} of {len(last)}"
 
     @property
     def mixing(self) -> dict[str, float]:

@@ -144,7 +144,7 @@ def test_one_unconverged_seed_marks_its_entry_in_tables_and_figures(rows_of):
         False,
     ]
     assert "| HybridBNN‡ |" in table["md"]
-    assert "have not converged: R-hat is 1.200" in table["md"]
+    assert "on 1 of 2 seeds. The chains have not converged: R-hat is 1.200" in table["md"]
     assert "ddag" in table["tex"]
     figure = run.make("beyond_rotation")
     assert "HybridBNN‡" in figure["csv"].read_text(encoding="utf-8")
