@@ -123,11 +123,18 @@ def _refuse_mixed_winners(plan: Plan, name: str, recording: Recording, folder: P
             continue
         files = (Layout(".").curves(variant.id, seed) for seed in recording.entries[key]["seeds"])
         recipes = [Curves.load(folder / file).recipe for file in files if file in recording.files]
-        if any(recipe != recipes[0] for recipe in recipes):
+        if not all(_agree(recipe, recipes[0]) for recipe in recipes):
             raise UqflowError(
                 f"Tuning chose other settings for {variant.id} than its recorded seeds have, so "
                 "they cannot be averaged. Record all of that entry's seeds in one run."
             )
+
+
+def _agree(one: Any, other: Any) -> bool:
+    """A setting that was added between two recordings is no difference."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
+    return bool(one == other)
 
 
 def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan) -> PaperPlan:

@@ -227,12 +227,18 @@ def test_a_seed_whose_tuning_had_another_winner_is_refused(run, monkeypatch):
     before, part = content(), made_up_run(seeds=[2], only=["dpn"]).write_inputs()
     model = Path(part.layout.model("cdn_mnist/dpn", 2))
     fitted = read_json(model)
-    fitted["recipe"]["training"] |= faster["training"]
-    write_json(model, fitted)
+    fitted["recipe"]["options"]["added_since"] = 0
+    other_winner = merged(fitted, {"recipe": faster})
+    write_json(model, other_winner)
     part.score("cdn_mnist/dpn", 2)
     with pytest.raises(UqflowError, match="chose other settings for cdn_mnist/dpn"):
         record(part, "cdn_mnist")
     assert content() == before
+
+    write_json(model, fitted)
+    part.score("cdn_mnist/dpn", 2)
+    record(part, "cdn_mnist")
+    assert ("dpn", 2) in rows_by_run()
 
 
 def test_a_snapshot_of_format_1_is_carried_over_whole(run):
