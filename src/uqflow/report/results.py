@@ -55,7 +55,7 @@ class Results:
     def origin_notes(self) -> list[str]:
         """Which entries were reused or had more data, and what the mark on a label means."""
         reused = [
-            f"{self._subject(experiment)}{experiment.reused_note}"
+            f"{self._sole_subject(experiment)}{experiment.reused_note}"
             for experiment in self.experiments
             if experiment.reused_note
         ]
@@ -82,10 +82,16 @@ class Results:
     def seeds_note(self) -> str:
         if len(distinct := {each.seeds_note for each in self.experiments}) == 1:
             return f"Results cover {distinct.pop()}."
-        return " ".join(f"{each.title}: {each.seeds_note}." for each in self.experiments)
+        return " ".join(f"{self._sole_subject(e)}{e.seeds_note}." for e in self.experiments)
 
     def _subject(self, experiment: "Experiment") -> str:
         return f"{experiment.title}: " * (len(self.experiments) > 1)
+
+    def _sole_subject(self, experiment: "Experiment") -> str:
+        """For a note that names no entry: a title alone may fit two experiments."""
+        if sum(each.title == experiment.title for each in self.experiments) > 1:
+            return f"{experiment.title} ({experiment.name}): "
+        return self._subject(experiment)
 
 
 class Experiment:

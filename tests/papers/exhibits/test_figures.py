@@ -142,6 +142,13 @@ def test_rotation_curves_run_through_the_angles_in_order_and_state_their_scale(r
     assert "20 training images of MNIST; hidden units 100; 2,000 steps" in words_of(sheet)
 
 
+def test_two_experiments_on_the_same_data_are_told_apart_where_their_seeds_differ():
+    run = MadeUpRun(None, beyond_mnist={"seeds": 1}, beyond_lenet={"seeds": 2})
+    assert results_of(run, "beyond_rotation").seeds_note == (
+        "MNIST (beyond_mnist): 1 seed (seed 0). MNIST (beyond_lenet): 2 seeds (seeds 0, 1)."
+    )
+
+
 def test_the_rotation_figure_asks_for_rotations():
     plain = {"dataset": {"source": "mnist", "ood": ["notmnist"]}}
     with pytest.raises(UqflowError, match=r"Set experiments\.beyond_mnist\.dataset\.rotations"):
