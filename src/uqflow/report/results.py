@@ -67,7 +67,7 @@ class Results:
         ]
         unconverged = [
             f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, on "
-            f"{entry.unconverged_share} seeds. {sampling_warning([entry.worst_mixing])} "
+            f"{entry.unconverged_share}. {sampling_warning([entry.worst_mixing])} "
             "Each is the worst of any seed."
             for entry in self.entries
             if entry.is_unconverged
@@ -233,7 +233,9 @@ class Entry:
     @property
     def unconverged_share(self) -> str:
         last = self._last_e_steps
-        return f"{sum(not has_converged(step) for step in last)} of {len(last)}"
+        if len(last) == 1:
+            return "its one seed"
+        return f"{sum(not has_converged(step) for step in last)} of {len(last)} seeds"
 
     @property
     def mixing(self) -> dict[str, float]:

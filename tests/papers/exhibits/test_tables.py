@@ -131,6 +131,16 @@ def test_a_study_reports_mixing_and_epistemic_auroc_only_where_they_exist(rows_o
     assert "‡" not in table["md"]
 
 
+def test_the_note_on_unconverged_chains_does_not_count_a_single_seed():
+    run = MadeUpRun(1, beyond_mnist={}).write_inputs()
+    path = Path(run.layout.model("beyond_mnist/hybrid", 0))
+    model = read_json(path)
+    model["history"][-1]["max_r_hat"] = 1.2
+    write_json(path, model)
+    run.score("beyond_mnist/hybrid", 0)
+    assert "HybridBNN, on its one seed. The chains" in texts(run.make("beyond_methods"))["md"]
+
+
 def test_one_unconverged_seed_marks_its_entry_in_tables_and_figures(rows_of):
     run = MadeUpRun(2, beyond_mnist={}).write_inputs()
     path = Path(run.layout.model("beyond_mnist/hybrid", 1))
