@@ -15,7 +15,7 @@ from uqflow.learning.learner import Arrays
 from uqflow.pipeline.digests import digest
 from uqflow.predictor import fitting
 from uqflow.predictor.candidates import BLEND, NETWORK, Candidate
-from uqflow.predictor.members import load_members, save_members
+from uqflow.predictor.member_files import load_members, save_members
 from uqflow.predictor.predictor import Predictor
 
 

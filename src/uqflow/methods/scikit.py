@@ -5,22 +5,18 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.lazy import resolve
-from uqflow.learning.learner import Arrays, Learner, Sample, as_bytes, class_summaries
+from uqflow.learning.learner import Arrays, Learner, Sample, class_summaries
 from uqflow.learning.targets import Warp, fit_errors, with_errors
+from uqflow.methods import scikit_files
 from uqflow.metrics.temperature import fit_temperature
 
 COLUMN_READERS = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
-TRUSTED = (
-    *("sklearn.", "numpy.dtype", "numpy.random.", "scipy.", "lightgbm.", "xgboost."),
-    *("collections.OrderedDict", "collections.defaultdict", "pandas.core.indexes."),
-)
-"""Types that may be loaded besides skops's own list and the estimators' classes."""
 
 
 class ScikitLearn(Learner):
@@ -29,7 +25,7 @@ class ScikitLearn(Learner):
     @cached_property
     def estimator(self) -> Any:
         if "estimator" in self.state:
-            return _loads(self.state["estimator"].tobytes())
+            return scikit_files.restored(self.state)
         return clone(instance_of(self.settings["estimator"]))
 
     @property
@@ -82,17 +78,7 @@ class ScikitLearn(Learner):
         return class_summaries(np.log(self.estimator.predict_proba(x) + floor)[None])
 
     def stored(self) -> Arrays:
-        import skops.io
-
-        try:
-            content = skops.io.dumps(self.estimator)
-            _loads(content)
-        except Exception as error:  # skops raises whatever an object's own reduction does.
-            raise UqflowError(
-                f"{self.settings['estimator']} cannot be saved without pickle: {error} "
-                "Write any function in it as a scikit-learn transformer in a module of its own."
-            ) from error
-        return self.state | {"estimator": as_bytes(content)}
+        return self.state | scikit_files.stored(self.estimator)
 
 
 def instance_of(estimator: Any) -> Any:
@@ -103,15 +89,3 @@ def instance_of(estimator: Any) -> Any:
         raise UqflowError(
             f"{found.__name__} needs arguments ({error}). Give an instance of it instead."
         ) from error
-
-
-def _loads(content: bytes) -> Any:
-    import skops.io
-
-    names = skops.io.get_untrusted_types(data=content)
-    for name in names:
-        if not name.startswith(TRUSTED):
-            found = resolve(":".join(name.rsplit(".", 1)))
-            if not (isinstance(found, type) and issubclass(found, BaseEstimator)):
-                raise UqflowError(f"It holds {name}, which is not a scikit-learn estimator.")
-    return skops.io.loads(content, trusted=names)

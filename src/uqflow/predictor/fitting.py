@@ -24,7 +24,8 @@ from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.guarantees import Strata
 from uqflow.predictor.manifest import Manifest
-from uqflow.predictor.members import Member, learner_class
+from uqflow.predictor.member_files import learner_class
+from uqflow.predictor.members import Member
 from uqflow.predictor.predictor import Predictor, checked, summaries_of
 from uqflow.predictor.scorecard import Scorecard
 from uqflow.predictor.slices import Slicing

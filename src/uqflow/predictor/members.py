@@ -1,21 +1,13 @@
-"""Fitted learners, and the files that hold them: safetensors beside JSON. Never pickle."""
+"""A fitted learner, with what it needs to predict a table's rows."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, write_bytes, write_json
-from uqflow.core.lazy import resolve
 from uqflow.learning.learner import Arrays, Learner
 from uqflow.metrics.scoring import entropy
-from uqflow.predictor.manifest import DESCRIPTION, FORMAT, WEIGHTS, Manifest
 
 
 @dataclass(frozen=True)
@@ -35,74 +27,13 @@ class Member:
             found |= {"log_probs": log_probs, "aleatoric": found["aleatoric"] + added}
         return found
 
+    def described(self) -> dict[str, Any]:
+        return {"settings": self.learner.settings, "classes": self.classes, "rows": self.rows}
 
-def learner_class(reference: str) -> type[Learner]:
-    found = resolve(reference)
-    if not (isinstance(found, type) and issubclass(found, Learner)):
-        raise UqflowError(f"{reference} must be a subclass of uqflow's Learner.")
-    return found
+    def stored(self) -> Arrays:
+        return self.learner.stored()
 
-
-def save_members(members: Sequence[Member], folder: Path) -> None:
-    arrays = {
-        f"{index}/{name}": np.array(values, order="C")
-        for index, member in enumerate(members)
-        for name, values in member.learner.stored().items()
-    }
-    write_bytes(folder / WEIGHTS, weights := safetensors.numpy.save(arrays))
-    described = [
-        {
-            "learner": f"{type(member.learner).__module__}:{type(member.learner).__name__}",
-            "settings": member.learner.settings,
-            "classes": member.classes,
-            "rows": member.rows,
-        }
-        for member in members
-    ]
-    checksum = hashlib.sha256(weights).hexdigest()
-    write_json(
-        folder / DESCRIPTION, {"format": FORMAT, "weights_sha256": checksum, "members": described}
-    )
-
-
-def load_members(folder: Path) -> list[Member]:
-    with _explained(folder):
-        description, weights = read_json(folder / DESCRIPTION), (folder / WEIGHTS).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
-            raise ValueError(f"{WEIGHTS} does not match its recorded checksum")
-        states: list[Arrays] = [{} for _ in description["members"]]
-        for key, values in safetensors.numpy.load(weights).items():
-            index, _, name = key.partition("/")
-            states[int(index)][name] = values
-        return [
-            Member(
-                learner_class(each["learner"])(len(each["classes"]), each["settings"], state),
-                each["classes"],
-                each["rows"],
-            )
-            for each, state in zip(description["members"], states, strict=True)
-        ]
-
-
-def load_format_1(folder: Path, manifest: Manifest) -> Member:
-    """That format holds one network, stored as the papers' own are."""
-    from uqflow.learning.adapter import Network
-    from uqflow.learning.store import load_model
-
-    classes = len(manifest.preprocessing.table.classes)
-    network = Network(classes, {"draws": manifest.draws})
-    network.keep(load_model(folder), manifest.seed)
-    return Member(network, list(range(classes)), rows=0)
-
-
-@contextmanager
-def _explained(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except UqflowError:
-        raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UqflowError(
-            f"The model in {folder} is missing or corrupt ({error}). "
-            "Copy the whole folder again, or train it again."
-        ) from error
+    @classmethod
+    def restored(cls, kind: type[Learner], described: dict[str, Any], state: Arrays) -> Self:
+        classes = described["classes"]
+        return cls(kind(len(classes), described["settings"], state), classes, described["rows"])

@@ -20,7 +20,8 @@ from uqflow.predictor.blending import average
 from uqflow.predictor.drift import Change, drift_warning
 from uqflow.predictor.guarantees import Guarantee
 from uqflow.predictor.manifest import Manifest, model_folder
-from uqflow.predictor.members import Member, load_format_1, load_members, save_members
+from uqflow.predictor.member_files import load_format_1, load_members, save_members
+from uqflow.predictor.members import Member
 
 PARTS = {
     "classification": {"total": "entropy", "aleatoric": "aleatoric", "epistemic": "epistemic"},
