@@ -6,11 +6,11 @@ distribution is made. Then it is fitted again on all rows.
 
 from functools import cached_property
 
-import lightgbm
 import numpy as np
 
 from uqflow.learning.learner import Arrays, Learner, Sample, as_bytes, class_summaries
 from uqflow.learning.targets import Warp, fit_errors, with_errors
+from uqflow.methods.lightgbm_library import booster_of, lightgbm
 
 MAX_ROUNDS, PATIENCE = 1500, 40
 SETTINGS = {
@@ -69,7 +69,7 @@ class Boosting(Learner):
 
     @cached_property
     def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.state["trees"].tobytes().decode())
+        return booster_of(self.state["trees"].tobytes().decode())
 
     def predict(self, x: np.ndarray) -> Arrays:
         outputs = np.asarray(self._booster.predict(x, raw_score=True, num_threads=1))
