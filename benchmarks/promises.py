@@ -40,11 +40,11 @@ def inside(model: UQRegressor, x: Any, y: Any) -> np.ndarray:
     return np.asarray((lower <= y) & (y <= upper))
 
 
-def in_set(model: UQClassifier, x: Any, y: Any, per_class: bool = False) -> np.ndarray:
+def in_set(model: UQClassifier, x: Any, y: Any, per_class: bool | None = None) -> np.ndarray:
     return (model.predict_set(x, LEVEL, per_class) & (model.classes_ == np.c_[y])).any(1)
 
 
-def rare_class(rng: Rng, per_class: bool) -> float:
+def rare_class(rng: Rng, per_class: bool | None) -> float:
     y = (rng.random(3000 + NEW_ROWS) < 0.02).astype(int)
     y[3000:] = 1
     x = rng.normal(size=(len(y), 3)) + y[:, None]
@@ -108,8 +108,7 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "A class of 2%": Case(lambda r: rare_class(r, False), "For the class '1'.*--per-class"),
-    "The same, per class": Case(lambda r: rare_class(r, True)),
+    "A class of 2%": Case(lambda r: rare_class(r, None)),
     "A noisy slice of 5%": Case(lambda r: costly_slice(r, None), "health is poor.*--coverage-by"),
     "The same, by that column": Case(lambda r: costly_slice(r, "health")),
     "New sites, after 5": Case(lambda r: sites(r, 5), "needs 9 calibration groups"),
@@ -160,8 +159,8 @@ def peers(repeats: int) -> Iterator[Row]:
             ours = UQClassifier(clone(model)).fit(x[:600], y[:600])
             theirs = CrossConformalClassifier(model, LEVEL, random_state=seed)
             sets = theirs.fit_conformalize(x[:600], y[:600]).predict_set(x[600:])[1][..., 0]
-            sizes = (each.sum(1) for each in (ours.predict_set(x[600:]), sets))
-            yield _beside(model, in_set(ours, x[600:], y[600:]), *sizes)
+            sizes = (each.sum(1) for each in (ours.predict_set(x[600:], LEVEL, False), sets))
+            yield _beside(model, in_set(ours, x[600:], y[600:], False), *sizes)
 
 
 def _beside(model: Any, hits: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Row:
@@ -176,7 +175,7 @@ def suite(folder: Path) -> Iterator[Row]:
         return model, test.drop(columns=target), test[target]
 
     model, x, y = fitted("mammography", "finding", UQClassifier)
-    for per_class in False, True:
+    for per_class in None, False:
         share = in_set(model, x, y, per_class)[y != "normal"].mean()
         yield {"what": f"mammography: the rare class covered, {per_class=}", "share": share}
     # One test file has too few people in poor health to tell, so the rows are dealt ten times.

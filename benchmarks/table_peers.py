@@ -37,6 +37,11 @@ def linear(train: Frame, y: Array, test: Frame, classes: int) -> Array:
     return model.fit(x, y).predict(new)[:, None] + np.quantile(errors, LEVELS)
 
 
+def linear_means(train: Frame, y: Array, test: Frame) -> Array:
+    x, new = _encoded(train, test)
+    return linear_model.RidgeCV(np.logspace(-4, 4, 17)).fit(x, y).predict(new)
+
+
 def forest(train: Frame, y: Array, test: Frame, classes: int) -> Array:
     """For numbers, a quantile regression forest."""
     x, new = _encoded(train, test)

@@ -22,7 +22,6 @@ rule all:
     input:
         layout.metrics,
         layout.report,
-        winner.MODELS,
 
 
 include: "rules/data.smk"

@@ -182,3 +182,39 @@ def test_a_released_model_says_what_it_lacks_and_recalibrating_adds_it():
     assert any("uqflow recalibrate" in each for each in found["warnings"])
     model.recalibrate(x, model.predict(x))
     assert uqflow.evaluate(model, x + 5)["drift"]
+
+
+def zones(names, seed):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({"zone": np.char.add("z", rng.choice(names, 500).astype(str))})
+
+
+def test_drift_follows_every_label_however_many_there_are():
+    model = UQRegressor("linear").fit(zones(100, 0), np.random.default_rng(0).normal(size=500))
+    assert drifted(model, zones([70], 1)) == drifted(model, zones(40, 1)) == {("zone", "moved")}
+    assert sum(bool(drifted(model, zones(100, seed))) for seed in range(1, 21)) <= 1
+
+
+def test_single_precision_is_no_drift_and_no_new_slice():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"dose": rng.choice([0.1, 0.3, 0.7], 200)})
+    model = UQRegressor("linear", coverage_by="dose").fit(x, rng.normal(x.dose, x.dose))
+    assert not drifted(model, x.astype(np.float32))
+    np.testing.assert_allclose(
+        model.predict_interval(x.astype(np.float32)), model.predict_interval(x), atol=1e-5
+    )
+
+
+def test_rows_that_repeat_by_chance_are_neither_copies_nor_drift():
+    rng = np.random.default_rng(0)
+    teacher = rng.zipf(1.1, 8000) % 500
+    x = pd.DataFrame({"teacher": teacher, "school": teacher % 13, "course": teacher % 7}).astype(
+        str
+    )
+    x["term"] = np.where(rng.random(8000) < 0.9, teacher % 4, rng.integers(4, size=8000))
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = UQRegressor("linear", options={"folds": 2}).fit(
+            x[:4000], rng.integers(5, size=4000)
+        )
+    assert not any("duplicate" in str(each.message) for each in caught)
+    assert not drifted(model, x[4000:])

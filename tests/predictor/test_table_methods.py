@@ -17,7 +17,8 @@ from sklearn.svm import LinearSVC
 from uqflow import UQClassifier, UQRegressor, load
 from uqflow.learning.catalog import FOR_TABLES
 from uqflow.methods import forest, gp
-from uqflow.metrics.quantiles import Support, Z
+from uqflow.metrics.quantiles import Z
+from uqflow.metrics.support import Support
 from uqflow.predictor import fitting
 from uqflow.predictor.blending import Blend
 

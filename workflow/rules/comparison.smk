@@ -124,27 +124,6 @@ rule draw_comparison:
         job_command("dataset={input.dataset:q}")
 
 
-rule package_models:
-    """Put each method's first seed where `uqflow predict` looks for it."""
-    input:
-        results=comparison.results(),
-    output:
-        models=directory(winner.MODELS),
-    log:
-        layout.log("models"),
-    localrule: True
-    conda:
-        "../../envs/environment.yaml"
-    threads: 1
-    resources:
-        mem_mb=growing(400),
-        runtime=growing(10),
-    params:
-        **job(lambda: comparison.summary("package_models", "the models")),
-    shell:
-        job_command("models={output.models:q}")
-
-
 rule record_provenance:
     """Record the commit, config, versions and hardware."""
     output:

@@ -65,7 +65,7 @@ def compare(
     Run it again to resume, or with more methods or seeds: finished work is kept.
     """
     from uqflow.comparison import folder, runner
-    from uqflow.comparison.outputs import as_text
+    from uqflow.comparison.outputs import as_text, disclosure
     from uqflow.comparison.request import Request, check_data
     from uqflow.pipeline.launch import scheduling
     from uqflow.predictor import winner
@@ -75,5 +75,7 @@ def compare(
     checked = check_data(data, ood, request, folder.features_cache(out))
     runner.compare(request, checked, out, schedule)
 
-    click.echo(as_text(winner.read_versioned(out / winner.RANKING)))
+    click.echo(as_text(ranking := winner.read_versioned(out / winner.RANKING)))
+    if note := disclosure(ranking):
+        click.echo(f"Note: {note}")
     click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {winner.chosen_model(out)}")

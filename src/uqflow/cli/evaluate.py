@@ -39,7 +39,7 @@ def evaluate(
     target: str | None,
     group: str | None,
     level: float,
-    per_class: bool,
+    per_class: bool | None,
     coverage_by: str | None,
     as_json: bool,
     out: Path | None,

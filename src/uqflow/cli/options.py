@@ -22,7 +22,10 @@ level = click.option(
     help="How often a set or an interval should hold the truth.",
 )
 per_class = click.option(
-    "--per-class", is_flag=True, help="Keep that level for each class, however rare."
+    "--per-class/--on-average",
+    default=None,
+    help="Keep that level for each class however rare, or only over all rows. [default: for each "
+    "class that has enough rows, and for the rarer ones together]",
 )
 coverage_by = click.option(
     "--coverage-by", metavar="COL", help="Give each of this column's values its own guarantee."

@@ -29,7 +29,7 @@ def predict(
     model: Path,
     data: Path,
     level: float,
-    per_class: bool,
+    per_class: bool | None,
     quantiles: str | None,
     reasons: bool,
     output: Path | None,

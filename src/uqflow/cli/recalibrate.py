@@ -47,6 +47,6 @@ def recalibrate(
     old = Predictor.load(folder, manifest)
     new, warnings = recalibrated(old, rows, coverage_by)
     new.save(out)
-    for warning in warnings:
+    for warning in filter(None, [*warnings, new.disclosure]):
         click.echo(f"Warning: {warning}", err=True)
     click.echo(f"{effect(old, new, rows)}\nModel: {out}")

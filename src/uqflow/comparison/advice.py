@@ -9,6 +9,7 @@ from uqflow.comparison.ranking import Standing, gap_between, is_clear
 from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.predictor.appraisal import collapse_warning
 from uqflow.report.intervals import LEVEL
 
 RESAMPLES, FEW_UNITS = 1000, 5
@@ -27,7 +28,13 @@ def verdict(ranked: Sequence[Standing]) -> tuple[list[str], list[str]]:
         warnings.append("In cross-validation it is not clearly better than guessing.")
     if warnings:
         warnings.append("These columns may not predict the target, or the rows may be too few.")
-    if lead.mean > 0 and (is_clear(reference.gap) or is_clear(lead)):
+    tests = (each["test"] for each in winner.seeds[:1] if "covered" in each["test"])
+    if any(collapse_warning(test["covered"], test["units"]) for test in tests):
+        advice = [
+            f"Do not rely on {winner.name}. It ranks first, but its coverage collapsed on the test "
+            "rows, which are unlike those that it was fitted on."
+        ]
+    elif lead.mean > 0 and (is_clear(reference.gap) or is_clear(lead)):
         advice = [f"Use {winner.name}."]
     else:
         advice = [f"Do not rely on these models. {winner.name} ranks first, but may have no skill."]

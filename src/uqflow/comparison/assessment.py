@@ -12,12 +12,13 @@ from uqflow.data.dataset import Dataset
 from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
-from uqflow.metrics.quantiles import Support
-from uqflow.predictor.appraisal import coverage_report
+from uqflow.metrics.support import Support
+from uqflow.predictor.appraisal import collapse_warning, coverage_report
 from uqflow.predictor.fitting import Rows, Trained
 from uqflow.predictor.predictor import Predictor
-from uqflow.predictor.scorecard import Scorecard
+from uqflow.predictor.scorecard import Scorecard, given_quantiles
 
+STRETCHES = 40
 Assessed = dict[str, Arrays]
 """Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`."""
 
@@ -47,13 +48,17 @@ class Trial:
 
     def validation(self, trained: Trained) -> Arrays:
         rows = self.dataset.arrays["rows/train"][trained.held_out["rows"]]
-        return self._against_truth(trained.held_out, rows, trained.predictor.manifest.support)
+        found = self._against_truth(trained.held_out, rows, trained.predictor.manifest.support)
+        if (labels := self.rows.labels).times is not None and labels.groups is None:
+            # Rows that are near in time share their errors, so each stretch counts as one.
+            found["units"] = (labels.places(0) * STRETCHES).astype(int)[trained.held_out["rows"]]
+        return found
 
     def assess(self, trained: Trained) -> Assessment:
         predictor, prepared = trained.predictor, self.prepared
         rows, support = self.dataset.arrays["rows/test"], predictor.manifest.support
         features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
-        summaries = predictor.summarize(features)
+        summaries = predictor.to_score(features)
         test = self._against_truth(summaries, rows, support)
         tested = Scorecard.of("test rows", summaries, labels, support)
         if guarantee := predictor.manifest.usual_guarantee():
@@ -69,10 +74,13 @@ class Trial:
         report = coverage_report(predictor, parts, prepared.features, prepared.labels)
         frames = prepared.ood_frames(self.dataset)
         ood = {name: predictor.summarize(frame) for name, frame in frames.items()}
+        collapse = collapse_warning(test["covered"], test["units"]) if guarantee else None
+        warnings = predictor.manifest.warnings + ([collapse] if collapse else [])
+        final = predictor.changed(tested=tested, warnings=warnings)
         return Assessment(
-            predictor.changed(tested=tested),
+            final.continued(prepared.features, prepared.labels.targets),
             {"validation": validation, "test": test} | ood,
-            predictor.notes() | {"coverage": report},
+            final.notes() | {"coverage": report},
         )
 
     def _against_truth(
@@ -83,12 +91,12 @@ class Trial:
         known = summaries | {"y": y, "rows": rows, "units": units}
         if support is None:
             return known | {"loss": -summaries["log_probs"][np.arange(len(y)), y]}
-        predicted = known.pop("quantiles")
-        loss = quantiles.crps(support.snap(predicted), y)
-        return known | {
+        bounds, given = support.of(summaries), given_quantiles(summaries)
+        loss = quantiles.crps(bounds.snap(given), y)
+        return {k: v for k, v in known.items() if k not in ("quantiles", "given")} | {
             "loss": loss,
             "crps": loss,
-            "log_density": support.log_density(predicted, y),
+            "log_density": bounds.log_density(summaries["quantiles"], y),
             # A count takes up a range of levels. This one says if a central interval holds it.
-            "cdf": ndtr(np.clip(0, *support.cell(predicted, y))),
+            "cdf": ndtr(np.clip(0, *bounds.cell(given, y))),
         }

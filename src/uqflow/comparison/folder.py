@@ -1,5 +1,6 @@
 """The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from uqflow.core.files import write_json, write_text
 from uqflow.core.layout import Layout
 from uqflow.core.locks import Busy, locked
 from uqflow.data.columns.schema import Schema
-from uqflow.pipeline.records import has_records
+from uqflow.pipeline.records import RUN_ID, has_records
 from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
 
 EXPERIMENT = "table"
@@ -24,6 +25,18 @@ PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.j
 DROPPED, SNAKEMAKE_LOG = "work/dropped.json", "work/snakemake.log"
 HELD_OUT, MODEL, NOTES, PREDICTIONS = "held_out.npz", "model", "notes.json", "predictions.npz"
 """Inside the folders that `fit` and `assessed` name."""
+CACHES = (
+    "prepared",
+    "datasets",
+    "fits",
+    "assessed",
+    "logs",
+    "models",
+    "predictions",
+    "scores",
+    "benchmarks",
+)
+"""The folders that this release or an earlier one makes in work/."""
 LOCK, JOBS_LOCK = ".locks/comparison.lock", ".locks/jobs.lock"
 SECONDS_TO_STOP = 60
 
@@ -50,17 +63,26 @@ def write_splits(out: Path, splits: pd.DataFrame) -> None:
 
 
 @contextmanager
-def claimed(out: Path, schema: Schema) -> Iterator[None]:
-    """Make `out` this table's, and lock it."""
+def claimed(out: Path, schema: Schema, source: Path | None, data: str) -> Iterator[None]:
+    """Make `out` this table's, and lock it. `data` is its digest, and a DataFrame has no source."""
     columns = sorted(column.name for column in schema.columns)
     identity = {"format": FORMAT, "target": schema.target, "columns": columns}
+    identity |= {"source": _seen_from(out, source) if source else None, "data": data}
     require_usable(out)
     if not (out / MARKER).exists():
-        write_json(out / MARKER, identity)
-    elif _owner(stored := read_versioned(out / MARKER)) != _owner(identity):
+        write_json(out / MARKER, identity | {"models": {}})
+    stored = read_versioned(out / MARKER)
+    if _owner(stored) != _owner(identity):
         raise UqflowError(
             f"{out} holds the comparison of other columns, for the target "
             f"{stored.get('target')!r}. Choose another --out, or delete that folder."
+        )
+    # A file may be edited, or moved. One that differs in both place and content is another file.
+    if all(stored.get(key, identity[key]) != identity[key] for key in ("source", "data")):
+        other = os.path.normpath(out / stored["source"]) if stored["source"] else "a DataFrame"
+        raise UqflowError(
+            f"{out} holds the comparison of other data, from {other}. Choose another --out, or "
+            "delete that folder."
         )
     with ExitStack() as held:
         try:
@@ -74,13 +96,21 @@ def claimed(out: Path, schema: Schema) -> Iterator[None]:
                 "choose another --out."
             ) from None
         write_text(out / UNFINISHED, "`uqflow compare` deletes this file when it has finished.\n")
+        write_json(out / MARKER, read_versioned(out / MARKER) | identity)
         if not ((out / LAYOUT.root).exists() and has_records(LAYOUT, out)):
             # Snakemake trusts files that it has no record of. Without these it makes all anew.
-            shutil.rmtree(out / LAYOUT.root, ignore_errors=True)
+            clear_caches(out)
             for name in (LAYOUT.metrics, LAYOUT.provenance):
                 (out / name).unlink(missing_ok=True)
         yield
         (out / UNFINISHED).unlink(missing_ok=True)
+
+
+def clear_caches(out: Path) -> None:
+    for name in CACHES:
+        shutil.rmtree(out / LAYOUT.root / name, ignore_errors=True)
+    for name in (DROPPED, CONFIG, ACCOUNT, f"{LAYOUT.root}/{RUN_ID}"):
+        (out / name).unlink(missing_ok=True)
 
 
 def features_cache(out: Path) -> Path:
@@ -92,7 +122,13 @@ def features_cache(out: Path) -> Path:
 def _owner(identity: dict[str, Any]) -> dict[str, Any]:
     """Images remain the same data, whichever backbone reads them."""
     columns = [name for name in identity.get("columns", ()) if not OF_IMAGES.fullmatch(name)]
-    return identity | {"columns": columns}
+    return {"target": identity.get("target"), "columns": columns}
+
+
+def _seen_from(out: Path, source: Path) -> str:
+    """Relative, so that a project can move as a whole."""
+    out, source = out.resolve(), source.resolve()
+    return os.path.relpath(source, out) if source.anchor == out.anchor else str(source)
 
 
 def require_usable(out: Path) -> None:

@@ -7,6 +7,8 @@ from uqflow.predictor.candidates import BLEND, NO_SKILL, is_estimator
 
 NOT_IN_THE_CATALOG = {
     BLEND: "A weighted average of the methods that ran in full, recalibrated.",
+    "last_value": "No change: each series stays at its last value.",
+    "last_season": "No change: each series repeats its last day, week or year.",
     NO_SKILL: "Guessing: it ignores every column, and repeats what the training targets were like.",
 }
 SCORES = {

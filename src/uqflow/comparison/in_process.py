@@ -1,7 +1,6 @@
 """`uqflow.compare`: the command's comparison, in this process, for a script or a notebook."""
 
 import os
-import shutil
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -16,9 +15,10 @@ from tqdm import tqdm
 from uqflow.comparison import folder
 from uqflow.comparison.assessment import Assessment, Trial
 from uqflow.comparison.contest import Contest
-from uqflow.comparison.outputs import Outputs, as_text, write_report
+from uqflow.comparison.outputs import Outputs, as_text, disclosure, write_report
 from uqflow.comparison.ranking import race
 from uqflow.comparison.request import CheckedData, Request, Source, check_data, contest_for
+from uqflow.comparison.saved_models import publish
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json
 from uqflow.core.settings import Task, explained
@@ -27,8 +27,8 @@ from uqflow.pipeline.provenance import circumstances
 from uqflow.predictor import fitting
 from uqflow.predictor.candidates import BLEND, NO_SKILL
 from uqflow.predictor.estimators import UQClassifier, UQRegressor, estimator_of
+from uqflow.predictor.inputs import as_pandas
 from uqflow.predictor.predictor import Predictor
-from uqflow.predictor.winner import MODELS
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -93,6 +93,7 @@ def compare(
         >>> found.best.predict_interval(frame[:3]).shape
         (3, 2)
     """
+    data, ood = as_pandas(data), as_pandas(ood)
     with explained(Request):
         request = Request(
             target=None if target is None else str(target),
@@ -115,7 +116,7 @@ def compare(
     schema, contest = checked.prepared.schema, contest_for(request, checked)
     for warning in checked.account["table"]["warnings"]:
         warnings.warn(warning, stacklevel=2)
-    with nullcontext() if out is None else folder.claimed(Path(out), schema):
+    with nullcontext() if out is None else checked.claim(Path(out)):
         contest, done = _Run(contest, checked, split_seed).finish()
         assessed = {name: [each.splits for each in seeds] for name, seeds in done.items()}
         notes = {name: seeds[0].notes for name, seeds in done.items()}
@@ -208,10 +209,11 @@ def _write(
     request: Request,
 ) -> None:
     # The command's caches would vouch for results that they did not make.
-    for stale in (folder.LAYOUT.root, MODELS):
-        shutil.rmtree(out / stale, ignore_errors=True)
-    for name, predictor in predictors.items():
-        predictor.save(out / MODELS / name)
+    folder.clear_caches(out)
+    savers = {name: predictor.save for name, predictor in predictors.items()}
+    notes = [*publish(out, savers, outputs.contest.dropped), disclosure(outputs.ranking)]
+    for note in filter(None, notes):
+        warnings.warn(note, stacklevel=3)
     config = request.model_dump() | {"methods": list(map(str, request.methods))}
     record = {"format": 1, "fingerprint": code_digest(__name__), "config": config}
     write_json(out / folder.LAYOUT.provenance, record | circumstances(()))

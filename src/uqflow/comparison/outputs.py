@@ -72,6 +72,7 @@ class Outputs:
             "settings": {each.name: self.notes[each.name]["settings"] for each in ranked[:-1]},
             "methods": {each.name: summaries[each.name] for each in ranked},
             "scores": {name: text for name, text in glossary.SCORES.items() if name in headings},
+            "disclosures": [name for name, own in self.notes.items() if own["disclosure"]],
             "dropped": self.contest.dropped,
             "skipped": self.contest.skipped,
             "ood": self.facts.ood,
@@ -102,11 +103,18 @@ def write_report(out: Path, account: dict[str, Any]) -> None:
         "comparison",
         account=account,
         ranking=ranking,
+        disclosure=disclosure(ranking),
         coverage=ranking["coverage"] and coverage_table(ranking["coverage"]),
         picture=picture((out / folder.FIGURE).with_suffix(".png")),
         provenance=read_json(out / folder.LAYOUT.provenance),
     )
     write_text(out / folder.LAYOUT.report, page)
+
+
+def disclosure(ranking: dict[str, Any]) -> str | None:
+    if not (names := ", ".join(ranking["disclosures"])):
+        return None
+    return f"These saved models hold training rows or their values: {names}. Share them as data."
 
 
 def as_text(ranking: dict[str, Any]) -> str:

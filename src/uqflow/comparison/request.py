@@ -1,5 +1,7 @@
 """From what a user asked for to checked data and a contest. No result is written here."""
 
+import hashlib
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from uqflow.comparison import folder
 from uqflow.comparison.contest import Contest, Entrant
 from uqflow.comparison.glossary import about
 from uqflow.core.errors import UqflowError
@@ -17,13 +20,14 @@ from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.describe import describe
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
-from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.columns.wild_cells import wild_warnings
 from uqflow.data.dataset import Dataset
 from uqflow.data.prepared import Prepared
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import Reading, Table
 from uqflow.data.splits import NEVER_HELD_OUT, Labels, default_folds
 from uqflow.learning.catalog import FOR_TABLES, known_methods, record_of
+from uqflow.learning.forecasting.calendar import Calendar
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.variants import device_for
 from uqflow.predictor import candidates
@@ -32,6 +36,7 @@ from uqflow.predictor.slices import slicing_column
 
 Source: TypeAlias = pd.DataFrame | Path
 TOO_SLOW = "It is slow on a table of this size. Name it in --methods to run it anyway."
+NO_SEASON = "The training rows show no season that recurs."
 ROWS_TO_RACE_ON = 100
 """A first fold of fewer rows says too little, so the race takes two."""
 
@@ -63,6 +68,13 @@ class CheckedData:
     splits: pd.DataFrame
     account: dict[str, Any]
     """What the report says of the data."""
+    source: Path | None
+
+    def claim(self, out: Path) -> AbstractContextManager[None]:
+        table = self.prepared.features.reset_index(drop=True)
+        cells = pd.util.hash_pandas_object(table).to_numpy().tobytes()
+        data = hashlib.sha256(cells + self.prepared.labels.targets.tobytes()).hexdigest()[:16]
+        return folder.claimed(out, self.prepared.schema, self.source, data)
 
 
 def check_data(
@@ -78,7 +90,14 @@ def check_data(
         table = Table.from_frame(data, request.reading)
     else:
         table = read_table(data, request.reading)
-    found = understand(table, request.target, request.task, request.group, request.time)
+    found = understand(
+        table,
+        request.target,
+        request.task,
+        request.group,
+        request.time,
+        for_pipelines=candidates.pipelines_need(request.methods),
+    )
     if found.schema.target is None:
         raise UqflowError("Name the column to predict with --target. `uqflow inspect` lists them.")
     if extractor:
@@ -96,16 +115,17 @@ def check_data(
         except UqflowError as error:
             raise UqflowError(f"--ood: {error}") from error
         remarks += [f"--ood: {warning}" for warning in other.warnings]
-    features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
+    features, targets = found.features, found.targets
     is_test = None if table.parts is None else table.parts == "test"
-    labels = Labels(found.targets, found.groups, found.times, is_test, found.copies).take(kept)
-    prepared = Prepared(schema, features.iloc[kept].reset_index(drop=True), labels, ood_features)
-    folds = request.folds or default_folds(len(kept))
+    labels = Labels(targets, found.groups, found.times, is_test, found.copies)
+    prepared = Prepared(schema, features.reset_index(drop=True), labels, ood_features)
+    folds = request.folds or default_folds(len(targets))
     first = prepared.split(request.split_seed, folds, seed=0)
 
-    train, test = (kept[first.arrays[f"rows/{split}"]] for split in ("train", "test"))
-    splits = pd.DataFrame({"split": "left_out", "fold": None}, pd.RangeIndex(len(features)))
-    splits.loc[train, "split"], splits.loc[test, "split"] = "train", "test"
+    train, test = (first.arrays[f"rows/{split}"] for split in ("train", "test"))
+    splits = pd.DataFrame({"split": "train", "fold": None}, pd.RangeIndex(len(features)))
+    splits.loc[test, "split"] = "test"
+    remarks += wild_warnings(features, targets, schema, train)
     is_held = first.arrays["folds"] != NEVER_HELD_OUT
     splits.loc[train[is_held], "fold"] = first.arrays["folds"][is_held]
     split_by = [column.role for column in schema.columns if column.role in ("group", "time")]
@@ -113,11 +133,13 @@ def check_data(
         "file": _name(data),
         "ood_file": None if ood is None else _name(ood),
         "images": schema.images,
-        "table": describe(found) | {"warnings": remarks + warnings},
+        "table": describe(found) | {"warnings": remarks},
         "sizes": {"train": len(train), "test": len(test)},
         "split_by": ["their folders"] if is_test is not None and is_test.any() else split_by,
     }
-    return CheckedData(prepared, folds, first, splits, account)
+    return CheckedData(
+        prepared, folds, first, splits, account, data if isinstance(data, Path) else None
+    )
 
 
 def _name(source: Source) -> str:
@@ -128,8 +150,9 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
     schema, folds = data.prepared.schema, data.first.arrays["folds"]
     assert schema.task
     rows, outputs = len(folds), len(schema.classes) or 1
-    methods = [method for method in request.methods if method != BLEND]
-    blends = len(methods) < len(request.methods) or not request.methods
+    rules = _rules(data)
+    methods = [method for method in request.methods if method not in (BLEND, *rules)]
+    blends = BLEND in request.methods or not request.methods
     if blends and len(methods) < 2:
         methods = candidates.short_list(rows) + methods
     racers = [] if request.methods else known_methods()
@@ -151,6 +174,12 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
             label, summary = about(name, method)
             races = method in racers
             entrants[name] = Entrant(candidate=candidate, label=label, summary=summary, races=races)
+    for name in rules:
+        label, summary = about(name, name)
+        candidate = candidates.Candidate(learner=candidates.RULES[name])
+        entrants[name] = Entrant(candidate=candidate, label=label, summary=summary)
+    if schema.time and "last_value" in rules and "last_season" not in rules:
+        skipped["last_season"] = NO_SEASON
     if not request.methods:
         too_large = FOR_TABLES.keys() - entrants.keys() - skipped.keys()
         skipped |= dict.fromkeys(sorted(too_large), TOO_SLOW)
@@ -164,6 +193,15 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
         by_time=request.time is not None,
         coverage_by=request.coverage_by and slicing_column(request.coverage_by, schema),
     ).without(skipped)
+
+
+def _rules(data: CheckedData) -> list[str]:
+    """The plain forecasts that apply."""
+    schema, train = data.prepared.schema, data.first.arrays["rows/train"]
+    if not schema.time or schema.classes:
+        return []
+    times, y = data.prepared.features[schema.time].iloc[train], data.prepared.labels.targets[train]
+    return list(candidates.RULES)[: 2 if Calendar.fit(times, y).cycles else 1]
 
 
 def _require_suitable(method: str, size: int) -> None:

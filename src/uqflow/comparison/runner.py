@@ -1,9 +1,11 @@
 """Running a comparison's jobs, and carrying on without the methods that fail."""
 
 import math
+import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,12 @@ from uqflow.comparison.contest import Contest
 from uqflow.comparison.folder import EXPERIMENT, LAYOUT
 from uqflow.comparison.plan import ComparisonPlan
 from uqflow.comparison.request import CheckedData, Request, contest_for
+from uqflow.comparison.saved_models import publish
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.data.settings import Tabular
 from uqflow.pipeline import launch
+from uqflow.predictor.candidates import NO_SKILL
 
 
 def compare(request: Request, data: CheckedData, out: Path, options: Sequence[str]) -> None:
@@ -25,7 +29,7 @@ def compare(request: Request, data: CheckedData, out: Path, options: Sequence[st
     contest, schema = contest_for(request, data), data.prepared.schema
     for warning in data.account["table"]["warnings"]:
         tqdm.write(f"Warning: {warning}")
-    with folder.claimed(out, schema):
+    with data.claim(out):
         dataset = Tabular(
             source="table",
             folder=folder.PREPARED,
@@ -42,7 +46,14 @@ def compare(request: Request, data: CheckedData, out: Path, options: Sequence[st
         if contest.racers:
             contest = _build(folder.DROPPED, contest, config, out, options)
             contest = contest.changed(dropped=read_json(out / folder.DROPPED))
-        _build("all", contest, config, out, options)
+        contest = _build("all", contest, config, out, options)
+        savers = {
+            name: partial(shutil.copytree, out / folder.assessed(name, 0) / folder.MODEL)
+            for name in contest.names
+            if name != NO_SKILL
+        }
+        for note in publish(out, savers, contest.dropped):
+            tqdm.write(f"Note: {note}")
         folder.write_splits(out, data.splits)
 
 

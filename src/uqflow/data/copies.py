@@ -14,6 +14,7 @@ HEAP_SHARE, HEAP_FACTOR = 0.05, 10
 """So is one that fills this share of the table, and is this many times commoner than most rows."""
 FEWEST_DISTINCT = 10
 KEPT_HASHES, MOSTLY_UNIQUE = 200, 0.9
+HASH_BITS, SPARE_BITS = 52, 5
 FEWEST_MATCHES, MATCHING_SHARE = 5, 0.3
 
 
@@ -44,16 +45,30 @@ def _firsts(columns: list[pd.Series]) -> np.ndarray:
         if pattern.max() == rows - 1:
             return own
     _, first, counts = np.unique(pattern, return_index=True, return_counts=True)
-    log_chance = np.full(len(first), np.log(len(first)))
-    for values in columns:
-        codes = _codes(values.iloc[first])
-        log_chance += np.log((np.bincount(codes)[codes] - 0.5) / (len(first) - 0.5))
+    log_chance = np.log(len(first)) + _log_chances([_codes(each.iloc[first]) for each in columns])
     is_heap = counts >= max(HEAP_SHARE * rows, HEAP_FACTOR * np.median(counts))
     is_natural = (log_chance >= np.log(CHANCE)) | is_heap
     # Where most repeats are natural, so are the rest: real columns are not independent.
     if len(first) < FEWEST_DISTINCT or is_natural[counts > 1].mean() > 0.5:
         return own
     return np.where(is_natural[pattern], own, first[pattern])
+
+
+def _log_chances(columns: list[np.ndarray]) -> np.ndarray:
+    """Of drawing each distinct row. A column of many labels often settles others, as a shop does
+    its town, so they are taken as independent only given that one.
+    """
+    rows = len(columns[0])
+    recurring = [codes for codes in columns if codes.max() < rows / 2]
+    anchor = max(recurring, key=np.max, default=np.arange(rows))
+    others, total = np.bincount(anchor)[anchor] - 1, np.zeros(rows)
+    for codes in columns:
+        chance = (np.bincount(codes)[codes] - 0.5) / (rows - 0.5)
+        if codes is not anchor:
+            pairs = pd.factorize(anchor * rows + codes)[0]
+            chance = (np.bincount(pairs)[pairs] - 1 + chance) / (others + 1)
+        total += np.log(chance)
+    return total
 
 
 def _codes(values: pd.Series) -> np.ndarray:
@@ -90,17 +105,21 @@ class Fingerprints(Frozen):
 
     lowest: list[int] = []  # noqa: RUF012
     """The lowest hashes, which are a random sample. None where rows often repeat by chance."""
+    dropped_bits: int = 0
+    """So many that one row in 50 or so matches by chance, and no row can be told from its hash."""
 
     @classmethod
     def of(cls, features: pd.DataFrame) -> Self:
         hashes, counts = np.unique(_hashes(features), return_counts=True)
         is_telling = np.mean(counts == 1) >= MOSTLY_UNIQUE
-        return cls(lowest=hashes[:KEPT_HASHES].tolist() if is_telling else [])
+        bits = HASH_BITS - SPARE_BITS - len(hashes).bit_length()
+        lowest = (hashes[:KEPT_HASHES] >> bits).tolist()
+        return cls(lowest=lowest if is_telling else [], dropped_bits=bits)
 
     def are_in(self, features: pd.DataFrame) -> bool:
         if not self.lowest:
             return False
-        hashes = np.unique(_hashes(features))
+        hashes = np.unique(_hashes(features)) >> self.dropped_bits
         sampled = hashes[hashes <= self.lowest[-1]]
         matches = np.isin(sampled, self.lowest).sum()
         return bool(matches >= max(FEWEST_MATCHES, MATCHING_SHARE * len(sampled)))
@@ -108,4 +127,5 @@ class Fingerprints(Frozen):
 
 def _hashes(features: pd.DataFrame) -> np.ndarray:
     """Short enough for any reader of JSON to keep whole."""
-    return (pd.util.hash_pandas_object(features, index=False).to_numpy() >> 12).astype(np.int64)
+    hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
+    return (hashes >> (64 - HASH_BITS)).astype(np.int64)

@@ -14,10 +14,11 @@ from uqflow.core.seeds import derive_seed
 from uqflow.data.backbones.datasets import further_features
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import pictures, through_backbone
+from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.understand import Understood, understand
-from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.columns.wild_cells import mistyped_targets, wild_warnings
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
@@ -57,16 +58,26 @@ def build_on_files(
     if extractor:
         found = through_backbone(found, table, extractor)
     schema = found.schema
-    features, kept, warnings = without_wild_cells(found.features, found.targets, schema)
-    _tell(found.notes, found.warnings + warnings)
-    labels = Labels(found.targets, found.groups, found.times, copies=found.copies).take(kept)
-    divided = _divide(settings, labels, None if table.parts is None else table.parts[kept], rng)
-    rows = {split: kept[each] for split, each in divided.items()}
+    features, targets = found.features, found.targets
+    labels = Labels(targets, found.groups, found.times, copies=found.copies)
+    rows = _divide(settings, labels, table.parts, rng)
+    known = np.sort(np.r_[rows["train"], rows["validation"]])
+    _tell(found.notes, found.warnings + wild_warnings(features, targets, schema, known))
+    mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
+    rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
     train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]
-    preprocessing = Preprocessing.fit(schema, train, found.targets[rows["train"]])
+    preprocessing = Preprocessing.fit(schema, train, targets[rows["train"]])
+    encoder, labels = preprocessing.encoder, labels.take(rows["train"])
+    effects, crossed = LabelEffects.fit(
+        encoder.many_labels(train),
+        encoder.transform(train),
+        labels.targets,
+        labels.places(settings.split_seed),
+        by_time=labels.times is not None,
+    )
 
     def inputs(frame: pd.DataFrame) -> np.ndarray:
-        x = preprocessing.encoder.transform(frame)
+        x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
         return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
 
     def read_other(path: Path) -> tuple[Table, np.ndarray]:
@@ -76,8 +87,10 @@ def build_on_files(
     arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
     for split, each in rows.items():
         arrays[f"x/{split}"] = inputs(features.iloc[each])
-        arrays[f"y/{split}"] = preprocessing.targets(found.targets[each])
+        arrays[f"y/{split}"] = preprocessing.targets(targets[each])
         arrays[f"rows/{split}"] = each
+    if effects.tables:
+        arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
     others = _from_paths(settings, read_other)
     if shape := schema.image_shape:
         arrays |= further_splits(settings, arrays, shape, locate, rng, others)

@@ -28,7 +28,12 @@ class Prepared:
 
     @property
     def ood_names(self) -> tuple[str, ...]:
-        return possible_shifts(self.features) if self.ood is None else (GIVEN_OOD,)
+        return possible_shifts(self._timeless) if self.ood is None else (GIVEN_OOD,)
+
+    @property
+    def _timeless(self) -> pd.DataFrame:
+        """A shift leaves a row's time alone."""
+        return self.features.drop(columns=self.schema.time or [])
 
     def save(self, folder: Path) -> dict[str, str]:
         """Returns each file's sum."""
@@ -68,6 +73,9 @@ class Prepared:
     def ood_frames(self, dataset: Dataset) -> dict[str, pd.DataFrame]:
         if self.ood is not None:
             return {GIVEN_OOD: self.ood}
-        train, test = (self.features.iloc[dataset.arrays[f"rows/{s}"]] for s in ("train", "test"))
-        rng = np.random.default_rng(0)
-        return {name: shifted(name, test, train, rng) for name in self.ood_names}
+        train, test = (dataset.arrays[f"rows/{split}"] for split in ("train", "test"))
+        rng, others, frames = np.random.default_rng(0), self._timeless, {}
+        for name in self.ood_names:
+            frames[name] = self.features.iloc[test].copy()
+            frames[name][others.columns] = shifted(name, others.iloc[test], others.iloc[train], rng)
+        return frames

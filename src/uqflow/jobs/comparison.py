@@ -1,6 +1,5 @@
 """The jobs that end a comparison. They run in its folder."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ from uqflow.core.files import read_json
 from uqflow.data.columns.schema import Schema
 from uqflow.data.dataset import FINAL, Dataset, load_predictions
 from uqflow.data.prepared import SCHEMA
-from uqflow.predictor.candidates import NO_SKILL
 
 
 def rank_methods(spec: dict[str, Any], dataset: Path) -> None:
@@ -20,12 +18,6 @@ def rank_methods(spec: dict[str, Any], dataset: Path) -> None:
 
 def draw_comparison(spec: dict[str, Any], dataset: Path) -> None:
     _outputs(spec, dataset).write_figure(Path())
-
-
-def package_models(spec: dict[str, Any], models: Path) -> None:
-    for name in Contest(**spec["contest"]).names:
-        if name != NO_SKILL:
-            shutil.copytree(Path(folder.assessed(name, 0), folder.MODEL), models / name)
 
 
 def write_comparison(spec: dict[str, Any], account: Path) -> None:

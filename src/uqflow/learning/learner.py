@@ -7,15 +7,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
+from uqflow.data.columns.wild_cells import is_wild
 from uqflow.metrics.scoring import entropy
 
 Arrays = dict[str, np.ndarray]
-INNER_SHARE, FEW_ROWS = 0.2, 1000
+Rule = Literal["trend", "last_value", "last_season"]
+INNER_SHARE, FEW_ROWS, EXTREME_SHARE = 0.2, 1000, 0.05
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,20 @@ class Sample:
     """Where a long fit may keep its state, and what identifies the fit."""
     is_repeat: np.ndarray | None = None
     """Rows that copy an earlier one, target included. They say nothing new of a model's errors."""
+    offset: float = 0.0
+    labels: tuple[Any, ...] = ()
+    """The user's own target is `y` plus the offset, or the label of each class."""
 
     @property
     def distinct(self) -> np.ndarray:
         return np.arange(len(self.y)) if self.is_repeat is None else np.flatnonzero(~self.is_repeat)
+
+    @property
+    def largest_leaf(self) -> int:
+        """A tree must be able to give the few rows of an extreme kind a leaf of their own."""
+        columns = [*self.x.T, *([self.y] if self.y.dtype.kind == "f" else [])]
+        counts = [count for each in columns if (count := is_wild(each, EXTREME_SHARE).sum()) > 1]
+        return max(2, int(min(counts, default=10**9)) // 3)
 
     def inner_splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows to fit on and rows to choose settings by. A small table repeats it, to be surer."""
@@ -51,6 +63,11 @@ class Sample:
 
 class Learner(ABC):
     """All that it learns is in `state` and `settings`, so it is saved as arrays and JSON."""
+
+    rule: ClassVar[Rule | None] = "trend"
+    """Along time, a regression's baseline. It is fitted to what that leaves."""
+    is_the_users: ClassVar[bool] = False
+    """If so, it gets the target and the inputs as they are, with no baseline."""
 
     def __init__(self, classes: int, settings: dict[str, Any], state: Arrays | None = None) -> None:
         """`classes` is 0 for regression."""
@@ -85,6 +102,11 @@ class Learner(ABC):
     @property
     def reads_columns(self) -> bool:
         return False
+
+    @property
+    def holds_rows(self) -> str | None:
+        """What its state has of single training rows."""
+        return None
 
     @property
     def warning(self) -> str | None:

@@ -4,15 +4,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from uqflow.learning.learner import Arrays
+from uqflow.data.columns.wild_cells import is_wild
+from uqflow.learning.learner import EXTREME_SHARE, Arrays
 from uqflow.metrics import quantiles
 from uqflow.metrics.quantiles import Z
 
 MILD_SKEW = 0.6
 SHIFTS = (3, 1, 0.3, 0.1, 0.03, 0.01, 0.003)
 """In mean distances from the target's short end."""
-REACH = 3
-"""A logarithm is undone up to this many times the training range, since exp would explode."""
 ROWS_PER_ANCHOR, MAX_ANCHORS, GAUSSIAN_ROWS = 150, 10, 30
 
 
@@ -24,6 +23,9 @@ class Warp(NamedTuple):
     centre: float
     scale: float
     farthest: float
+    """The logarithm of the furthest training target. Past it, exp would explode."""
+    onward: float = 0.0
+    """1 if the curve goes on from there as a straight line. Before format 3 it stopped."""
 
     @classmethod
     def plain(cls, y: np.ndarray) -> Self:
@@ -39,7 +41,7 @@ class Warp(NamedTuple):
         poles = [edge + shift * (edge - y.mean()) for shift in SHIFTS]
         pole = min(poles, key=lambda pole: abs(_skew(np.log(side * (y - pole)))))
         logs = side * np.log(side * (y - pole))
-        return cls(side, pole, logs.mean(), logs.std(), np.log(REACH * np.abs(y - pole).max()))
+        return cls(side, pole, logs.mean(), logs.std(), np.log(np.abs(y - pole).max()), 1)
 
     @classmethod
     def choices(cls, y: np.ndarray) -> list[Self]:
@@ -53,7 +55,10 @@ class Warp(NamedTuple):
         warped = self.centre + self.scale * t
         if not self.side:
             return warped
-        return self.pole + self.side * np.exp(np.minimum(self.side * warped, self.farthest))
+        logs = np.minimum(self.side * warped, self.farthest)
+        return self.pole + self.side * np.exp(logs) * (
+            1 + self.onward * (self.side * warped - logs)
+        )
 
 
 def _skew(values: np.ndarray) -> float:
@@ -63,10 +68,14 @@ def _skew(values: np.ndarray) -> float:
 def fit_errors(warp: Warp, predicted: np.ndarray, errors: np.ndarray) -> Arrays:
     """The quantiles of held-out errors, on the warped scale, among rows of a similar prediction."""
     count = np.clip(len(errors) // ROWS_PER_ANCHOR, 1, MAX_ANCHORS)
-    blocks = np.array_split(np.argsort(predicted, kind="stable"), count + 1)
+    order, values = np.argsort(predicted, kind="stable"), warp.undo(predicted)
+    # The few rows of an extreme kind have errors of their own size.
+    sides = (is_wild(values, EXTREME_SHARE) * np.sign(values - np.median(values)))[order]
+    blocks = np.array_split(order[sides == 0], count + 1)
+    usual = [np.concatenate(blocks[index : index + 2]) for index in range(count)]
+    below, above = ([rows] * (len(rows) > 1) for rows in (order[sides < 0], order[sides > 0]))
     anchors, offsets = [], []
-    for index in range(count):
-        near = np.concatenate(blocks[index : index + 2])
+    for near in (*below, *usual, *above):
         # A few errors show their size, but hardly their shape.
         trust = len(near) / (len(near) + GAUSSIAN_ROWS)
         gaussian = Z * np.sqrt(np.mean(errors[near] ** 2))

@@ -15,15 +15,21 @@ from uqflow.metrics.temperature import fit_temperature
 TREES, TRIAL_TREES, GROVES = 120, 20, 5
 """The spread between groves, which are equal parts of the forest, is its doubt."""
 LEAF_SIZES = (16, 6, 2)
-MIN_FEATURES, BINS, MAX_ROWS_PER_TREE, ROWS_AT_ONCE = 4, 200, 10_000, 2000
+MIN_FEATURES, BINS, GAPS, MAX_ROWS_PER_TREE, ROWS_AT_ONCE = 4, 200, 10, 10_000, 2000
 
 
 class Forest(Learner):
+    @property
+    def holds_rows(self) -> str:
+        return "the targets of single rows, in the leaves of its trees"
+
     def fit(self, sample: Sample) -> None:
         x, y = sample.x, sample.y
-        best_loss, leaf_size, temperature = np.inf, LEAF_SIZES[0], 1.0
+        largest = sample.largest_leaf
+        sizes = [size for size in LEAF_SIZES if size <= largest]
+        best_loss, leaf_size, temperature = np.inf, sizes[0], 1.0
         truth = np.concatenate([y[held] for _, held in sample.inner_splits()])
-        for size in LEAF_SIZES:
+        for size in sizes:
             parts = []
             for train, held in sample.inner_splits():
                 self._grow(x[train], y[train], TRIAL_TREES, size, sample.seed)
@@ -55,7 +61,10 @@ class Forest(Learner):
             )
         else:
             kind, t = ExtraTreesRegressor, Warp.fit(y).apply(y)
-            edges = np.unique(np.quantile(y, np.linspace(0, 1, BINS), method="lower"))
+            # No bin spans one of the widest gaps, or its mean would be a value that never occurs.
+            distinct = np.unique(y)
+            gaps = distinct[np.diff(distinct).argsort()[-GAPS:]]
+            edges = np.union1d(np.quantile(y, np.linspace(0, 1, BINS), method="lower"), gaps)
             bins = np.unique(np.searchsorted(edges, y), return_inverse=True)[1]
             values = np.bincount(bins, y) / np.bincount(bins)
         tried = max(min(x.shape[1], MIN_FEATURES), x.shape[1] // 2)

@@ -27,6 +27,10 @@ COMPONENTS, COLLINEAR_SHARE, FARTHEST = 20, 0.8, 10.0
 
 
 class GaussianProcess(Learner):
+    @property
+    def holds_rows(self) -> str:
+        return "the training rows themselves"
+
     def fit(self, sample: Sample) -> None:
         # A row that is left out would be predicted from its copy, and the noise would seem nil.
         rows = np.random.default_rng(sample.seed).permutation(sample.distinct)[:MAX_ROWS]

@@ -130,6 +130,9 @@ class NoisyKfac(Model):
                 raise Diverged(step + 1, "a Kronecker factor's inverse") from None
 
         descend(self, session, update, below.state() if below else {})
+        # A fit that ends, or is at its best, before the first inversion would have no spread.
+        if not self.layers[0].row_root.any():
+            self._invert(size)
 
     def update(
         self,
@@ -173,9 +176,14 @@ class NoisyKfac(Model):
         self._move(gradients, rate, options.kl_clip * KAPPA_DECAY ** (step // KAPPA_DECAY_STEPS))
         self._update_noise(h.detach(), batch.y, size, rate)
         if (step + 1) % options.inverse_interval == 0:
-            for layer in self.layers:
-                layer.invert(options.damping or gamma_in, gamma_in, options.kl_weight / size)
+            self._invert(size)
         return nll.detach()
+
+    def _invert(self, size: int) -> None:
+        options = self.options
+        gamma_in = options.kl_weight / (size * options.prior_variance)
+        for layer in self.layers:
+            layer.invert(options.damping or gamma_in, gamma_in, options.kl_weight / size)
 
     def _move(self, gradients: list[Tensor], rate: float, kappa: float) -> None:
         steps = [layer.precondition(g) for layer, g in zip(self.layers, gradients, strict=True)]

@@ -7,6 +7,8 @@ from uqflow.metrics import quantiles
 
 
 class NoSkill(Learner):
+    rule = None
+
     def fit(self, sample: Sample) -> None:
         y = sample.y
         self.state = {

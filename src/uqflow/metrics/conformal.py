@@ -5,8 +5,9 @@ A region is a set of classes, as a row of booleans, or an interval, as its two b
 
 import numpy as np
 
-from uqflow.metrics.quantiles import Support, Z, interpolate
+from uqflow.metrics.quantiles import Z, interpolate
 from uqflow.metrics.scoring import Summaries, uncertainties
+from uqflow.metrics.support import Support
 from uqflow.metrics.thresholds import ROUNDING
 
 NEW_CLASS = -1
@@ -16,14 +17,14 @@ NEW_CLASS = -1
 def scores(summaries: Summaries, y: np.ndarray, support: Support | None = None) -> np.ndarray:
     """How badly each row was predicted.
 
-    For a class it is -log p(y). For a number it is the least z at which the quantiles at -z and z
-    hold y (Chernozhukov et al. 2021) or, with no `support`, the error in predictive STDs.
+    For a class it is -log p(y). For a number it is the size of its normal score (Chernozhukov et
+    al. 2021) or, with no `support`, the error in predictive STDs.
     """
     if "log_probs" in summaries:
         return -summaries["log_probs"][np.arange(len(y)), y]
     if support is None:
         return np.abs(y - summaries["mean"]) / uncertainties(summaries)["total_std"]
-    return np.abs(np.clip(0, *support.cell(summaries["quantiles"], y))) + ROUNDING
+    return np.abs(support.of(summaries).drawn_scores(summaries["quantiles"], y)) + ROUNDING
 
 
 def label_sets(summaries: Summaries, limits: np.ndarray | float) -> np.ndarray:
@@ -36,10 +37,15 @@ def intervals(
     summaries: Summaries, limits: np.ndarray | float, support: Support | None = None
 ) -> np.ndarray:
     """There is one limit, or one for each row."""
-    sides = np.reshape(limits, (-1, 1)) * [-1, 1]
+    bounds = at_limits(summaries, np.reshape(limits, (-1, 1)) * [-1, 1], support)
+    return support.of(summaries).snap(bounds) if support else bounds
+
+
+def at_limits(summaries: Summaries, limits: np.ndarray, support: Support | None) -> np.ndarray:
+    """The values whose scores are these, which are negative below the centre."""
     if support:
-        return support.snap(interpolate(sides, Z[None], summaries["quantiles"]))
-    return summaries["mean"][:, None] + sides * uncertainties(summaries)["total_std"][:, None]
+        return interpolate(limits, Z[None], summaries["quantiles"])
+    return summaries["mean"][:, None] + limits * uncertainties(summaries)["total_std"][:, None]
 
 
 def holds(regions: np.ndarray, y: np.ndarray) -> np.ndarray:

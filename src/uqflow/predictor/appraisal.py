@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from uqflow.core.errors import counted, percent
 from uqflow.data.columns.kinds import placeholder_warnings
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Schema
@@ -16,14 +17,18 @@ from uqflow.data.splits import Labels
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.scoring import COVERAGE_LEVEL
-from uqflow.predictor.coverage import CONFIDENCE, Outcomes
+from uqflow.predictor.coverage import CONFIDENCE, Outcomes, Share
 from uqflow.predictor.fitting import Rows, Trained
 from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.slices import searchable
+
+COLLAPSE = 0.1
 
 
 def table_warnings(features: pd.DataFrame, labels: Labels, schema: Schema) -> list[str]:
     """Those that reading a file would have given."""
     assert schema.task
+    features = features[[each.name for each in schema.inputs]]
     y, distinct = labels.targets, distinct_rows(labels.copies)
     numbers = dict(features.select_dtypes("number").items())
     numbers |= {} if schema.classes else {"y": y}
@@ -44,10 +49,21 @@ def coverage_report(
     rows, schema = np.concatenate([part["rows"] for part in parts]), predictor.schema
     y, units = labels.targets[rows], labels.unit_of_each[rows]
     hits = conformal.holds(np.concatenate(regions), y)
-    searched = features.iloc[rows, : 0 if schema.images else None]
+    searched = searchable(features, schema).iloc[rows]
     outcomes = Outcomes(hits, y, units, searched, COVERAGE_LEVEL)
     report = outcomes.breakdown(schema.classes, guarantee.strata.slicing, guarantee)
     return report | {"warnings": guarantee.warnings(features) + report["warnings"]}
+
+
+def collapse_warning(covered: np.ndarray, units: np.ndarray) -> str | None:
+    """If coverage on the test rows is far below the level, and chance does not explain it."""
+    share = Share.of("test rows", covered, units)
+    if not (share.falls_short(COVERAGE_LEVEL) and share.coverage < COVERAGE_LEVEL - COLLAPSE):
+        return None
+    return (
+        f"This model's {percent(COVERAGE_LEVEL)} promise held in only {share} of its "
+        f"{counted(share.rows, 'test row')}. Recalibrate it before relying on it."
+    )
 
 
 def fit_warnings(trained: Trained, rows: Rows) -> list[str]:

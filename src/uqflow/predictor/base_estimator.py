@@ -3,7 +3,7 @@
 import os
 import warnings
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,9 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.progress import track
 from uqflow.core.settings import Count, Settings, Task, explained
 from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.schema import ClassType
 from uqflow.data.columns.understand import MIN_ROWS
-from uqflow.data.columns.wild_cells import without_wild_cells
+from uqflow.data.columns.wild_cells import wild_warnings
 from uqflow.data.copies import copies_warnings, find_copies
 from uqflow.data.reading.table import name_by_position
 from uqflow.data.splits import (
@@ -40,14 +41,26 @@ from uqflow.predictor.candidates import (
     candidate_for,
     is_estimator,
     named,
+    pipelines_need,
     short_list,
 )
-from uqflow.predictor.coverage import IMBALANCE
+from uqflow.predictor.guarantees import IMBALANCE
 from uqflow.predictor.inputs import matching_columns, training_columns
 from uqflow.predictor.new_rows import NewRows, group_codes
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.recalibration import recalibrated
 from uqflow.predictor.slices import Slicing, slicing_column
+
+UNNAMED = "".join(BLEND)
+"""Equal to "blend", but told from a caller's by identity: scikit-learn allows no other marker."""
+NETWORK_ARGUMENTS = (
+    "hidden",
+    "steps",
+    "batch_size",
+    "learning_rate",
+    "validation_fraction",
+    "calibration_fraction",
+)
 
 
 class CrossValidation(Settings):
@@ -66,7 +79,7 @@ class UQEstimator(BaseEstimator):
 
     def __init__(
         self,
-        method: Any = "cdn",
+        method: Any = UNNAMED,
         *,
         hidden: tuple[int, ...] = defaults.HIDDEN,
         steps: int | None = None,
@@ -163,23 +176,30 @@ class UQEstimator(BaseEstimator):
         """
         check_is_fitted(self)
         self.predictor_.save(Path(path))
+        _warn(list(filter(None, [self.predictor_.disclosure])), 2)
 
     def _fit(
         self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any, target: Any
     ) -> Self:
         """`target` is the name that y had, if any."""
-        schema, features, remarks = training_columns(self, X)
+        members = (self.options or {}).get("members") if self._blends else None
+        needed = pipelines_need(
+            [self.method, *(members if isinstance(members, list | tuple) else ())]
+        )
+        schema, features, remarks = training_columns(self, X, needed)
         check_consistent_length(features, targets, groups)
-        schema = schema.model_copy(update={"task": self._task, "classes": list(map(str, classes))})
+        target_facts: dict[str, Any] = {"task": self._task, "classes": list(map(str, classes))}
+        if (class_type := type(next(iter(classes), "")).__name__) in get_args(ClassType):
+            target_facts["class_type"] = class_type
+        schema = schema.model_copy(update=target_facts)
         column = self._coverage_column and slicing_column(self._coverage_column, schema)
         candidates, folds = self._candidates(len(targets), len(classes) or 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if (groups := group_codes(groups)) is not None and not groups.any():
             raise UqflowError("groups needs at least two different values.")
         labels = Labels(targets, groups, copies=find_copies(features, targets, groups))
-        features, kept, wild = without_wild_cells(features, targets, schema)
-        remarks += wild + copies_warnings(labels.copies)
-        features, labels = features.iloc[kept], labels.take(kept)
+        remarks += wild_warnings(features, targets, schema, np.arange(len(targets)))
+        remarks += copies_warnings(labels.copies)
 
         preprocessing = Preprocessing.fit(schema, features, labels.targets)
         folds = folds or self._folds_if_rare(labels, features[column] if column else None)
@@ -233,6 +253,7 @@ class UQEstimator(BaseEstimator):
 
     def _candidates(self, rows: int, outputs: int) -> tuple[dict[str, Candidate], int | None]:
         """And the number of folds, which is None for a lone network: that is fitted once."""
+        self._require_a_named_network()
         shares = self.calibration_fraction, self.validation_fraction
         if not all(0 <= share < 0.5 for share in shares):
             raise UqflowError(
@@ -261,6 +282,23 @@ class UQEstimator(BaseEstimator):
         with explained(kind, "options"):
             return candidates, kind(**self.options or {}).folds or default_folds(rows)
 
+    def _require_a_named_network(self) -> None:
+        if self.method is not UNNAMED:
+            return
+        usual = type(self)().get_params()
+        given = [n for n in NETWORK_ARGUMENTS if _plain(getattr(self, n)) != _plain(usual[n])]
+        given += [
+            f"options[{key!r}]"
+            for key in self.options or {}
+            if key not in BlendOptions.model_fields
+        ]
+        if given:
+            raise UqflowError(
+                f"{given[0]} is a network's setting, but no method is named, and the default is "
+                f"'blend'. Name the network, as in {type(self).__name__}('cdn', ...), or leave "
+                f"{given[0]} out."
+            )
+
     def _folds(self, labels: Labels, folds: int | None, seed: int) -> np.ndarray:
         """A tiny data set is all for training."""
         rows, size = len(labels.targets), 0
@@ -274,12 +312,16 @@ class UQEstimator(BaseEstimator):
         check_is_fitted(self)
         return matching_columns(self, X, self.predictor_.schema)
 
-    def _summarize(self, X: Any) -> Arrays:
+    def _watched_features(self, X: Any, depth: int = 3) -> pd.DataFrame:
         features = self._features(X)
-        _warn(self.predictor_.batch_warnings(features), 3)
+        _warn(self.predictor_.batch_warnings(features), depth)
+        return features
+
+    def _summarize(self, X: Any) -> Arrays:
+        features = self._watched_features(X, 4)
         return self.predictor_.summarize(features)
 
-    def _regions(self, X: Any, level: float, per_class: bool = False) -> np.ndarray:
+    def _regions(self, X: Any, level: float, per_class: bool | None = None) -> np.ndarray:
         features, predictor = self._features(X), self.predictor_
         guarantee = predictor.manifest.guarantee(level, per_class)
         _warn([*guarantee.warnings(features), *predictor.batch_warnings(features)], 3)

@@ -16,8 +16,9 @@ from scipy.special import log_softmax, logsumexp
 from uqflow.data.columns.schema import Frozen
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import quantiles
-from uqflow.metrics.quantiles import LEVELS, WEIGHTS, Support, Z
+from uqflow.metrics.quantiles import LEVELS, WEIGHTS, Z
 from uqflow.metrics.scoring import entropy
+from uqflow.metrics.support import Support
 
 NUMBER_PARTS = ("quantiles", "doubt")
 CLASS_PARTS = ("log_probs", "aleatoric", "logit_std", "prob_std")
@@ -40,7 +41,9 @@ def average(predictions: Sequence[Arrays], weights: np.ndarray | None = None) ->
     if "quantiles" in stacked:
         pooled = np.tensordot(w, stacked["quantiles"], 1)
         between = _variance(stacked["quantiles"][..., len(Z) // 2], w)
-        share = between / np.maximum(between + quantiles.spread(pooled) ** 2, np.finfo(float).tiny)
+        # Where all give one value, rounding must not pass for disagreement.
+        least = np.square(1e-12 * pooled[:, len(Z) // 2]) + np.finfo(float).tiny
+        share = between / np.maximum(between + quantiles.spread(pooled) ** 2, least)
         return {"quantiles": pooled, "doubt": share + (1 - share) * (w @ stacked["doubt"])}
     log_probs = stacked["log_probs"]
     spreads = {"logit_std": log_probs, "prob_std": np.exp(log_probs)}
@@ -85,7 +88,10 @@ class Blend(Frozen):
 
     def combine(self, predictions: dict[str, Arrays]) -> Arrays:
         parts, weights = [predictions[n] for n in self.weights], np.array([*self.weights.values()])
-        pooled = average(parts, weights)
+        # A lone member's own summaries, such as its mean, would not be the blend's.
+        pooled = {
+            k: v for k, v in average(parts, weights).items() if k in NUMBER_PARTS + CLASS_PARTS
+        }
         if "quantiles" in pooled:
             return pooled | {"quantiles": quantiles.at(pooled["quantiles"], Z + self.bends @ BENDS)}
         logits = np.tensordot(weights, [part["log_probs"] for part in parts], 1)
@@ -137,7 +143,7 @@ def _minimize_near(
 def _bends(pooled: np.ndarray, y: np.ndarray, support: Support) -> np.ndarray:
     """They minimise the pinball loss, in which narrow rows and outer levels are given more say."""
     grid = np.linspace(-6, 6, 97)
-    errors = y[:, None] - support.snap(quantiles.at(pooled, grid))
+    errors = y[:, None] - support.of({}).snap(quantiles.at(pooled, grid))
     scale = quantiles.spread(pooled)
     errors /= (scale + 0.3 * scale.mean() + support.least_spread)[:, None]
     above, below = (PchipInterpolator(grid, (side * errors).clip(0).sum(0)) for side in (1, -1))

@@ -1,7 +1,8 @@
 """From a method's name, or a user's estimator, to all that is needed to fit it on a table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -13,6 +14,11 @@ from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.predictor import defaults
 
 BLEND, NO_SKILL = "blend", "no_skill"
+RULES = {
+    "last_value": "uqflow.methods.unchanged:LastValue",
+    "last_season": "uqflow.methods.unchanged:LastSeason",
+}
+"""What a regression along time is ranked against."""
 ALL = "all"
 """In place of a fold's number: the fit that holds nothing out."""
 NETWORK, SCIKIT = "uqflow.learning.adapter:Network", "uqflow.methods.scikit:ScikitLearn"
@@ -62,6 +68,18 @@ def is_estimator(method: Any) -> bool:
     return hasattr(method, "get_params") and hasattr(method, "fit")
 
 
+def pipelines_need(methods: Iterable[Any]) -> Callable[[str], bool]:
+    """Whether a user's pipeline needs a column. One that counts positions needs them all."""
+    wanted: set[str | int] = set()
+    for method in filter(is_estimator, methods):
+        from uqflow.methods.scikit import wanted_columns
+
+        # An estimator that cannot be built is reported where it is fitted.
+        with suppress(UqflowError):
+            wanted |= wanted_columns(method)
+    return lambda name: name in wanted or not all(isinstance(each, str) for each in wanted)
+
+
 def check_name(method: Any) -> None:
     if is_estimator(method):
         return
@@ -69,7 +87,7 @@ def check_name(method: Any) -> None:
         raise UqflowError(f"A method is an id, module:Class or an estimator, and not {method!r}.")
     if ":" in method:
         record_of(method)
-    elif method not in (known := [BLEND, NO_SKILL, *FOR_TABLES, *known_methods()]):
+    elif method not in (known := [BLEND, NO_SKILL, *RULES, *FOR_TABLES, *known_methods()]):
         raise UqflowError(f"Unknown method {method!r}. {suggest(method, known)}")
 
 
@@ -84,7 +102,9 @@ def named(methods: Iterable[Any]) -> dict[str, Any]:
         else:
             name = getattr(method, "__name__", type(method).__name__)
         name = re.sub(r"[^A-Za-z0-9_-]", "_", name).lstrip("_-") or "method"
-        reserved = {NO_SKILL, BLEND, *FOR_TABLES} - {method if isinstance(method, str) else ""}
+        reserved = {NO_SKILL, BLEND, *RULES, *FOR_TABLES} - {
+            method if isinstance(method, str) else ""
+        }
         while name.casefold() in {*reserved, *map(str.casefold, found)}:
             name += "_"
         found[name] = method
@@ -100,6 +120,8 @@ def candidate_for(
     if method == BLEND:
         raise UqflowError("A blend cannot be one of its own members.")
     check_name(method)
+    if isinstance(method, str) and method in RULES:
+        raise UqflowError(f"{method} forecasts numbers along time. Use it in compare, with --time.")
     if is_estimator(method):
         return _estimator(method, task)
     if record := FOR_TABLES.get(method):

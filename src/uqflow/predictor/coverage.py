@@ -8,15 +8,13 @@ import pandas as pd
 from scipy.special import betainc, betaincinv
 
 from uqflow.core.errors import counted, percent
-from uqflow.predictor.guarantees import Guarantee
+from uqflow.predictor.guarantees import IMBALANCE, Guarantee
 from uqflow.predictor.slices import Slicing
 
 CONFIDENCE = 0.95
 SLACK = 0.02
 """A smaller shortfall does not matter, however sure it is."""
 SEARCH_CUTS, FEWEST_ROWS = (0.1, 0.3, 0.7, 0.9), 10
-IMBALANCE = 5
-"""A class is rare if the commonest has this many times its rows."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ class Outcomes:
         if not short:
             return []
         worst, more = short[0], f" So it is for {len(short) - 1} more." * (len(short) > 1)
-        if guarantee and not guarantee.classes:
+        if guarantee and guarantee.limits.shape[1] == 1:
             more += " Predicting with --per-class, or per_class=True, gives each class a guarantee."
         return [
             f"For the class {worst.name!r}, coverage is clearly below {percent(self.level)}: "

@@ -12,15 +12,25 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import plain
+from uqflow.data.columns.concealing import (
+    CROWD,
+    coarse_quantiles,
+    coarse_range,
+    hashed,
+    is_hash,
+    places_among,
+)
+from uqflow.data.columns.kinds import respellable
 from uqflow.data.columns.schema import Frozen, Schema
 from uqflow.data.copies import find_copies
 from uqflow.data.reading.cells import listed
 from uqflow.predictor.guarantees import HOW_TO_UPDATE
+from uqflow.predictor.slices import onto
 
 FALSE_ALARMS, TESTS_PER_COLUMN = 0.03, 3
 MOVED, APPEARED = 0.1, 0.05
 """The least share of rows that must have moved, or have newly become gaps or unknown values."""
-CUTS, COMMON_LABELS, FEWEST_ROWS = 101, 20, 5
+CUTS, SHUFFLES, FEWEST_ROWS = 50, 200, 5
 SHOWN_COLUMNS, SHOWN_BINS = 3, 5
 NO_PROFILE = (
     "Drift was not checked, because this model was saved without a record of its columns. "
@@ -45,20 +55,33 @@ class ColumnProfile(Frozen):
     cuts: list[float] = []  # noqa: RUF012
     below: list[int] = []  # noqa: RUF012
     up_to: list[int] = []  # noqa: RUF012
-    """For numbers: some of the values, and how many rows lie below each, and up to each."""
+    """For numbers: some round values, and how many rows lie below each, and up to each."""
     is_clock: bool = False
     labels: dict[str, int] = {}  # noqa: RUF012
-    """For categories: the rows of each, commonest first."""
+    """For categories: the rows of each, commonest first. Rare labels are kept as hashes."""
+    by_meaning: bool = False
 
     @classmethod
     def fit(cls, values: pd.Series, groups: np.ndarray | None) -> Self:
         filled = _comparable(values).dropna()
         facts: dict[str, object] = {"is_clock": values.dtype.kind == "M"}
+        units = np.arange(len(values)) if groups is None else groups
         if filled.dtype.kind != "f":
-            facts["labels"] = filled.value_counts().to_dict()
+            counts = filled.value_counts()
+            holders = pd.Series(units[values.notna()]).groupby(filled.to_numpy()).nunique()
+            is_rare = holders[counts.index].to_numpy() < CROWD
+            facts["by_meaning"] = by_meaning = bool(respellable(counts.index))
+            counts.index = np.where(
+                is_rare, hashed(counts.index, by_meaning), counts.index.astype(object)
+            )
+            facts["labels"] = (
+                counts.sort_index().sort_values(ascending=False, kind="stable").to_dict()
+            )
         elif len(filled) and (values.dtype.kind != "M" or filled.nunique() > 1):
             ordered = np.sort(filled)
-            cuts = np.unique(np.quantile(ordered, np.linspace(0, 1, CUTS), method="lower"))
+            levels = np.linspace(0, 1, min(CUTS, len(ordered) // CROWD) + 1)[1:-1]
+            cuts = np.union1d(coarse_quantiles(ordered, levels), coarse_range(ordered))
+            ordered = onto(ordered, cuts)
             below, up_to = (ordered.searchsorted(cuts, side).tolist() for side in ("left", "right"))
             facts |= {"cuts": cuts.tolist(), "below": below, "up_to": up_to}
         if groups is not None:
@@ -79,9 +102,9 @@ class ColumnProfile(Frozen):
             detail = f"is missing in {new[0] / new[1]:.0%} of rows, up from {old[0] / old[1]:.0%}"
             yield Change(self.name, "gaps", size, detail)
         if len(filled) and self.cuts:
-            yield from self._of_numbers(np.sort(filled), test)
+            yield from self._of_numbers(onto(np.sort(filled), np.array(self.cuts)), test)
         elif len(filled) and self.labels:
-            yield from self._of_labels(filled.value_counts(), test)
+            yield from self._of_labels(filled, test)
 
     def _of_numbers(self, ordered: np.ndarray, test: "_Test") -> Iterator[Change]:
         count = len(ordered)
@@ -89,7 +112,7 @@ class ColumnProfile(Frozen):
         gaps = np.r_[below, up_to] / count - np.r_[self.below, self.up_to] / self.filled
         if test.is_far(size := np.abs(gaps).max(), self.filled, count):
             old, new = map(self._shown, (self.median, ordered[(count - 1) // 2]))
-            detail = f"has moved: its median went from {old} to {new}"
+            detail = f"has moved: its median went from about {old} to {new}"
             if old == new:
                 cut = self.cuts[np.abs(gaps).argmax() % len(self.cuts)]
                 side = "below" if gaps[np.abs(gaps).argmax()] > 0 else "above"
@@ -102,29 +125,32 @@ class ColumnProfile(Frozen):
             detail = f"lies outside its range, {low} to {high}, in {outside / count:.0%} of rows"
             yield Change(self.name, "moved", size, detail)
 
-    def _of_labels(self, counts: pd.Series, test: "_Test") -> Iterator[Change]:
-        known, count = pd.Series(self.labels), int(counts.sum())
-        new = counts[~counts.index.isin(known.index)]
+    def _of_labels(self, filled: pd.Series, test: "_Test") -> Iterator[Change]:
+        old, count = np.array([*self.labels.values()]), len(filled)
+        places = places_among(list(self.labels), filled, self.by_meaning)
+        new = filled[places < 0]
         # A label is new about as often as a label of the old rows was the only one of its kind.
-        expected = int(known[known <= self.clumping].sum()), self.filled
-        if size := test.rise(expected, (int(new.sum()), count), APPEARED):
-            detail = f"has new values in {new.sum() / count:.0%} of rows: {listed(new.index, 3)}"
+        expected = int(old[old <= np.ceil(self.clumping - 0.1)].sum()), self.filled
+        if size := test.rise(expected, (len(new), count), APPEARED):
+            names = listed(new.value_counts().index, 3)
+            detail = f"has new values in {len(new) / count:.0%} of rows: {names}"
             yield Change(self.name, "new_categories", size, detail)
-        # Labels that lead by luck would seem to fall, so only well-filled ones are followed.
-        old = known[known >= 10][:COMMON_LABELS]
-        now = counts.reindex(old.index, fill_value=0)
+        now = np.bincount(places[places >= 0], minlength=len(old))
         gaps = now / count - old / self.filled
-        size = (gaps.abs().sum() + abs(gaps.sum())) / 2
-        if size < MOVED:
+        if (size := (np.abs(gaps).sum() + abs(gaps.sum())) / 2) < MOVED:
             return
-        each = test._replace(chance=test.chance / (2 * len(old)))
-        for label in gaps.abs().sort_values(ascending=False).index:
-            was, has = (old[label], self.filled), (now[label], count)
-            if each.rise(was, has, 0) or each.reversed().rise(has, was, 0):
-                detail = f"is {label[:60]!r} in {has[0] / count:.0%} of rows"
-                detail += f", not {was[0] / was[1]:.0%}"
+        each = test._replace(chance=test.chance / (3 * len(old)))
+        spelt = dict(enumerate(self.labels)) | dict(zip(places, filled, strict=True))
+        for place in np.argsort(-np.abs(gaps))[: round(1 / APPEARED)]:
+            was, has = (old[place], self.filled), (now[place], count)
+            if each.rise(was, has, APPEARED) or each.reversed().rise(has, was, APPEARED):
+                label = "a rare label" if is_hash(spelt[place]) else repr(spelt[place][:60])
+                detail = f"is {label} in {has[0] / count:.0%} of rows, not {was[0] / was[1]:.0%}"
                 yield Change(self.name, "moved", float(size), detail)
                 return
+        if now.any() and (size := test._replace(chance=test.chance / 3).mixed(old, now)):
+            detail = f"has other shares of its labels: {size:.0%} of rows more than by chance"
+            yield Change(self.name, "moved", size, detail)
 
     def shares(self, values: pd.Series) -> list[dict[str, Any]]:
         """A small histogram: the share of rows in each bin, `before` and `now`."""
@@ -136,10 +162,12 @@ class ColumnProfile(Frozen):
             shown = list(map(self._shown, edges))
             names = [f"up to {shown[0]}", *map(" to ".join, pairwise(shown)), f"over {shown[-1]}"]
             before = np.diff([0, *np.take(self.up_to, places), self.filled])
-            now = np.bincount(edges.searchsorted(filled), minlength=len(names))
+            now = np.bincount(
+                edges.searchsorted(onto(filled.to_numpy(), edges)), minlength=len(names)
+            )
             bins = list(zip(names, before, now, strict=True))
         elif self.labels:
-            common = list(self.labels)[:SHOWN_BINS]
+            common = [name for name in self.labels if not is_hash(name)][:SHOWN_BINS]
             bins = [(repr(name), self.labels[name], (filled == name).sum()) for name in common]
         rest = self.filled - sum(b[1] for b in bins), len(filled) - sum(b[2] for b in bins)
         bins += [("other", *rest), ("missing", self.rows - self.filled, len(values) - len(filled))]
@@ -175,6 +203,28 @@ class _Test(NamedTuple):
         is_clear = hypergeom.sf(has - 1, of_old + of_new, was + has, of_new) < self.chance
         return float(size) if is_clear else 0.0
 
+    def mixed(self, old: np.ndarray, new: np.ndarray) -> float:
+        """The share of rows that have changed label, less what chance gives, or 0.
+
+        Chance is measured by dealing all rows into the two batches anew.
+        """
+        from scipy.special import ndtri
+
+        rng = np.random.default_rng(0)
+        # Thinned at random to independent rows, since rounding would lose the rare labels.
+        old, new = (
+            rng.binomial(old, 1 / self.old_clumping),
+            rng.binomial(new, 1 / self.new_clumping),
+        )
+        if not (old.sum() and new.sum()):
+            return 0.0
+        dealt = np.r_[[new], rng.multivariate_hypergeometric(old + new, new.sum(), SHUFFLES)]
+        found, *by_chance = np.abs(dealt / new.sum() - (old + new - dealt) / old.sum()).sum(1) / 2
+        size = found - np.mean(by_chance)
+        # With few labels its tail is longer than a Gaussian's.
+        is_clear = size > -1.5 * ndtri(self.chance) * np.std(by_chance)
+        return float(size) if is_clear and size >= MOVED else 0.0
+
     def is_far(self, distance: float, old: int, new: int) -> bool:
         """Kolmogorov and Smirnov's test, on the largest gap between two CDFs."""
         rows = 1 / (self.old_clumping / old + self.new_clumping / new)
@@ -194,7 +244,7 @@ class Profile(Frozen):
         if len(features) < FEWEST_ROWS:
             return []
         columns, chance = watched(features, schema), FALSE_ALARMS / TESTS_PER_COLUMN
-        chance /= len(self.columns)
+        chance /= max(1, len(self.columns))
         suspects = [c for c in self.columns if any(c.changes(columns[c.name], chance, 1))]
         if not suspects:
             return []
@@ -217,7 +267,9 @@ class Profile(Frozen):
 def watched(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """One pixel says little, so images are judged by two summaries."""
     if not schema.images:
-        return features
+        # Time is bound to move on.
+        used = (each for each in schema.inputs if each.role != "time" or each.kind == "date")
+        return features[[each.name for each in used]]
     pixels = features.to_numpy()
     summaries = {"brightness": pixels.mean(1), "contrast": pixels.std(1)}
     return pd.DataFrame(summaries, dtype=float)

@@ -24,8 +24,8 @@ from uqflow.predictor.trained import open_model
 
 ARGUMENTS = """
     Args:
-        method: "blend", which is the strongest; "linear", "forest", "boosting", "gp" or
-            "tabular_net"; a scikit-learn estimator or pipeline; or a network method, such as
+        method: "blend", the default, which is the strongest; "linear", "forest", "boosting", "gp"
+            or "tabular_net"; a scikit-learn estimator or pipeline; or a network method, such as
             "cdn" or "mcd". A string may also be `module:Class`.
         hidden: A network method's hidden layers' widths.
         steps: Its most gradient steps. By default 2,000, or more on a large table.
@@ -84,11 +84,13 @@ class UQClassifier(ClassifierMixin, UQEstimator):
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
-    def predict_set(self, X: Any, level: float = 0.9, per_class: bool = False) -> np.ndarray:
+    def predict_set(self, X: Any, level: float = 0.9, per_class: bool | None = None) -> np.ndarray:
         """Sets that hold the true class in a share `level` of rows. None is empty.
 
-        Returns booleans of shape (rows, classes), in the order of `classes_`. With `per_class`,
-        that share holds among the rows of each class, however rare.
+        Returns booleans of shape (rows, classes), in the order of `classes_`. That share holds
+        among the rows of each class that had enough held-out rows, and of the rarer ones together.
+        `per_class=True` puts each of those in every set instead, and `per_class=False` gives the
+        smaller sets that hold it only on average.
         """
         return self._regions(X, level, per_class)
 
@@ -125,9 +127,10 @@ class UQRegressor(RegressorMixin, UQEstimator):
         return self._regions(X, level)
 
     def predict_quantiles(self, X: Any, levels: ArrayLike = (0.05, 0.5, 0.95)) -> np.ndarray:
-        """Quantiles of shape (rows, levels). Each level lies between 0 and 1."""
-        summaries = self._summarize(X)
-        return self.predictor_.quantiles(summaries, checked_levels(levels))
+        """Quantiles of shape (rows, levels). Those at 0.05 and 0.95 bound the 90% interval."""
+        features = self._watched_features(X)
+        summaries = self.predictor_.summarize(features)
+        return self.predictor_.quantiles(summaries, features, checked_levels(levels))
 
     def log_density(self, X: Any, y: ArrayLike) -> np.ndarray:
         """The log density of each row's `y`, in the target's units, as (rows,).
@@ -164,7 +167,7 @@ def evaluate(
     *,
     groups: Any = None,
     level: float = 0.9,
-    per_class: bool = False,
+    per_class: bool | None = None,
     coverage_by: str | None = None,
 ) -> dict[str, Any]:
     """Check a fitted model on new rows. It returns what `uqflow evaluate --json` prints.
@@ -175,7 +178,7 @@ def evaluate(
         y: Their labels. Without them, only drift is checked.
         groups: Each row's group, if rows are not independent.
         level: The level of the sets or intervals to check.
-        per_class: Whether to check the sets that keep this level for each class.
+        per_class: Which sets to check, as in `predict_set`.
         coverage_by: A column of X by which to list the coverage.
 
     The main keys are `verdict`, `scores`, `coverage`, `drift` and `warnings`.
@@ -218,7 +221,7 @@ def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:
     estimator.predictor_ = predictor
     if isinstance(estimator, UQClassifier):
         estimator.classes_ = np.array(manifest.labels or schema.classes)
-    names = [column.name for column in schema.columns if column.role == "feature"]
+    names = [column.name for column in schema.given]
     estimator.n_features_in_ = len(names)
     if schema.has_header and not schema.images:
         estimator.feature_names_in_ = np.array(names, dtype=object)

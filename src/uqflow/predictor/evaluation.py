@@ -13,7 +13,7 @@ from uqflow.predictor.guarantees import Guarantee
 from uqflow.predictor.new_rows import NewRows
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.scorecard import Scorecard, calibration_curve
-from uqflow.predictor.slices import Slicing, slicing_column
+from uqflow.predictor.slices import Slicing, searchable, slicing_column
 
 FORMAT = 1
 NEAR = 0.05
@@ -70,7 +70,11 @@ def coverage_verdict(status: str, share: Share, level: float, regions: str) -> s
 
 
 def evaluation(
-    predictor: Predictor, rows: NewRows, level: float, per_class: bool, coverage_by: str | None
+    predictor: Predictor,
+    rows: NewRows,
+    level: float,
+    per_class: bool | None,
+    coverage_by: str | None,
 ) -> Findings:
     manifest, schema = predictor.manifest, predictor.schema
     column = coverage_by and slicing_column(coverage_by, schema)
@@ -95,9 +99,9 @@ def _with_labels(
 ) -> Findings:
     manifest, schema, level = predictor.manifest, predictor.schema, guarantee.level
     features, labels, warnings = rows.labelled(manifest)
-    summaries, y = predictor.summarize(features), labels.targets
+    summaries, y = predictor.to_score(features), labels.targets
     regions = predictor.regions(summaries, features, guarantee)
-    searched = features.iloc[:, : 0 if schema.images else None]
+    searched = searchable(features, schema)
     outcomes = Outcomes(conformal.holds(regions, y), y, labels.unit_of_each, searched, level)
     slicing = guarantee.strata.slicing
     if column and column != getattr(slicing, "column", None):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.threads import one_blas_thread
+from uqflow.data.columns.concealing import CROWD, coarse_range, round_step
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.schema import Frozen
 from uqflow.metrics.thresholds import threshold
@@ -61,7 +62,7 @@ class Familiarity(Frozen):
     """99% of ordinary rows lie this near to the centre of some cluster."""
     columns: Columns | None = None
     unplaced: list[int] = []  # noqa: RUF012
-    """The inputs of open columns, which distances leave out."""
+    """The inputs of open columns and of time, which distances leave out."""
 
     @classmethod
     def fit(
@@ -88,9 +89,12 @@ class Familiarity(Frozen):
         features: pd.DataFrame,
         encoder: Encoder,
         splits: Iterable[tuple[np.ndarray, np.ndarray]],
+        time: str | None = None,
     ) -> Self:
+        """A later `time` is no surprise."""
         columns = Columns.fit(features, encoder)
-        unplaced = np.flatnonzero(np.isin(_owners(encoder), columns.open))
+        columns.ranges.pop(str(time), None)
+        unplaced = np.flatnonzero(np.isin(encoder.owners, columns.open + ([time] if time else [])))
         x = encoder.transform(features)
         x[:, unplaced] = 0
         pairs = ((x[train], x[held]) for train, held in splits)
@@ -100,6 +104,14 @@ class Familiarity(Frozen):
     def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
         """By distance alone."""
         return _nearest(x, np.array(self.centres))[1] > self.radius + 1e-6
+
+    def apart(self, x: np.ndarray) -> np.ndarray:
+        """How far each row lies outside the nearest cluster, in radii."""
+        x = x.copy()
+        x[:, self.unplaced] = 0
+        return (_nearest(x, np.array(self.centres))[1] - self.radius - 1e-6).clip(0) / max(
+            self.radius, 0.5
+        )
 
     def reasons(self, features: pd.DataFrame, encoder: Encoder, by_gaps: bool) -> pd.DataFrame:
         """Whether each row is `unfamiliar`, with the `column` and the `reason`, or else ""."""
@@ -114,7 +126,7 @@ class Familiarity(Frozen):
         if len(far) and encoder.columns:
             centres = np.array(self.centres)
             squares = pd.DataFrame((x[far] - centres[_nearest(x[far], centres)[0]]).T ** 2)
-            column[far] = squares.groupby(_owners(encoder)).sum().idxmax()
+            column[far] = squares.groupby(encoder.owners).sum().idxmax()
         return pd.DataFrame({"unfamiliar": reason != "", "column": column, "reason": reason})
 
     def _findings(
@@ -129,6 +141,8 @@ class Familiarity(Frozen):
             values, span = features[name].to_numpy(), f"the usual range, {low:g} to {high:g}"
             yield values < floor, name, f"far below {span}"
             yield values > ceiling, name, f"far above {span}"
+        for name, is_mistake in encoder.past_fences(features).items():
+            yield is_mistake, name, "like the mistakes in training, and taken as missing"
         for name, is_new in encoder.new_categories(features).items():
             if not (usual and name in usual.open):
                 yield is_new.to_numpy(), name, "a category that no training row had"
@@ -140,16 +154,14 @@ def _used(encoder: Encoder) -> list[str]:
     return [each.name for each in encoder.columns if not getattr(each, "ignored", False)]
 
 
-def _owners(encoder: Encoder) -> np.ndarray:
-    """The column that each input comes from."""
-    return np.array([each.name for each in encoder.columns for _ in range(each.width)], object)
-
-
 def _range(values: np.ndarray, chance: float) -> Range:
-    low, high = values.min(), values.max()
-    floor, ceiling = -_fence(-values, chance), _fence(values, chance)
+    low, high = coarse_range(values)
+    step = round_step((high - low or 1) / 25)
+    floor, ceiling = (
+        side * step * np.ceil(_fence(side * values, chance) / step) for side in (-1, 1)
+    )
     is_long = len(values) >= ROWS_TO_TRUST_A_SIGN
-    if low >= 0 and (is_long or np.sum(values == 0) >= TAIL_ROWS):
+    if values.min() >= 0 and (is_long or np.sum(values == 0) >= TAIL_ROWS):
         floor = max(floor, 0)
     return Range(floor, low, high, ceiling)
 
@@ -187,7 +199,10 @@ def _centres(x: np.ndarray) -> np.ndarray:
     count = max(1, min(MAX_CENTRES, len(sample) // ROWS_PER_CENTRE))
     # Repeated rows may leave fewer clusters than were asked for, which does no harm.
     with one_blas_thread(), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return KMeans(count, random_state=0).fit(sample).cluster_centers_.round(6)
+        clusters = KMeans(count, random_state=0).fit(sample)
+    # The centre of a few rows would give them away.
+    sizes = np.bincount(clusters.labels_, minlength=count)
+    return clusters.cluster_centers_[sizes >= min(CROWD, sizes.max())].round(3)
 
 
 def _nearest(x: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

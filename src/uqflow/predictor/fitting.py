@@ -1,7 +1,7 @@
 """Fitting and calibrating. `compare`'s jobs and the estimators all go through these functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,24 +11,30 @@ import pandas as pd
 
 from uqflow.core.seeds import derive_seed
 from uqflow.core.threads import one_blas_thread
+from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.copies import Fingerprints, distinct_rows
 from uqflow.data.splits import FOLDS, NEVER_HELD_OUT, Labels
-from uqflow.learning.learner import Arrays, Sample
+from uqflow.learning.forecasting.timeline import Fitted, Timeline
+from uqflow.learning.learner import Arrays, Rule, Sample
 from uqflow.methods.no_skill import NoSkill
 from uqflow.metrics import conformal
-from uqflow.metrics.quantiles import Support
+from uqflow.metrics.support import Support
 from uqflow.predictor.blending import Blend
 from uqflow.predictor.candidates import ALL, Candidate, folds_to_fit
 from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
-from uqflow.predictor.guarantees import Strata
 from uqflow.predictor.manifest import Manifest
+from uqflow.predictor.means import Means
 from uqflow.predictor.member_files import learner_class
-from uqflow.predictor.members import Member
+from uqflow.predictor.members import Inputs, Member
 from uqflow.predictor.predictor import Predictor, checked, summaries_of
+from uqflow.predictor.reach import Reach
 from uqflow.predictor.scorecard import Scorecard
 from uqflow.predictor.slices import Slicing
+
+ROWS_FOR_MEANS = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,30 +48,52 @@ class Rows:
     """The fold that holds each row out."""
     coverage_by: str | None = None
 
+    _timelines: dict[tuple[str, Rule], Fitted] = field(default_factory=dict, repr=False)
+
     @cached_property
-    def x(self) -> np.ndarray:
-        return self.preprocessing.encoder.transform(self.features)
+    def inputs(self) -> Inputs:
+        return Inputs.of(self.preprocessing, self.features)
+
+    @cached_property
+    def is_sound(self) -> np.ndarray:
+        """False where the target is a mistake. Such a row is scored, but nothing learns from it."""
+        used = [each.name for each in self.preprocessing.table.inputs]
+        return ~mistyped_targets(self.features[used], self.labels.targets)
 
     @cached_property
     def support(self) -> Support | None:
-        return None if self.preprocessing.table.classes else Support.fit(self.labels.targets)
+        targets = self.labels.targets[self.is_sound]
+        return None if self.preprocessing.table.classes else Support.fit(targets)
 
     @cached_property
     def portrait(self) -> dict[str, Any]:
         """What a model keeps of these rows, to tell later ones from them."""
         schema, encoder = self.preprocessing.table, self.preprocessing.encoder
         distinct = np.arange(len(self.folds))[distinct_rows(self.labels.copies)]
-        features, labels = self.features.iloc[distinct], self.labels.take(distinct)
+        features, labels = self.inputs.features.iloc[distinct], self.labels.take(distinct)
         # Folds of its own, because a model that is fitted once holds few rows out.
         own = Rows(self.preprocessing, features, labels, labels.folds(FOLDS, seed=0))
         splits = [own.split(str(fold)) for fold in range(own.folds.max() + 1)]
         if len(distinct) < 2 * FOLDS or own.folds.max() < 1:
             splits = [(np.arange(len(distinct)),) * 2]
+        sound = distinct[self.is_sound[distinct]]
+        x, y = self.inputs.x[sound], self.labels.targets[sound]
         return {
-            "familiarity": Familiarity.of_table(features, encoder, splits),
-            "profile": Profile.fit(features, schema, labels.groups),
-            "trained_on": Fingerprints.of(features),
+            "familiarity": Familiarity.of_table(features, encoder, splits, schema.time),
+            "profile": Profile.fit(self.features, schema, self.labels.units),
+            "trained_on": Fingerprints.of(self.features.iloc[distinct]),
+            "reach": None if schema.images else Reach.fit(x, y, encoder, schema.time),
         }
+
+    def timeline(self, rule: Rule, fold: str, train: np.ndarray) -> Fitted:
+        """All methods of a fold share it."""
+        if (fold, rule) not in self._timelines:
+            schema, inputs = self.preprocessing.table, self.inputs.take(train)
+            features = inputs.features[[each.name for each in schema.inputs]]
+            self._timelines[fold, rule] = Timeline.fit(
+                rule, features, str(schema.time), inputs.timeless, self.labels.targets[train]
+            )
+        return self._timelines[fold, rule]
 
     def split(self, fold: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows to fit on, and those held out. By time, only earlier rows are fitted on."""
@@ -98,21 +126,43 @@ def fit_fold(
     checkpoint: tuple[Path, str] | None = None,
 ) -> Fit:
     train, held = rows.split(fold)
-    labels, classes = rows.labels.take(train), len(rows.preprocessing.table.classes)
+    train = train[rows.is_sound[train]] if rows.is_sound[train].any() else train
+    labels, schema, inputs = (
+        rows.labels.take(train),
+        rows.preprocessing.table,
+        rows.inputs.take(train),
+    )
     y, present = rows.preprocessing.targets(labels.targets), np.arange(0)
-    if classes:
+    if schema.classes:
         present, y = np.unique(y, return_inverse=True)
     kind = NoSkill if len(present) == 1 else learner_class(candidate.learner)
     learner = kind(len(present), {} if kind is NoSkill else candidate.settings)
-    x = rows.features.iloc[train] if learner.reads_columns else rows.x[train]
-    seed = derive_seed(seed, fold)
+    seed, timelines = derive_seed(seed, fold), list[Timeline]()
+    places, classes = labels.places(seed), schema.typed_classes
     # NumPy's threads and torch's would spin against each other, many times slower than one.
     with one_blas_thread():
-        learner.fit(Sample(x, y, labels.places(seed), seed, device, checkpoint, labels.is_repeat))
-        member = Member(learner, present.tolist(), len(train))
+        if schema.time and not schema.classes and kind.rule:
+            timeline, left, _ = rows.timeline(kind.rule, fold, train)
+            timelines, y = [timeline], y if kind.is_the_users else left
+        codes = inputs.labels if kind.rule == "trend" and not learner.reads_columns else {}
+        effects, x = LabelEffects.fit(codes, inputs.x, y, places, labels.times is not None)
+        learner.fit(
+            Sample(
+                inputs.features if learner.reads_columns else x,
+                y,
+                places,
+                seed,
+                device,
+                checkpoint,
+                labels.is_repeat,
+                rows.preprocessing.offset,
+                tuple(classes[code] for code in present),
+            )
+        )
+        member = Member(learner, present.tolist(), len(train), effects, tuple(timelines))
         if not len(held):
             return Fit(member, {})
-        found = member.predict(rows.x[held], rows.features.iloc[held], classes)
+        found = member.predict(rows.inputs.take(held), is_cautious=False)
     return Fit(member, checked(found) | {"rows": held})
 
 
@@ -136,8 +186,6 @@ def assemble(name: str, fits: Sequence[Fit], rows: Rows) -> Trained:
     """The model is the fit on all rows if there is one, and else the average of the folds'."""
     members = [fit.member for fit in fits if not fit.held_out] or [fit.member for fit in fits]
     held_out = _joined([fit.held_out for fit in fits if fit.held_out])
-    if "quantiles" in held_out:
-        held_out["quantiles"] += rows.preprocessing.offset
     return _calibrated({name: members}, None, held_out, rows)
 
 
@@ -152,6 +200,7 @@ def blend(trained: dict[str, Trained], rows: Rows) -> Trained:
         }
 
     def fitted_on(chosen: np.ndarray) -> Blend:
+        chosen = chosen & rows.is_sound[held]
         return Blend.fit(among(chosen), rows.labels.targets[held[chosen]], rows.support)
 
     folds = rows.folds[held]
@@ -159,7 +208,7 @@ def blend(trained: dict[str, Trained], rows: Rows) -> Trained:
         fitted_on(folds != fold).combine(among(folds == fold)) | {"rows": held[folds == fold]}
         for fold in np.unique(folds)
     ]
-    final = fitted_on(np.arange(len(held)))
+    final = fitted_on(np.ones(len(held), bool))
     members = {name: trained[name].predictor.members[name] for name in final.weights}
     return _calibrated(members, final, _joined(parts), rows)
 
@@ -174,17 +223,6 @@ def _joined(parts: Sequence[Arrays]) -> Arrays:
 def _calibrated(
     members: dict[str, list[Member]], weights: Blend | None, held_out: Arrays, rows: Rows
 ) -> Trained:
-    support, scores, tested = rows.support, [], None
-    held = held_out.get("rows", np.arange(0))
-    labels = rows.labels.take(held)
-    slicing = Slicing.fit(rows.features[rows.coverage_by]) if rows.coverage_by else None
-    if held_out:
-        y = labels.targets
-        if support:
-            support = support.with_cut(held_out["quantiles"], y)
-        held_out = summaries_of(held_out, support)
-        scores = conformal.scores(held_out, y, support).tolist()
-        tested = Scorecard.of("held-out rows", held_out, labels, support)
     warnings = {
         name: f"{name}: {member.learner.warning}"
         for name, own in members.items()
@@ -193,15 +231,48 @@ def _calibrated(
     }
     manifest = Manifest(
         preprocessing=rows.preprocessing,
-        calibration=scores,
-        strata=Strata.of(labels, rows.features.iloc[held], slicing).with_unseen_classes(
-            rows.labels
-        ),
-        tested=tested,
-        support=support,
+        calibration=[],
+        support=rows.support,
         flags_new_gaps=True,
         blend=weights,
         warnings=list(warnings.values()),
         **rows.portrait,
     )
-    return Trained(Predictor(members, manifest), held_out)
+    predictor, held = Predictor(members, manifest), held_out.get("rows", np.arange(0))
+    labels, scores = rows.labels.take(held), np.empty(0)
+    if held_out:
+        if support := rows.support:
+            support = support.with_cut(held_out["quantiles"], labels.targets)
+            predictor = predictor.changed(support=support)
+            predictor = predictor.changed(means=_means(predictor, held_out, rows))
+        held_out = summaries_of(held_out, support, predictor.manifest.means)
+        scores = conformal.scores(held_out, labels.targets, support)
+        predictor = predictor.changed(
+            tested=Scorecard.of("held-out rows", held_out, labels, support)
+        )
+    slicing = Slicing.fit(rows.features[rows.coverage_by]) if rows.coverage_by else None
+    predictor = predictor.calibrated_by(scores, labels, rows.features.iloc[held], slicing)
+    strata = predictor.manifest.strata.with_unseen_classes(rows.labels)
+    return Trained(predictor.changed(strata=strata), held_out)
+
+
+def _means(predictor: Predictor, held_out: Arrays, rows: Rows) -> Means | None:
+    support, held, by_time = (
+        predictor.manifest.support,
+        held_out["rows"],
+        rows.labels.times is not None,
+    )
+    assert support
+    # A rule's forecast is what its name says.
+    rules = {own[0].learner.rule for own in predictor.members.values()}
+    if not predictor.manifest.blend and rules & {"last_value", "last_season"}:
+        return None
+    # One small split of rare, large amounts would misjudge their mean by a half.
+    if not by_time and rows.folds.min() == NEVER_HELD_OUT:
+        held = np.random.default_rng(0).permutation(len(rows.folds))[:ROWS_FOR_MEANS]
+        held_out = predictor.combined(rows.inputs.take(held))
+    if not (sound := rows.is_sound[held]).any():
+        return None
+    quantiles = support.of({}).bound(summaries_of(held_out, support)["quantiles"][sound])
+    periods = rows.folds[held[sound]] if by_time else None
+    return Means.fit(quantiles, rows.labels.targets[held[sound]], periods)

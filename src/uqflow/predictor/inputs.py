@@ -1,6 +1,7 @@
 """From what scikit-learn's users pass as X to named, parsed columns."""
 
 import warnings
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,16 @@ from uqflow.data.reading.images import read_image_files
 from uqflow.data.reading.table import Table, name_by_position
 
 
-def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataFrame, list[str]]:
+def as_pandas(x: Any) -> Any:
+    """A frame of polars or Arrow keeps its names and its text. Anything else stays as it is."""
+    return x.to_pandas() if hasattr(x, "to_pandas") and hasattr(x, "columns") else x
+
+
+def training_columns(
+    estimator: BaseEstimator, x: Any, for_pipelines: Callable[[str], bool]
+) -> tuple[Schema, pd.DataFrame, list[str]]:
     """Every column of numbers is used. Others are read, with warnings, as `inspect` reads them."""
-    if not _is_named(x):
+    if not _is_named(x := as_pandas(x)):
         numbers = _checked_numbers(estimator, x, reset=True)
         names = [name_by_position(index) for index in range(numbers.shape[1])]
         columns = [Column(name=name, kind="numeric") for name in names]
@@ -35,7 +43,7 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
     }
     remarks = []
     if len(by_name) < len(table.names):
-        found = understand(table, None, min_rows=1)
+        found = understand(table, None, min_rows=1, for_pipelines=for_pipelines)
         by_name = {column.name: column for column in found.schema.columns} | by_name
         unused = [
             f"Column {each.name!r} is not used, because {each.reason}. To use its values as "
@@ -50,6 +58,7 @@ def training_columns(estimator: BaseEstimator, x: Any) -> tuple[Schema, pd.DataF
 
 def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
     """By name where both sides have names, and else by position."""
+    x = as_pandas(x)
     if schema.images and (table := _image_files(x, schema)) is not None:
         features = parse_features(table, schema)
         for message in table.warnings:
@@ -60,7 +69,7 @@ def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.Dat
         for message in table.warnings:
             warnings.warn(message, stacklevel=5)
         return features
-    names = [column.name for column in schema.columns if column.role == "feature"]
+    names = [column.name for column in schema.given]
     if schema.images or all(column.kind == "numeric" for column in schema.features):
         return pd.DataFrame(_checked_numbers(estimator, x, reset=False), columns=names)
     raise UqflowError("This model reads text or dates. Pass a DataFrame with the training columns.")

@@ -14,16 +14,18 @@ from uqflow.core.files import read_json, sha256, write_json
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.copies import Fingerprints
-from uqflow.metrics.quantiles import Support
 from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.support import Support
 from uqflow.metrics.thresholds import needed_for
 from uqflow.predictor.blending import Blend
 from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.guarantees import Guarantee, Strata
+from uqflow.predictor.means import Means
+from uqflow.predictor.reach import Reach
 from uqflow.predictor.scorecard import Scorecard
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, DESCRIPTION, WEIGHTS = "predictor.json", "model.json", "weights.safetensors"
 
 
@@ -41,6 +43,10 @@ class Manifest(Frozen):
     blend: Blend | None = None
     support: Support | None = None
     """Without one, a regression's intervals are symmetric about its mean."""
+    means: Means | None = None
+    reach: Reach | None = None
+    calibrates_quantiles: bool = False
+    """Models of formats 1 and 2 have none of these three."""
     flags_new_gaps: bool = False
     strata: Strata = Strata()
     profile: Profile | None = None
@@ -55,7 +61,7 @@ class Manifest(Frozen):
     seed: int = 0
     """Those of the network in format 1."""
 
-    def guarantee(self, level: float, per_class: bool = False) -> Guarantee:
+    def guarantee(self, level: float, per_class: bool | None = None) -> Guarantee:
         classes = self.preprocessing.table.classes
         return Guarantee.at(level, self.calibration, self.strata, classes, per_class)
 

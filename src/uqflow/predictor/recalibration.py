@@ -9,7 +9,6 @@ from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.thresholds import needed_for
 from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Columns
-from uqflow.predictor.guarantees import Strata
 from uqflow.predictor.new_rows import NewRows
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.scorecard import Scorecard
@@ -52,9 +51,10 @@ def recalibrated(
     if familiarity.columns is None:
         columns = Columns.fit(rows.features, manifest.preprocessing.encoder)
         familiarity = familiarity.model_copy(update={"columns": columns})
+    scores = conformal.scores(summaries, labels.targets, support)
+    predictor = predictor.calibrated_by(scores, labels, features, slicing)
     predictor = predictor.changed(
-        calibration=conformal.scores(summaries, labels.targets, support).tolist(),
-        strata=Strata.of(labels, features, slicing).model_copy(update={"unseen": unseen}),
+        strata=predictor.manifest.strata.model_copy(update={"unseen": unseen}),
         profile=Profile.fit(features, schema, labels.units),
         tested=Scorecard.of("recalibration rows", summaries, labels, support),
         familiarity=familiarity,

@@ -44,6 +44,6 @@ def predicted_rows(
     for part in ("column", "reason") if reasons else ():
         columns[f"unfamiliar_{part}"] = [csv_cell(text, part) for text in unfamiliar[part]]
     if levels is not None:
-        found = predictor.quantiles(summaries, levels)
+        found = predictor.quantiles(summaries, features, levels)
         columns |= {f"q{level}": column for level, column in zip(levels, found.T, strict=True)}
     return pd.DataFrame(columns)

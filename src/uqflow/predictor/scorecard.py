@@ -10,8 +10,8 @@ from uqflow.data.splits import Labels
 from uqflow.metrics import quantiles
 from uqflow.metrics.calibration import ece, reliability_curve
 from uqflow.metrics.conformal import NEW_CLASS
-from uqflow.metrics.quantiles import Support
 from uqflow.metrics.scoring import Summaries
+from uqflow.metrics.support import Support
 
 CENTRAL_LEVELS = np.linspace(0.05, 0.95, 19)
 WORSE = 1.1
@@ -39,14 +39,14 @@ class Scorecard(Frozen):
             errors = summaries["log_probs"].argmax(1) != y
             scores = {"accuracy": 1 - errors.mean()} | class_scores(summaries["log_probs"], y)
         else:
-            support, predicted = support or Support(), summaries["quantiles"]
+            bounds = (support or Support()).of(summaries)
             errors = np.abs(summaries["mean"] - y)
             scores = {
                 "rmse": np.sqrt(np.mean(errors**2)),
                 "mae": errors.mean(),
-                "crps": quantiles.crps(support.snap(predicted), y).mean(),
-                "nll": -support.log_density(predicted, y).mean(),
-                "calibration_error": calibration_error(_ranks(predicted, y, support)),
+                "crps": quantiles.crps(bounds.snap(given_quantiles(summaries)), y).mean(),
+                "nll": -bounds.log_density(summaries["quantiles"], y).mean(),
+                "calibration_error": calibration_error(_ranks(summaries, y, support)),
             }
         spread = errors.std() / np.sqrt(len(np.unique(labels.unit_of_each)))
         return cls(
@@ -80,7 +80,7 @@ def calibration_curve(
     if "log_probs" in summaries:
         known = y != NEW_CLASS
         return reliability_curve(np.exp(summaries["log_probs"][known]), y[known], bins=10)[:2]
-    return CENTRAL_LEVELS, inside(_ranks(summaries["quantiles"], y, support or Support()))
+    return CENTRAL_LEVELS, inside(_ranks(summaries, y, support))
 
 
 def calibration_error(ranks: np.ndarray) -> float:
@@ -93,7 +93,10 @@ def inside(ranks: np.ndarray) -> np.ndarray:
     return (np.abs(ranks - 0.5) <= CENTRAL_LEVELS[:, None] / 2).mean(1)
 
 
-def _ranks(predicted: np.ndarray, y: np.ndarray, support: Support) -> np.ndarray:
-    """The CDF at the truth. A count takes up a range of it, so a place in that range is drawn."""
-    start, end = map(ndtr, support.cell(predicted, y))
-    return start + (end - start) * np.random.default_rng(0).random(len(y))
+def given_quantiles(summaries: Summaries) -> np.ndarray:
+    """Held-out rows have only the model's own, since it is they that calibrate them."""
+    return summaries.get("given", summaries["quantiles"])
+
+
+def _ranks(summaries: Summaries, y: np.ndarray, support: Support | None) -> np.ndarray:
+    return ndtr((support or Support()).of(summaries).drawn_scores(given_quantiles(summaries), y))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, suggest
+from uqflow.data.columns.concealing import CROWD, coarse_quantiles
 from uqflow.data.columns.schema import Frozen, Schema
 from uqflow.data.reading.table import match_name
 
@@ -16,7 +17,7 @@ QUARTILES = (0.25, 0.5, 0.75)
 
 
 class Slicing(Frozen):
-    """After its own slices come one for gaps, and one for values that it has not seen."""
+    """After its own slices come one for gaps, and one for rare values and new ones."""
 
     column: str
     values: list[str] | list[float] = []  # noqa: RUF012
@@ -28,8 +29,13 @@ class Slicing(Frozen):
         filled = values.dropna()
         distinct = sorted(filled.unique().tolist())
         if values.dtype.kind != "f" or len(distinct) <= FEW_NUMBERS:
-            return cls(column=str(values.name), values=distinct)
-        edges = np.unique(np.quantile(filled, cuts, method="lower").clip(max=distinct[-2]))
+            # A saved model names its slices, so the rarest share one that has no name.
+            counts = filled.value_counts()
+            return cls(column=str(values.name), values=[v for v in distinct if counts[v] >= CROWD])
+        numbers = filled.to_numpy()
+        # An edge at the largest value would leave the last range empty.
+        edges = coarse_quantiles(numbers, np.minimum(cuts, np.mean(numbers < distinct[-1])))
+        edges = edges[edges < distinct[-1]] if edges[0] < distinct[-1] else edges
         return cls(column=str(values.name), edges=edges.tolist())
 
     @property
@@ -38,17 +44,36 @@ class Slicing(Frozen):
         if edges := [f"{edge:.10g}" for edge in self.edges]:
             between = (f"is over {low}, up to {high}" for low, high in pairwise(edges))
             own = [f"is up to {edges[0]}", *between, f"is over {edges[-1]}"]
-        return [f"{self.column} {name}" for name in (*own, "is missing", "has a new value")]
+        return [f"{self.column} {name}" for name in (*own, "is missing", "has a rare or new value")]
 
     def codes(self, features: pd.DataFrame) -> np.ndarray:
         """Each row's place in `names`."""
         values = features[self.column]
         if self.edges:
-            codes, count = np.searchsorted(self.edges, values.to_numpy()), len(self.edges) + 1
+            numbers = onto(values.to_numpy(), np.array(self.edges))
+            codes, count = np.searchsorted(self.edges, numbers), len(self.edges) + 1
         else:
             count = len(self.values)
+            if values.dtype.kind == "f" and count:
+                values = pd.Series(onto(values.to_numpy(), np.array(self.values)))
             codes = pd.Index(self.values, dtype=object).get_indexer(values.astype(object))
         return np.where(values.isna(), count, np.where(codes < 0, count + 1, codes))
+
+
+def onto(values: np.ndarray, marks: np.ndarray) -> np.ndarray:
+    """With a value that is one of the rising `marks` but for single precision set to that one."""
+    nearest = marks[np.searchsorted((marks[1:] + marks[:-1]) / 2, values)]
+    # Near 1e9, single precision cannot tell values apart that truly differ.
+    room = np.diff(marks).min() / 4 if len(marks) > 1 else np.inf
+    is_same = np.abs(values - nearest) <= np.minimum(
+        np.finfo(np.float32).eps * np.abs(nearest), room
+    )
+    return np.where(is_same, nearest, values)
+
+
+def searchable(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """The columns in which to look for a badly covered slice."""
+    return features[[] if schema.images else [each.name for each in schema.inputs]]
 
 
 def slicing_column(wanted: str, schema: Schema) -> str:
@@ -64,7 +89,7 @@ def slicing_column(wanted: str, schema: Schema) -> str:
     column = columns[name]
     if column.role == "target":
         problem = "it is the target. For each class's own guarantee, use `predict --per-class`"
-    elif column.kind == "ignored":
+    elif column.kind == "ignored" or column.for_pipelines:
         problem = f"the model does not read it: {column.reason}. Choose one that it does"
     elif column.kind == "date":
         problem = "it holds dates. Add a column of labels, such as the weekday, and name that"

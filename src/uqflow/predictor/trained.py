@@ -7,6 +7,7 @@ import numpy as np
 from uqflow.core.errors import UqflowError
 from uqflow.core.layout import SHARED, Layout
 from uqflow.data.columns.encoder import Encoder
+from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import Dataset
 from uqflow.data.plain_columns import plain_schema
@@ -44,15 +45,19 @@ def _trained(folder: Path) -> Predictor:
     else:
         encoder = Encoder(columns=[], pixels=train.shape[1])
         preprocessing = Preprocessing(table=plain_schema(dataset), encoder=encoder, offset=0)
+    width = preprocessing.encoder.width
     manifest = Manifest(
         preprocessing=preprocessing,
         calibration=conformal.scores(network.predict(x), y).tolist(),
         strata=Strata(classes=y.tolist() if classes else []),
-        familiarity=Familiarity.fit(train, x),
+        calibrates_quantiles=True,
+        familiarity=Familiarity.fit(train[:, :width], x[:, :width]),
         labels=[] if is_own else list(range(classes)),
         warnings=[network.warning] if network.warning else [],
     )
-    member = Member(network, list(range(classes)), len(train))
+    stored = (key for key in dataset.arrays if key.startswith("effects/"))
+    effects = LabelEffects({key.partition("/")[2]: dataset.arrays[key] for key in stored})
+    member = Member(network, list(range(classes)), len(train), effects)
     return Predictor({fitted.recipe.method: [member]}, manifest)
 
 

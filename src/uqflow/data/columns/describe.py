@@ -37,6 +37,7 @@ def describe_in_words(understood: Understood) -> str:
         for each in schema.columns:
             mean = "" if each.mean is None else f"{each.mean:.6g}"
             remark = "the target" if each.role == "target" else each.reason or ""
+            remark = "the time" if each.role == "time" else remark
             kind = "time of day" if each.time_of_day else each.kind
             rows.append((each.name, kind, f"{each.missing:,}", mean, remark))
         width = max(len(row[0]) for row in rows)

@@ -38,6 +38,7 @@ from uqflow.data.reading.table import Remarks, Table
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "unnamed"}
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
+AN_ID = "it is an ID or a row number"
 _OTHERWISE = ". --categorical reads a column as labels, and --ignore leaves it out"
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"], "1"),
@@ -65,7 +66,12 @@ def labels_in(text: pd.Series, dash_is_label: bool) -> pd.Series:
     return map_distinct(text, fold).mask(gaps_in(text, dash_is_label))
 
 
-def _meaning(label: str) -> str | None:
+def verbatim(values: pd.Series) -> Any:
+    """Free text as it was written. A gap is an empty text, which vectorisers can take."""
+    return values.astype("str").fillna("").array
+
+
+def meaning(label: str) -> str | None:
     """What the spellings of one number or truth value share: "1" for 1, 01, 1,0, True and yes."""
     if number := re.fullmatch(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?", label):
         return f"{number[1]}{number[2]}.{number[3] or ''}".rstrip(".")
@@ -75,13 +81,13 @@ def _meaning(label: str) -> str | None:
 def respellable(labels: Iterable[str]) -> tuple[str, ...]:
     """Distinct folded labels in order, if each has a meaning of its own. Otherwise none."""
     labels = sorted(labels)
-    return tuple(labels) if len(set(map(_meaning, labels)) - {None}) == len(labels) else ()
+    return tuple(labels) if len(set(map(meaning, labels)) - {None}) == len(labels) else ()
 
 
 def spelt_as(text: pd.Series, labels: Iterable[str]) -> pd.Series:
     """Clean text, with each cell that means one of the `respellable` labels spelt as that one."""
-    known = {_meaning(label): label for label in labels}
-    return map_distinct(text, lambda cell: known.get(_meaning(fold(cell)), cell)) if known else text
+    known = {meaning(label): label for label in labels}
+    return map_distinct(text, lambda cell: known.get(meaning(fold(cell)), cell)) if known else text
 
 
 def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) -> None:
@@ -103,9 +109,9 @@ def numeric_column(values: pd.Series, numbers: Numbers, table: Table, remarks: R
     # A decimal point is no assumption where commas separate, or where the file shows it elsewhere.
     is_plain = "." in numbers.ambiguous and numbers.decimal == "."
     if numbers.ambiguous and not (is_plain and (table.decimal or table.separator == ",")):
-        meaning = "decimal mark" if numbers.decimal in numbers.ambiguous else "thousands separator"
+        mark = "decimal mark" if numbers.decimal in numbers.ambiguous else "thousands separator"
         (remarks.notes if table.decimal and table.separator else remarks.warnings).append(
-            f"In column {name!r}, the mark in {numbers.ambiguous!r} was assumed to be a {meaning}. "
+            f"In column {name!r}, the mark in {numbers.ambiguous!r} was assumed to be a {mark}. "
             "If it is not, save the column with decimal points and no thousands separators."
         )
     if numbers.unit:
@@ -150,10 +156,14 @@ def placeholder_warnings(name: str, values: np.ndarray) -> list[str]:
     ]
 
 
+def is_all_nines(value: float) -> bool:
+    return bool(re.fullmatch(r"-?9{3,}(\.9+)?", f"{value:.15g}"))
+
+
 def _is_placeholder(value: float, count: int, others: np.ndarray) -> bool:
     """Whether a column's least or greatest value looks like a code for "not measured"."""
     gap = np.abs(others - value).min()
-    if re.fullmatch(r"-?9{3,}(\.9+)?", f"{value:.15g}") and gap > abs(value) / 2:
+    if is_all_nines(value) and gap > abs(value) / 2:
         return True
     # Readings in the thousands hide -200 by their spread, but not by their sign.
     is_far = gap > np.ptp(others) * (1 if value < 0 else 2) or (value <= -9 and others[0] >= 0)
@@ -167,7 +177,7 @@ def infer_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Col
         if column.missing < len(values):
             return column, parsed
     own = Remarks()
-    column, parsed = _parse(values, table, own)
+    column, parsed = parse_column(values, table, own)
     reason = _reason_to_ignore(column, pd.Series(parsed).dropna(), table)
     if reason is None or column.kind == "categorical":
         remarks.warnings += own.warnings
@@ -177,7 +187,8 @@ def infer_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Col
     return Column(name=column.name, kind="ignored", reason=reason, missing=column.missing), parsed
 
 
-def _parse(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
+def parse_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
+    """As `infer_column`, but it ignores none."""
     name = str(values.name)
     if values.dtype.kind == "M":
         return _date_column(name, dates.from_typed(values))
@@ -281,7 +292,7 @@ def _reason_to_ignore(column: Column, filled: pd.Series, table: Table) -> str | 
             return "its values seldom repeat, as in an ID or free text"
     # Whoever passes a DataFrame has chosen its numeric columns already.
     elif column.kind == "numeric" and table.source != "memory" and distinct > FEW_VALUES:
-        return "it is an ID or a row number" if _is_id(column.name, filled, table) else None
+        return AN_ID if _is_id(column.name, filled, table) else None
     return None
 
 

@@ -11,7 +11,14 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import features_like
-from uqflow.data.columns.kinds import labels_in, numbers_in, remark_on_limits, respellable, spelt_as
+from uqflow.data.columns.kinds import (
+    labels_in,
+    numbers_in,
+    remark_on_limits,
+    respellable,
+    spelt_as,
+    verbatim,
+)
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import dates, image_folders, images
 from uqflow.data.reading.cells import as_missing, as_text, fold, listed, locate, matches
@@ -153,6 +160,8 @@ def _by_position(table: Table, schema: Schema, wanted: list[str]) -> dict[str, p
 def _parse(values: pd.Series, column: Column, table: Table) -> Any:
     if column.kind == "categorical":
         return labels_in(spelt_as(as_text(values), column.labels), column.dash_is_label).array
+    if column.kind == "text":
+        return verbatim(values)
     if column.time_of_day:
         return dates.require_dates(values, dates.read_times(as_text(values)))
     if column.kind == "date":

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError
+from uqflow.data.columns.concealing import CROWD
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.schema import Frozen, Schema
+from uqflow.data.columns.wild_cells import WildCells
 
 TARGET_SPREADS = (1e-12, 1e12)
 """Outside this range a target's squares do not fit single precision."""
@@ -21,15 +23,29 @@ class Preprocessing(Frozen):
 
     @classmethod
     def fit(cls, schema: Schema, features: pd.DataFrame, targets: np.ndarray) -> Self:
-        offset = 0.0
+        offset, wild = 0.0, WildCells.find(features, targets, schema)
         if schema.task == "regression":
+            targets = targets[~wild.mistyped]
             offset, spread = float(targets.mean()), float(np.ptp(targets))
             if spread and not TARGET_SPREADS[0] <= spread <= TARGET_SPREADS[1]:
                 raise UqflowError(
                     f"The target spans {spread:.3g}, and spans from {TARGET_SPREADS[0]:g} to "
                     f"{TARGET_SPREADS[1]:g} can be fitted. Give it in other units."
                 )
-        return cls(table=schema, encoder=Encoder.fit(features, schema), offset=offset)
+        encoder = Encoder.fit(features, schema, wild.fences)
+        return cls(table=_concealed(schema, features), encoder=encoder, offset=offset)
 
     def targets(self, values: np.ndarray) -> np.ndarray:
         return values - self.offset if self.table.task == "regression" else values
+
+
+def _concealed(schema: Schema, features: pd.DataFrame) -> Schema:
+    """Without rare labels, whose other spellings the encoder knows, or the mean of a few cells."""
+    columns = []
+    for column in schema.columns:
+        labels = column.labels
+        if labels and column.kind == "categorical" and column.name in features:
+            counts = features[column.name].value_counts()
+            labels = tuple(label for label in labels if counts.get(label, 0) >= CROWD)
+        columns.append(column.model_copy(update={"labels": labels, "mean": None}))
+    return schema.model_copy(update={"columns": columns})

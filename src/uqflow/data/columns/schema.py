@@ -1,6 +1,6 @@
 """What each column of the training table was taken to be. It is saved with a model."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,6 +9,7 @@ from uqflow.data.reading.numbers import DecimalMark
 from uqflow.data.reading.table import ImageShape, Precedent
 
 Role = Literal["feature", "target", "group", "time"]
+ClassType = Literal["str", "int", "float", "bool"]
 
 
 class Frozen(BaseModel):
@@ -18,7 +19,7 @@ class Frozen(BaseModel):
 # Models are stored with these fields, so a new one needs a default that changes nothing for them.
 class Column(Frozen):
     name: str
-    kind: Literal["numeric", "categorical", "date", "ignored"]
+    kind: Literal["numeric", "categorical", "date", "text", "ignored"]
     role: Role = "feature"
     reason: str | None = None  # why it is ignored
     missing: int = 0
@@ -33,6 +34,8 @@ class Column(Frozen):
     time_of_day: bool = False  # a date column that holds times alone
     # Its labels, if each is a number or a word for true or false, and so has other spellings.
     labels: tuple[str, ...] = ()
+    # It would be ignored, but a user's pipeline names it. Only such a column can be "text".
+    for_pipelines: bool = False
 
 
 class Backbone(Frozen):
@@ -44,6 +47,7 @@ class Schema(Frozen):
     target: str | None
     task: Task | None
     classes: list[str]
+    class_type: ClassType = "str"  # as the user's table has them
     columns: list[Column]  # all of them in the file's order, the target included
     has_header: bool = True
     images: bool = False
@@ -57,4 +61,28 @@ class Schema(Frozen):
     @property
     def features(self) -> list[Column]:
         """The columns that a model reads."""
-        return [each for each in self.columns if each.role == "feature" and each.kind != "ignored"]
+        read = (each for each in self.columns if each.role in ("feature", "time"))
+        return [each for each in read if each.kind != "ignored"]
+
+    @property
+    def given(self) -> list[Column]:
+        """Those of an estimator's X, whether it reads them or not."""
+        time = self.time
+        return [each for each in self.columns if each.role == "feature" or each.name == time]
+
+    @property
+    def inputs(self) -> list[Column]:
+        """Those that every method reads."""
+        return [each for each in self.features if not each.for_pipelines]
+
+    @property
+    def time(self) -> str | None:
+        """The name of the time column, if a model reads one."""
+        return next(
+            (c.name for c in self.columns if c.role == "time" and c.kind != "ignored"), None
+        )
+
+    @property
+    def typed_classes(self) -> list[Any]:
+        kinds = {"str": str, "int": int, "float": float, "bool": lambda text: text[0] in "tT"}
+        return list(map(kinds[self.class_type], self.classes))  # type: ignore[call-overload]

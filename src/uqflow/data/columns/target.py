@@ -1,6 +1,6 @@
 """Read the target column: its task, its classes and the rows that have a value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from uqflow.data.columns.kinds import (
     numeric_column,
     remark_on_spellings,
 )
-from uqflow.data.columns.schema import Column
+from uqflow.data.columns.schema import ClassType, Column
 from uqflow.data.reading.cells import as_text, has_signs, listed
 from uqflow.data.reading.dates import DATE, looks_like
 from uqflow.data.reading.numbers import FEW_VALUES, require_numbers
@@ -30,6 +30,7 @@ class Target:
     classes: list[str]
     known: np.ndarray  # which rows have a value
     values: np.ndarray  # of those rows: class indices, or numbers
+    class_type: ClassType = "str"
 
 
 def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Remarks) -> Target:
@@ -59,7 +60,16 @@ def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Rem
     column = numeric_column(values, numbers, table, remarks).model_copy(update={"role": "target"})
     if (task or _task_of(name, distinct, np.bincount(codes), remarks)) == "regression":
         return Target(column, "regression", [], known, floats[known])
-    return _classes(name, [str(value + 0.0).removesuffix(".0") for value in distinct], known, codes)
+    found = _classes(
+        name, [str(value + 0.0).removesuffix(".0") for value in distinct], known, codes
+    )
+    # A caller's "1" stays text, and scikit-learn takes no fraction for a class.
+    is_text = (
+        table.source == "memory"
+        and pd.api.types.infer_dtype(np.asarray(values.dropna())) == "string"
+    )
+    are_whole = all(each.removeprefix("-").isdecimal() for each in found.classes)
+    return replace(found, class_type="int" if are_whole and not is_text else "str")
 
 
 def _task_of(name: str, distinct: np.ndarray, counts: np.ndarray, remarks: Remarks) -> Task:
@@ -89,7 +99,9 @@ def _text_classes(text: pd.Series, remarks: Remarks) -> Target:
     # Each class is shown in its commonest spelling.
     pairs = pd.DataFrame({"code": codes, "spelling": text[known].array}).value_counts()
     commonest = pairs.reset_index().drop_duplicates("code").sort_values("code")
-    return _classes(str(text.name), commonest["spelling"].tolist(), known, codes)
+    found = _classes(str(text.name), commonest["spelling"].tolist(), known, codes)
+    are_truths = list(map(str.lower, found.classes)) == ["false", "true"]
+    return replace(found, class_type="bool" if are_truths else "str")
 
 
 def folder_classes(folders: pd.Series) -> Target:

@@ -1,5 +1,6 @@
 """From a table to features and targets, with an account of every decision on the way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.settings import Task
-from uqflow.data.columns.kinds import infer_column
+from uqflow.data.columns.kinds import AN_ID, infer_column, parse_column, verbatim
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
@@ -17,7 +18,7 @@ from uqflow.data.reading import images
 from uqflow.data.reading.cells import as_text, gaps_in, has_signs, listed, locate
 from uqflow.data.reading.table import Remarks, Table, find_column, find_columns
 
-MIN_ROWS = 30
+MIN_ROWS, ROWS_PER_SERIES = 30, 5
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,12 @@ def understand(
     time: str | None = None,
     *,
     min_rows: int = MIN_ROWS,
+    for_pipelines: Callable[[str], bool] = lambda name: False,
 ) -> Understood:
-    """Parse a training table. Columns are given by name, or by position with -1 for the last."""
+    """Parse a training table. Columns are given by name, or by position with -1 for the last.
+
+    `for_pipelines` says which columns a user's pipeline needs, even if they would be ignored.
+    """
     if task not in (None, *get_args(Task)):
         raise UqflowError(f"There is no task {task!r}. {suggest(str(task), get_args(Task))}")
     remarks = Remarks(list(table.notes), list(table.warnings))
@@ -75,9 +80,14 @@ def understand(
             column = Column(name=name, kind="ignored", reason="--ignore names it")
         elif role == "feature":
             column, parsed[name] = infer_column(values, table, remarks)
+            if "time" in roles and _names_series(column, values):
+                column, parsed[name] = infer_column(
+                    as_text(values).astype("category"), table, remarks
+                )
+            elif column.kind == "ignored" and for_pipelines(name):
+                column, parsed[name] = _for_pipelines(values, table)
         else:
-            splitters[role] = _read_splitter(values, role, table, remarks)
-            column = Column(name=name, kind="ignored", role=role, reason=f"it is the {role} column")
+            column, parsed[name], splitters[role] = _read_splitter(values, role, table, remarks)
         columns.append(column)
 
     schema = _schema(columns, found, table)
@@ -174,12 +184,28 @@ def _check_rows(rows: int, min_rows: int, found: Target | None, remarks: Remarks
         check_target(found, remarks)
 
 
-def _read_splitter(values: pd.Series, role: Role, table: Table, remarks: Remarks) -> np.ndarray:
-    """A group column as codes, or a time column as numbers in order of time."""
+def _names_series(column: Column, values: pd.Series) -> bool:
+    """Along time, an ID that recurs is that of a shop or a sensor, and its past matters."""
+    return column.reason == AN_ID and values.nunique() <= len(values) / ROWS_PER_SERIES
+
+
+def _for_pipelines(values: pd.Series, table: Table) -> tuple[Column, Any]:
+    column, parsed = parse_column(values, table, Remarks())
+    if column.kind == "categorical":
+        column, parsed = Column(name=column.name, kind="text"), verbatim(values)
+    reason = "only a pipeline that names it reads it"
+    return column.model_copy(update={"for_pipelines": True, "reason": reason}), parsed
+
+
+def _read_splitter(
+    values: pd.Series, role: Role, table: Table, remarks: Remarks
+) -> tuple[Column, Any, np.ndarray]:
+    """The column, its parsed values, and codes of its groups or numbers in order of time."""
     if role == "group":
         # As text, because long numeric IDs would collide as floats.
         values = as_text(values).astype("category")
-    parsed = pd.Series(infer_column(values, table, remarks)[1])
+    column, cells = (infer_column if role == "group" else parse_column)(values, table, remarks)
+    column, parsed = column.model_copy(update={"role": role}), pd.Series(cells)
     if parsed.isna().any():
         raise UqflowError(
             f"{locate(values, parsed.isna().to_numpy())}, but every row needs a {role} to be "
@@ -191,15 +217,18 @@ def _read_splitter(values: pd.Series, role: Role, table: Table, remarks: Remarks
             f"Choose another, or leave out --{role}."
         )
     if role == "group":
-        return pd.factorize(parsed, sort=True)[0].astype(np.int64)
+        column = Column(
+            name=column.name, kind="ignored", role=role, reason="it is the group column"
+        )
+        return column, cells, pd.factorize(parsed, sort=True)[0].astype(np.int64)
     if parsed.dtype.kind == "M":
-        return (parsed.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return column, cells, (parsed.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     if parsed.dtype.kind != "f":
         raise UqflowError(
             f"The time column {values.name!r} holds text, such as {str(values.iloc[0])!r}. "
             "Write it as numbers, or as dates such as 2024-01-31."
         )
-    return parsed.to_numpy(copy=True)
+    return column, cells, parsed.to_numpy(copy=True)
 
 
 def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema:
@@ -207,6 +236,7 @@ def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema
         target=found.column.name if found else None,
         task=found.task if found else None,
         classes=found.classes if found else [],
+        class_type=found.class_type if found else "str",
         columns=columns,
         has_header=table.has_header,
         images=table.source == "images",
@@ -231,5 +261,6 @@ def _result(
     warnings = remarks.warnings + copies_warnings(copies, parts)
     if found and not schema.images:
         distinct = distinct_rows(copies)
-        warnings += leak_warnings(features.iloc[distinct], targets[distinct], found.task)
+        suspects = features[[each.name for each in schema.inputs if each.role != "time"]]
+        warnings += leak_warnings(suspects.iloc[distinct], targets[distinct], found.task)
     return Understood(schema, features, targets, groups, times, copies, remarks.notes, warnings)
