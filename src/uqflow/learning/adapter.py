@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,8 +13,9 @@ from uqflow.learning.contract import Model
 from uqflow.learning.learner import Arrays, Learner, Sample
 from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.prediction import ROWS_TIMES_SHARED_DRAWS, predict_for_use
-from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.recipe import Shape
 from uqflow.learning.sampling.chain import sampling_warning
+from uqflow.learning.stored_names import restored_recipe, stored_recipe
 from uqflow.learning.targets import Warp
 from uqflow.learning.training.checkpoint import Checkpoint, portable
 from uqflow.learning.training.fit import Fitted, build, fit_best
@@ -30,6 +32,12 @@ class Network(Learner):
     """Its settings are the `recipes` to choose among, the share of rows that it `stops_on`, its
     `draws`, and whether it trains on `auxiliary` noise.
     """
+
+    def __init__(self, classes: int, settings: dict[str, Any], state: Arrays | None = None) -> None:
+        super().__init__(classes, settings, state)
+        if state is not None:
+            # Now, so that what a saved one names is imported, or refused, while it is opened.
+            _ = self.model
 
     @torch.inference_mode(False)
     @torch.enable_grad()
@@ -50,7 +58,7 @@ class Network(Learner):
         validation = Batch(x[held], y[held]) if len(held) else None
         data = TrainingData(Batch(x[train], y[train]), validation, auxiliary)
 
-        recipes = [Recipe(**each) for each in self.settings["recipes"][: None if len(held) else 1]]
+        recipes = [*map(restored_recipe, self.settings["recipes"][: None if len(held) else 1])]
         checkpoints: list[Checkpoint | None] = [None] * len(recipes)
         if sample.checkpoint:
             path, identity = sample.checkpoint
@@ -65,7 +73,7 @@ class Network(Learner):
     def keep(self, fitted: Fitted, seed: int) -> None:
         self.state = {name: t.numpy() for name, t in portable(fitted.model.state_dict()).items()}
         self.settings |= {
-            "recipes": [fitted.recipe.model_dump(mode="json")],
+            "recipes": [stored_recipe(fitted.recipe)],
             "shape": fitted.model.shape.model_dump(),
             "seed": seed,
             "warning": sampling_warning(fitted.history),
@@ -80,7 +88,7 @@ class Network(Learner):
     @cached_property
     @torch.inference_mode(False)
     def model(self) -> Model:
-        model = build(Recipe(**self.settings["recipes"][0]), Shape(**self.settings["shape"]))
+        model = build(restored_recipe(self.settings["recipes"][0]), Shape(**self.settings["shape"]))
         model.load_state_dict({name: torch.tensor(values) for name, values in self.state.items()})
         return model.double()
 

@@ -8,11 +8,13 @@ import safetensors.torch
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_bytes, write_json
-from uqflow.learning.recipe import Recipe, Shape
+from uqflow.core.foreign_code import distrust, no_foreign_code
+from uqflow.learning.recipe import Shape
+from uqflow.learning.stored_names import restored_recipe, stored_recipe
 from uqflow.learning.training.checkpoint import portable, prefixed, under
 from uqflow.learning.training.fit import Fitted, build
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 
@@ -23,7 +25,7 @@ def save_model(fitted: Fitted, folder: Path) -> None:
     write_bytes(folder / WEIGHTS, weights)
     description = {
         "format": FORMAT,
-        "recipe": fitted.recipe.model_dump(mode="json"),
+        "recipe": stored_recipe(fitted.recipe),
         "shape": fitted.model.shape.model_dump(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
         "history": fitted.history,
@@ -34,6 +36,7 @@ def save_model(fitted: Fitted, folder: Path) -> None:
 
 def load_model(folder: Path) -> Fitted:
     """Load a model onto the CPU, wherever it was trained."""
+    distrust(folder)
     try:
         description = json.loads((folder / DESCRIPTION).read_bytes())
         if description["format"] > FORMAT:
@@ -45,8 +48,9 @@ def load_model(folder: Path) -> Fitted:
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its recorded checksum")
         tensors = safetensors.torch.load(weights)
-        recipe = Recipe(**description["recipe"])
-        model = build(recipe, Shape(**description["shape"]))
+        recipe = restored_recipe(description["recipe"])
+        with no_foreign_code():
+            model = build(recipe, Shape(**description["shape"]))
         model.load_state_dict(under("model", tensors))
         snapshots, candidates = under("snapshots", tensors), description.get("candidates", ())
         return Fitted(model, recipe, description["history"], snapshots, candidates)

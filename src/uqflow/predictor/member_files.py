@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +10,21 @@ import safetensors.numpy
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_bytes, write_json
+from uqflow.core.foreign_code import distrust, no_foreign_code
 from uqflow.core.lazy import resolve
+from uqflow.learning.catalog import FOR_TABLES
 from uqflow.learning.learner import Arrays, Learner
+from uqflow.learning.stored_names import reference_of, stored_name
+from uqflow.predictor.candidates import NETWORK, NO_SKILL, SCIKIT
 from uqflow.predictor.manifest import DESCRIPTION, FORMAT, WEIGHTS, Manifest
 from uqflow.predictor.members import Member
+from uqflow.predictor.winner import MARKER
+
+LEARNERS = {name: record.learner for name, record in FOR_TABLES.items()} | {
+    "network": NETWORK,
+    "scikit": SCIKIT,
+    NO_SKILL: "uqflow.methods.no_skill:NoSkill",
+}
 
 
 def learner_class(reference: str) -> type[Learner]:
@@ -30,13 +41,7 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
         for name, values in member.stored().items()
     }
     write_bytes(folder / WEIGHTS, weights := safetensors.numpy.save(arrays))
-    described = [
-        {
-            "learner": f"{type(member.learner).__module__}:{type(member.learner).__name__}",
-            **member.described(),
-        }
-        for member in members
-    ]
+    described = [{"learner": _name_of(member.learner), **member.described()} for member in members]
     checksum = hashlib.sha256(weights).hexdigest()
     write_json(
         folder / DESCRIPTION, {"format": FORMAT, "weights_sha256": checksum, "members": described}
@@ -44,7 +49,7 @@ def save_members(members: Sequence[Member], folder: Path) -> None:
 
 
 def load_members(folder: Path) -> list[Member]:
-    with _explained(folder):
+    with _opening(folder), _explained(folder):
         description, weights = read_json(folder / DESCRIPTION), (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its recorded checksum")
@@ -53,20 +58,34 @@ def load_members(folder: Path) -> list[Member]:
             index, _, name = key.partition("/")
             states[int(index)][name] = values
         return [
-            Member.restored(learner_class(each["learner"]), each, state)
+            Member.restored(learner_class(reference_of(each["learner"], LEARNERS)), each, state)
             for each, state in zip(description["members"], states, strict=True)
         ]
 
 
 def load_format_1(folder: Path, manifest: Manifest) -> Member:
     """That format holds one network, stored as the papers' own are."""
-    from uqflow.learning.adapter import Network
-    from uqflow.learning.store import load_model
+    with _opening(folder):
+        from uqflow.learning.adapter import Network
+        from uqflow.learning.store import load_model
 
+        fitted = load_model(folder)
     classes = len(manifest.preprocessing.table.classes)
     network = Network(classes, {"draws": manifest.draws})
-    network.keep(load_model(folder), manifest.seed)
+    network.keep(fitted, manifest.seed)
     return Member(network, list(range(classes)), rows=0)
+
+
+def _name_of(learner: Learner) -> str:
+    return stored_name(f"{type(learner).__module__}:{type(learner).__name__}", LEARNERS)
+
+
+def _opening(folder: Path) -> AbstractContextManager[None]:
+    """A comparison's whole folder travels with its models."""
+    around = {*folder.absolute().parents, *folder.resolve().parents}
+    for each in (folder, *(place for place in around if (place / MARKER).is_file())):
+        distrust(each)
+    return no_foreign_code()
 
 
 @contextmanager
@@ -75,7 +94,7 @@ def _explained(folder: Path) -> Iterator[None]:
         yield
     except UqflowError:
         raise
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise UqflowError(
             f"The model in {folder} is missing or corrupt ({error}). "
             "Copy the whole folder again, or train it again."
