@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.foreign_code import distrust
 from uqflow.core.layout import SHARED, Layout
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.preprocessing import Preprocessing
@@ -61,6 +62,7 @@ def _dataset_of(folder: Path) -> Dataset:
     layout = Layout(str(experiment.parent.parent))
     for seed in (folder.name, SHARED):
         if (path := Path(layout.dataset(experiment.name, seed))).is_file():
+            distrust(Path(layout.root))  # The whole run came with the model.
             return Dataset.load(path)
     raise UqflowError(
         f"{folder} has no {MANIFEST}. If the workflow trained it, load it where it lies in "
