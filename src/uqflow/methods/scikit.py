@@ -67,6 +67,10 @@ class ScikitLearn(Learner):
         return outputs
 
     def predict(self, x: Any) -> Arrays:
+        with scikit_files.explained(self.state):
+            return self._predict(x)
+
+    def _predict(self, x: Any) -> Arrays:
         if not self.classes:
             return with_errors(self.state, self._outputs(self.estimator, x))
         if "temperature" in self.state:
@@ -78,6 +82,8 @@ class ScikitLearn(Learner):
         return class_summaries(np.log(self.estimator.predict_proba(x) + floor)[None])
 
     def stored(self) -> Arrays:
+        if "estimator" in self.state:  # It keeps the versions that it was fitted under.
+            return self.state
         return self.state | scikit_files.stored(self.estimator)
 
 
