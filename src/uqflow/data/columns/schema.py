@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from uqflow.core.settings import Task
 from uqflow.data.reading.numbers import DecimalMark
@@ -38,6 +38,7 @@ class Column(Frozen):
 class Backbone(Frozen):
     name: str  # timm's, or the path of a file of weights
     fingerprint: str  # of the weights, and of how an image is prepared for them
+    revision: str | None = Field(None, pattern="^[0-9a-f]{40}$")  # the hub's commit that had them
 
 
 class Schema(Frozen):
