@@ -18,6 +18,7 @@ import uqflow
 from uqflow.cli import main
 from uqflow.comparison.request import Request, check_data
 from uqflow.core.errors import UqflowError
+from uqflow.data.backbones import extractor
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import Dataset
@@ -41,7 +42,32 @@ def write_weights(path=WEIGHTS, seed=0, name=NAME):
 @pytest.fixture(autouse=True)
 def network(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    start_anew()
     return write_weights()
+
+
+def start_anew():
+    """As another process would."""
+    extractor._trained_on.cache_clear()
+
+
+@pytest.fixture
+def publish(monkeypatch, tmp_path):
+    """Makes new weights the hub's latest. Its client's cache stands in for the hub."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    repository = tmp_path / "hub" / f"models--timm--{NAME}"
+    (repository / "refs").mkdir(parents=True)
+    Path(WEIGHTS).unlink()
+
+    def publish(seed):
+        snapshot = repository / "snapshots" / (str(seed) * 40)
+        snapshot.mkdir(parents=True)
+        write_weights(snapshot / "model.safetensors", seed)
+        (repository / "refs/main").write_text(snapshot.name)
+        return snapshot
+
+    return publish
 
 
 @pytest.fixture
@@ -150,13 +176,53 @@ def test_a_comparison_suggests_a_backbone_and_its_model_then_reads_image_files(p
 
     Path("elsewhere").mkdir()
     Path(WEIGHTS).rename(f"elsewhere/{WEIGHTS}")
+    assert model.predict(files).tolist() == ["bees", "ants", "bees"]  # Its network is kept.
+    start_anew()
     with pytest.raises(UqflowError, match="which is gone"):
         model.predict(files)
     os.chdir("elsewhere")
     assert_array_equal(model.predict_proba("../photos/val"), probabilities)
     write_weights(seed=1)
+    start_anew()
     with pytest.raises(UqflowError, match="not those that this model was trained on"):
         model.predict("../photos/val")
+
+
+def test_a_model_gets_back_the_weights_that_the_hub_has_since_replaced(photos, publish):
+    snapshot = publish(1)
+    found = uqflow.compare("photos", backbone=NAME, methods="linear", folds=2, out="out")
+    expected = found.best.predict_proba(photos[:2])
+    publish(2)
+    start_anew()
+    assert_array_equal(uqflow.load("out").predict_proba(photos[:2]), expected)
+
+    (snapshot / "model.safetensors").rename("downloaded")
+    start_anew()
+    with pytest.raises(UqflowError, match=f"at revision {snapshot.name} elsewhere, save it as"):
+        uqflow.load("out").predict(photos[:2])
+    Path("downloaded").rename(WEIGHTS)
+    assert_array_equal(uqflow.load("out").predict_proba(photos[:2]), expected)
+
+
+def test_a_model_builds_its_backbone_once(photos, publish, monkeypatch):
+    publish(1)
+    model = uqflow.compare("photos", backbone=NAME, methods="linear", folds=2).best
+    builds, create = [], timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda *a, **k: builds.append(1) or create(*a, **k))
+    for photo in photos[:3]:
+        model.predict([photo])
+    assert len(builds) == 1
+
+
+def test_a_file_of_weights_runs_no_pickled_code():
+    class Marker:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    torch.save({"weight": Marker()}, f"{NAME}.pth")
+    with pytest.raises(UqflowError, match="does not hold the weights"):
+        Extractor(f"{NAME}.pth")
+    assert not Path("ran").exists()
 
 
 def test_other_weights_rerun_a_study_and_share_no_cache(photos):

@@ -66,7 +66,7 @@ def with_features(schema: Schema, extractor: Extractor, width: int) -> Schema:
 def features_like(table: Table, schema: Schema, extractor: Extractor | None) -> pd.DataFrame:
     assert schema.backbone
     images.scaled_pixels(table, schema.pixel_range)  # It refuses images of another depth.
-    extractor = extractor or Extractor.of_model(schema.backbone)
+    extractor = extractor or Extractor(schema.backbone)
     return as_frame(extractor.features(pictures(table, schema.pixel_range), len(table)))
 
 

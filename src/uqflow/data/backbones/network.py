@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 import timm
 import torch
+from huggingface_hub import try_to_load_from_cache
 from PIL import Image
 from timm.data import create_transform, resolve_model_data_config
 
@@ -16,17 +17,26 @@ from uqflow.data.settings import is_weights_file
 
 EXAMPLE = "resnet18.a1_in1k"
 PREPARATION = ("input_size", "interpolation", "mean", "std", "crop_pct", "crop_mode")
+HUB_FILES = ("model.safetensors", "pytorch_model.bin")
 
 
 class FrozenNetwork:
-    def __init__(self, backbone: str) -> None:
-        """`backbone` is timm's name for it, or a file of weights with that name."""
+    def __init__(self, backbone: str, revision: str | None = None) -> None:
+        """`backbone` is timm's name for it, or a file of weights with that name.
+
+        `revision` is a commit on the hub, and by default its latest.
+        """
+        self.name, self.revision = backbone, revision
         # Building a network draws its first weights from torch's global generator.
         with torch.random.fork_rng(devices=[]):
             if is_weights_file(backbone):
                 self.module = _from_file(Path(backbone)).eval()
             else:
-                self.module = _from_hub(backbone.removeprefix("timm/")).eval()
+                self.module = _from_hub(backbone.removeprefix("timm/"), revision).eval()
+                card = _card(self.module)
+                # Without its tag, a name may mean other weights in another version of timm.
+                self.name = ".".join(filter(None, (card["architecture"], card.get("tag"))))
+                self.revision = revision or _fetched_revision(card)
         preparation = {key: resolve_model_data_config(self.module)[key] for key in PREPARATION}
         self.prepare = create_transform(**preparation)
         self.mode = "L" if preparation["input_size"][0] == 1 else "RGB"
@@ -42,22 +52,35 @@ class FrozenNetwork:
         return self.module(pixels[None]).flatten().numpy()
 
 
-def _from_hub(name: str) -> torch.nn.Module:
+def _from_hub(name: str, revision: str | None) -> torch.nn.Module:
     if not timm.is_model_pretrained(name):
         raise UqflowError(
             f"timm has no pretrained network called {name!r}. "
             f"{suggest(name, timm.list_pretrained())} A file of weights ends in .safetensors, "
             ".pth, .pt or .bin."
         )
+    repository = timm.get_pretrained_cfg_value(name, "hf_hub_id")
+    # The hub's client takes a commit that it has from its cache, and asks the hub nothing.
+    pinned = {"hf_hub_id": f"{repository}@{revision}"} if revision else None
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0)
+        return timm.create_model(name, True, pretrained_cfg_overlay=pinned, num_classes=0)
     except Exception as error:  # The hub's client has its own errors for each way to be offline.
         cause = str(error).strip().partition("\n")[0]
+        at = f" at revision {revision}" if revision else ""
         raise UqflowError(
             f"Cannot fetch the weights of {name} from the Hugging Face hub ({cause}). Go online, "
-            f"or download model.safetensors from the hub's timm/{name} elsewhere, save it as "
-            f"{name}.safetensors, and give that file as the backbone."
+            f"or download model.safetensors from the hub's {repository}{at} elsewhere, save it as "
+            f"{name}.safetensors, and give that file as the backbone. A saved model looks for it "
+            "in the current folder."
         ) from error
+
+
+def _fetched_revision(card: dict[str, Any]) -> str | None:
+    """The hub's cache keeps each file in a folder that is named after its commit."""
+    for file in HUB_FILES if card.get("hf_hub_id") else ():
+        if isinstance(path := try_to_load_from_cache(card["hf_hub_id"], file), str):
+            return Path(path).parent.name
+    return None
 
 
 def _from_file(path: Path) -> torch.nn.Module:
