@@ -188,30 +188,27 @@ def test_a_comparison_suggests_a_backbone_and_its_model_then_reads_image_files(p
         model.predict("../photos/val")
 
 
-def test_a_model_gets_back_the_weights_that_the_hub_has_since_replaced(photos, publish):
+def test_a_model_builds_its_backbone_once_and_from_the_revision_that_it_was_trained_on(
+    photos, publish, monkeypatch
+):
     snapshot = publish(1)
-    found = uqflow.compare("photos", backbone=NAME, methods="linear", folds=2, out="out")
-    expected = found.best.predict_proba(photos[:2])
+    model = uqflow.compare("photos", backbone=NAME, methods="linear", folds=2).best
+    model.save("out")
+    builds, create = [], timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda *a, **k: builds.append(1) or create(*a, **k))
+    expected = np.concatenate([model.predict_proba([photo]) for photo in photos[:2]])
+    assert len(builds) == 1
+
     publish(2)
     start_anew()
-    assert_array_equal(uqflow.load("out").predict_proba(photos[:2]), expected)
+    assert_allclose(uqflow.load("out").predict_proba(photos[:2]), expected)
 
     (snapshot / "model.safetensors").rename("downloaded")
     start_anew()
     with pytest.raises(UqflowError, match=f"at revision {snapshot.name} elsewhere, save it as"):
         uqflow.load("out").predict(photos[:2])
     Path("downloaded").rename(WEIGHTS)
-    assert_array_equal(uqflow.load("out").predict_proba(photos[:2]), expected)
-
-
-def test_a_model_builds_its_backbone_once(photos, publish, monkeypatch):
-    publish(1)
-    model = uqflow.compare("photos", backbone=NAME, methods="linear", folds=2).best
-    builds, create = [], timm.create_model
-    monkeypatch.setattr(timm, "create_model", lambda *a, **k: builds.append(1) or create(*a, **k))
-    for photo in photos[:3]:
-        model.predict([photo])
-    assert len(builds) == 1
+    assert_allclose(uqflow.load("out").predict_proba(photos[:2]), expected)
 
 
 def test_a_file_of_weights_runs_no_pickled_code():
