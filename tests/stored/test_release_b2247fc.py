@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sklearn
 from click.testing import CliRunner
 
 from checkout import ROOT
@@ -21,6 +22,9 @@ MODELS = [*sorted(STORED.glob("models/*")), STORED / "comparison"]
 def test_a_stored_model_gives_the_rows_that_it_gave_even_when_saved_again(
     folder, tmp_path, monkeypatch
 ):
+    holds_estimator = any("scikit:" in path.read_text() for path in folder.rglob("model.json"))
+    if holds_estimator and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("it holds an estimator of scikit-learn 1.9")
     monkeypatch.syspath_prepend(ROOT / "examples")
     expected = pd.read_csv(STORED / f"expected/{folder.name}.csv")
     options = ["--level", "0.8", "--reasons"] + ["--quantiles", "0.05,0.5,0.8"] * (

@@ -33,8 +33,9 @@ def stored(estimator: Any) -> Arrays:
         _loads(content)
     except Exception as error:  # skops raises whatever an object's own reduction does.
         raise UqflowError(
-            f"{type(estimator).__name__} cannot be saved without pickle: {error} "
-            "Write any function in it as a scikit-learn transformer in a module of its own."
+            f"{type(estimator).__name__} cannot be saved without pickle: "
+            f"{str(error).rstrip('.')}. Write any function in it as a scikit-learn transformer in "
+            "a module of its own, and any SciPy distribution or pandas index as a list."
         ) from error
     packages = {module.partition(".")[0] for module in _values(content, "__module__")}
     versions = {

@@ -7,6 +7,8 @@ a file or reach the network.
 import importlib
 from typing import Any
 
+import numpy as np
+
 from uqflow.core.lazy import resolve
 
 KINDS = {
@@ -65,7 +67,8 @@ ALL_FUNCTIONS_OF = (
 
 def is_trusted(name: str) -> bool:
     found = resolve(":".join(name.rsplit(".", 1)))
-    if name in NAMES:
+    # skops trusts ufuncs too, but only under the names that this version of NumPy gives them.
+    if name in NAMES or isinstance(found, np.ufunc):
         return True
     if isinstance(found, type):
         return any(f"{kind.__module__}.{kind.__name__}" in KINDS for kind in found.__mro__)
