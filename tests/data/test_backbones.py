@@ -201,7 +201,9 @@ def test_a_model_builds_its_backbone_once_and_from_the_revision_that_it_was_trai
 
     publish(2)
     start_anew()
-    assert_allclose(uqflow.load("out").predict_proba(photos[:2]), expected)
+    with monkeypatch.context() as offline:
+        offline.setattr("timm.models._hub.hf_hub_download", None)
+        assert_allclose(uqflow.load("out").predict_proba(photos[:2]), expected)
 
     (snapshot / "model.safetensors").rename("downloaded")
     start_anew()

@@ -36,7 +36,9 @@ class FrozenNetwork:
                 card = _card(self.module)
                 # Without its tag, a name may mean other weights in another version of timm.
                 self.name = ".".join(filter(None, (card["architecture"], card.get("tag"))))
-                self.revision = revision or _fetched_revision(card)
+                # The hub's cache keeps each file in a folder that is named after its commit.
+                fetched = _cached(card.get("hf_hub_id"), revision)
+                self.revision = fetched.parent.name if fetched else None
         preparation = {key: resolve_model_data_config(self.module)[key] for key in PREPARATION}
         self.prepare = create_transform(**preparation)
         self.mode = "L" if preparation["input_size"][0] == 1 else "RGB"
@@ -60,8 +62,10 @@ def _from_hub(name: str, revision: str | None) -> torch.nn.Module:
             ".pth, .pt or .bin."
         )
     repository = timm.get_pretrained_cfg_value(name, "hf_hub_id")
-    # The hub's client takes a commit that it has from its cache, and asks the hub nothing.
-    pinned = {"hf_hub_id": f"{repository}@{revision}"} if revision else None
+    pinned: dict[str, Any] = {"hf_hub_id": f"{repository}@{revision}"} if revision else {}
+    # The hub's client goes online even for a file that it has.
+    if revision and (file := _cached(repository, revision)):
+        pinned = {"file": str(file), "custom_load": False}
     try:
         return timm.create_model(name, True, pretrained_cfg_overlay=pinned, num_classes=0)
     except Exception as error:  # The hub's client has its own errors for each way to be offline.
@@ -75,12 +79,12 @@ def _from_hub(name: str, revision: str | None) -> torch.nn.Module:
         ) from error
 
 
-def _fetched_revision(card: dict[str, Any]) -> str | None:
-    """The hub's cache keeps each file in a folder that is named after its commit."""
-    for file in HUB_FILES if card.get("hf_hub_id") else ():
-        if isinstance(path := try_to_load_from_cache(card["hf_hub_id"], file), str):
-            return Path(path).parent.name
-    return None
+def _cached(repository: str | None, revision: str | None) -> Path | None:
+    """None too for the few networks that timm keeps elsewhere than on the hub."""
+    if not repository:
+        return None
+    found = (try_to_load_from_cache(repository, file, revision=revision) for file in HUB_FILES)
+    return next((Path(path) for path in found if isinstance(path, str)), None)
 
 
 def _from_file(path: Path) -> torch.nn.Module:
