@@ -6,8 +6,9 @@ from typing import Any
 
 from uqflow.core.files import read_json, sha256
 from uqflow.data.dataset import Dataset
-from uqflow.learning.recipe import Recipe, Shape
+from uqflow.learning.recipe import Shape
 from uqflow.learning.store import save_model
+from uqflow.learning.stored_names import restored_recipe
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import claim_process
 from uqflow.learning.training.fit import fit_best
@@ -35,7 +36,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
         Checkpoint(model.with_name(f"checkpoint{index or ''}"), identity)
         for index in range(len(recipes))
     ]
-    fitted = fit_best([Recipe(**r) for r in recipes], shape, data, spec["seed"], checkpoints)
+    fitted = fit_best([*map(restored_recipe, recipes)], shape, data, spec["seed"], checkpoints)
     if tuned:
         fitted = replace(fitted, candidates=tuned["candidates"])
     save_model(fitted, model.parent)
