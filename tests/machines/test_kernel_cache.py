@@ -41,6 +41,7 @@ def test_a_kernel_runs_where_nothing_can_be_written(install, monkeypatch, caplog
     assert "NUMBA_CACHE_DIR" in caplog.text
 
 
+@pytest.mark.skipif(get_host_cpu_name() == "generic", reason="this LLVM does not know the CPU")
 def test_two_processors_that_compile_at_once_write_different_files(install):
     def files_written(processor):
         # Each starts from an empty cache, as both do if neither has finished.
