@@ -179,6 +179,7 @@ def test_the_users_own_module_is_found_and_one_that_they_imported_is_used_anywhe
     Path("mine.py").write_text(CODE)
     model = UQRegressor("map", steps=2, options={"module": "mine:Net"}).fit(X, X[:, 0])
     model.save("model")
+    Path("comparison.json").write_text("{}")  # A file of theirs makes no comparison of a folder.
     finders = list(sys.meta_path)
     forget_modules()
     np.testing.assert_array_equal(load("model").predict(X), model.predict(X))

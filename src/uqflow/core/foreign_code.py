@@ -46,7 +46,8 @@ class _Guard:
     ) -> None:
         if not _distrusted:
             return
-        others = (finder for finder in sys.meta_path if not isinstance(finder, _Guard))
+        finders = (each for each in sys.meta_path if hasattr(each, "find_spec"))
+        others = (finder for finder in finders if not isinstance(finder, _Guard))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if not (spec and spec.has_location and spec.origin):
             return

@@ -18,7 +18,7 @@ from uqflow.learning.stored_names import reference_of, stored_name
 from uqflow.predictor.candidates import NETWORK, NO_SKILL, SCIKIT
 from uqflow.predictor.manifest import DESCRIPTION, FORMAT, WEIGHTS, Manifest
 from uqflow.predictor.members import Member
-from uqflow.predictor.winner import MARKER
+from uqflow.predictor.winner import MARKER, RANKING
 
 LEARNERS = {name: record.learner for name, record in FOR_TABLES.items()} | {
     "network": NETWORK,
@@ -82,9 +82,10 @@ def _name_of(learner: Learner) -> str:
 
 def _opening(folder: Path) -> AbstractContextManager[None]:
     """A comparison's whole folder travels with its models."""
-    around = {*folder.absolute().parents, *folder.resolve().parents}
-    for each in (folder, *(place for place in around if (place / MARKER).is_file())):
-        distrust(each)
+    distrust(folder)
+    for place in {*folder.absolute().parents, *folder.resolve().parents}:
+        if (place / MARKER).is_file() and (place / RANKING).is_file():
+            distrust(place)
     return no_foreign_code()
 
 
