@@ -167,7 +167,8 @@ def test_hybrids_posterior_opens_in_arviz_by_chain():
     x = np.random.default_rng(0).normal(size=(60, 2))
     options = {"chains": 3, "warmup": 40, "draws": 50, "m_steps": 10, "engine": "compiled"}
     model = UQRegressor("hybrid", hidden=(4,), steps=20, options=options).fit(x, x[:, 0])
-    data = arviz.from_dict(**model.posterior())
+    groups = model.posterior()
+    data = arviz.from_dict(**groups) if arviz.__version__ < "1" else arviz.from_dict(groups)
     assert data.posterior["weights"].shape[:2] == data.sample_stats["diverging"].shape == (3, 50)
     assert arviz.rhat(data)["weights"].max() < 1.3
     with pytest.raises(UqflowError, match="Only hybrid"):
