@@ -17,6 +17,7 @@ from uqflow.pipeline import forks
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Jobs are forked on Linux alone.")
 
 SPY = """
+"first"
 import json, os, pathlib, time, psutil, torch
 from uqflow.methods.map import MaximumAPosteriori
 
@@ -26,11 +27,11 @@ class Spy(MaximumAPosteriori):
         began = time.process_time()
         while time.process_time() < began + 0.5:
             pass
-        seen = {"edition": 1, "threads": torch.get_num_threads(), "pid": os.getpid()}
+        seen = {"edition": __doc__, "threads": torch.get_num_threads(), "pid": os.getpid()}
         seen |= {"forked": "--serve" in psutil.Process().cmdline()}
         print(json.dumps(seen))
         source = pathlib.Path(__file__)
-        source.write_text(source.read_text().replace('"edition": 1,', '"edition": 22,', 1))
+        source.write_text(source.read_text().replace('"first"', '"second"', 1))
         if "SPY_WAITS" in os.environ:
             time.sleep(100)
 """
@@ -70,7 +71,7 @@ def test_a_fork_has_fresh_code_its_thread_limit_and_its_own_figures(checkout):
     checkout.run(MODEL.format(0), MODEL.format(1), "--cores", "1")
     jobs = [seen_by(checkout, seed) for seed in (0, 1)]
     assert {(job["forked"], job["threads"]) for job in jobs} == {(True, 1)}
-    assert {job["edition"] for job in jobs} == {1, 22}
+    assert {job["edition"] for job in jobs} == {"first", "second"}
     assert processes_in(checkout.folder) == []
 
     benchmarks = checkout.results / "benchmarks"

@@ -20,8 +20,12 @@ def signed(function):
 
 def job(make_spec):
     """A rule's params. `make_spec` takes the rule's wildcards in their order."""
+
+    def spec(wildcards):
+        return ledger.noted(json.dumps(make_spec(*wildcards)))
+
     return {
-        "spec": signed(lambda wildcards: json.dumps(or_exit(make_spec, *wildcards))),
+        "spec": signed(lambda wildcards: or_exit(spec, wildcards)),
         "python": PYTHON,
         "checkout": CHECKOUT,
         "starter": Path(forks.__file__),

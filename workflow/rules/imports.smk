@@ -21,7 +21,7 @@ if (CHECKOUT / "uqflow").is_dir():
 
 from uqflow.data.settings import Stored, Synthetic, Tabular
 from uqflow.core.errors import UqflowError
-from uqflow.pipeline import forks, launch
+from uqflow.pipeline import forks, launch, ledger
 from uqflow.pipeline.plan import DOWNLOADS, Plan
 from uqflow.data.image_sets.sources import SOURCES
 from uqflow.pipeline.records import claim_results
@@ -38,3 +38,9 @@ def or_exit(function, *arguments):
 
 
 or_exit(launch.require_unix)
+if workflow.is_main_process:
+    or_exit(ledger.keep)
+
+
+envvars:
+    ledger.VARIABLE,

@@ -11,11 +11,13 @@ import logging
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.heap import tune_heap
+from uqflow.jobs.guard import as_planned
 from uqflow.jobs.outcome import record_end, record_start
 
 logger = logging.getLogger("uqflow")
@@ -34,19 +36,14 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
         sys.path.append(str(Path.cwd()))
     record_start(log)
     tune_heap()
-    # Collecting garbage among the objects that torch's import creates costs a second a job.
-    gc.disable()
-    module, _, function = spec["job"].partition(":")
-    run = getattr(importlib.import_module(f"uqflow.jobs.{module}"), function or "run")
-    gc.freeze()
-    gc.enable()
     failure = None
     try:
         with (
             Path(log).open("a", buffering=1, encoding="utf-8") as printed,
             redirect_stdout(sys.stdout if spec.get("prints") else printed),
+            as_planned(spec_json, spec.get("templates", {})),
         ):
-            run(spec, **paths)
+            _imported(spec["job"])(spec, **paths)
         logger.info("Done")
     except UqflowError as error:
         logger.error("%s", failure := str(error))
@@ -57,6 +54,16 @@ def main(spec_json: str, log: str, *named_paths: str) -> int:
     with suppress(OSError):
         record_end(log, spec, root, failure, time.monotonic() - STARTED)
     return 0 if failure is None else 1
+
+
+def _imported(job: str) -> Callable[..., None]:
+    # Collecting garbage among the objects that torch's import creates costs a second a job.
+    gc.disable()
+    module, _, function = job.partition(":")
+    run = getattr(importlib.import_module(f"uqflow.jobs.{module}"), function or "run")
+    gc.freeze()
+    gc.enable()
+    return run
 
 
 def _start_logging(log: Path, title: str) -> None:

@@ -8,14 +8,17 @@ from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.image_sets.build import locator
 from uqflow.data.own_data import build_on_files, build_on_image_set
 from uqflow.data.settings import BUILT_IN_SOURCES, Files, Images
+from uqflow.pipeline.user_files import as_summed
 
 
 def run(spec: dict[str, Any], dataset: Path, data_dir: Path, downloads: Path, cache: Path) -> None:
     settings, locate = spec["settings"], locator(data_dir, downloads)
     rng = np.random.default_rng(spec["seed"])
-    extractor = Extractor(settings["backbone"], cache, logs=True)
-    if settings["source"] in BUILT_IN_SOURCES:
-        pixels = build_on_image_set(Images(**settings), locate, rng)
-        image_set_features(pixels, extractor).save(dataset)
-    else:
-        build_on_files(Files(**settings), locate, rng, extractor).save(dataset)
+    with as_summed(spec["own_files"]):
+        extractor = Extractor(settings["backbone"], cache, logs=True)
+        if settings["source"] in BUILT_IN_SOURCES:
+            pixels = build_on_image_set(Images(**settings), locate, rng)
+            built = image_set_features(pixels, extractor)
+        else:
+            built = build_on_files(Files(**settings), locate, rng, extractor)
+    built.save(dataset)

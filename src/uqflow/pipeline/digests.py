@@ -5,27 +5,43 @@ or from modules that are not installed, and the versions of the libraries that t
 Comments, docstrings, formatting and file times do not count.
 """
 
-import ast
-import hashlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
 from importlib.machinery import PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
+
+from uqflow.pipeline import ledger
+from uqflow.pipeline.syntax import parse, short_sum
 
 DISTRIBUTIONS = {"PIL": "pillow", "pyro": "pyro-ppl", "sklearn": "scikit-learn"}
 
 
-@cache
+class Code(NamedTuple):
+    sources: dict[str, str]
+    """The digest of each module."""
+    libraries: dict[str, str]
+    """The version of each."""
+
+
 def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
+    return digest(code_of(*modules, without=without))
+
+
+@cache
+def code_of(*modules: str, without: tuple[str, ...] = ()) -> Code:
     """`without` names modules that the job's settings stand in for."""
     own_packages = {"uqflow"} | {module.partition(".")[0] for module in modules}
     sources: dict[str, str] = {}
     libraries: dict[str, str] = {}
     seen = set(without)
+    # They do not count, but a job must still find them as they were when it was planned.
+    for name in without:
+        _read(name)
     pending = list(modules)
     while pending:
         name = pending.pop()
@@ -40,11 +56,11 @@ def code_digest(*modules: str, without: tuple[str, ...] = ()) -> str:
             pending += imports
         if "." in name:
             pending.append(name.rpartition(".")[0])
-    return digest([sources, libraries])
+    return Code(sources, libraries)
 
 
 def digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return short_sum(json.dumps(content, sort_keys=True).encode())
 
 
 @cache
@@ -86,52 +102,7 @@ def _folders_of(package: str) -> list[str]:
 def _read(module: str) -> tuple[str, list[str]]:
     path = source_of(module)
     assert path
-    tree = ast.parse(path.read_bytes(), str(path))
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    imports = list(_prune_and_list_imports(tree, package))
-    return digest(_flatten(tree)), imports
-
-
-def _flatten(tree: ast.AST) -> str:
-    """Unlike `ast.dump` it leaves out empty fields, which each Python version adds to."""
-    tokens: list[str] = []
-    pending: list[object] = [tree]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, ast.AST):
-            tokens.append(type(item).__name__)
-            for field in item._fields:
-                value = getattr(item, field)
-                if field != "ctx" and value is not None and value != []:
-                    tokens.append(f".{field}")
-                    pending.append(value)
-        elif isinstance(item, list):
-            tokens.append(f"[{len(item)}")
-            pending += item
-        else:
-            tokens.append(repr(item))
-    return " ".join(tokens)
-
-
-def _prune_and_list_imports(node: ast.AST, package: str) -> Iterator[str]:
-    """Drop the statements that never run, and yield every name that may be an imported module."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        base = resolve_name("." * node.level + (node.module or ""), package)
-        yield from (f"{base}.{alias.name}" for alias in node.names)
-    for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-        block = getattr(node, field, None)
-        if isinstance(block, list):
-            block[:] = [statement for statement in block if not _is_inert(statement)]
-            for statement in block:
-                yield from _prune_and_list_imports(statement, package)
-
-
-def _is_inert(statement: ast.AST) -> bool:
-    if isinstance(statement, ast.Expr):
-        return isinstance(statement.value, ast.Constant)
-    if isinstance(statement, ast.If) and not statement.orelse:
-        test = statement.test
-        return getattr(test, "id", getattr(test, "attr", None)) == "TYPE_CHECKING"
-    return False
+    source = path.read_bytes()
+    syntax, imports = parse(module, path, source)
+    ledger.note_module(module, short_sum(source), syntax)
+    return syntax, imports

@@ -18,8 +18,9 @@ from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 from uqflow.data.settings import Images, Tabular, is_weights_file
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config
-from uqflow.pipeline.digests import code_digest, digest
-from uqflow.pipeline.survey import path_size, path_sum, surveyed
+from uqflow.pipeline.digests import Code, code_of, digest
+from uqflow.pipeline.survey import surveyed
+from uqflow.pipeline.user_files import path_size, path_sum
 from uqflow.pipeline.variants import Variant, device_for, resolve_variants
 
 DOWNLOADS = "resources/downloads"
@@ -44,10 +45,18 @@ def job_spec(job: str, title: str, *modules: str, **settings: Any) -> Spec:
 
     `modules` are those that the job imports by name, out of the digest's sight.
     """
+    return {"job": job, "title": title, "code": _digest_of_job(job, *modules), **settings}
+
+
+def job_code(job: str, *modules: str) -> Code:
     module = job.partition(":")[0]
     without = CATALOGS if module in JOBS_THAT_TAKE_RECORDS else ()
-    code = code_digest("uqflow.jobs.__main__", f"uqflow.jobs.{module}", *modules, without=without)
-    return {"job": job, "title": title, "code": code, **settings}
+    return code_of("uqflow.jobs.__main__", f"uqflow.jobs.{module}", *modules, without=without)
+
+
+@cache
+def _digest_of_job(job: str, *modules: str) -> str:
+    return digest(job_code(job, *modules))
 
 
 def _refuse_unknown_experiments(experiments: Any) -> None:
@@ -180,8 +189,8 @@ class Plan:
                 file: self._sum(local)
                 for file, local in self.raw_files(experiment).items()
                 if local
-            }
-            | self.own_sums(experiment),
+            },
+            own_files=self.own_sums(experiment),
         )
 
     def train(self, variant_id: str, seed: str) -> Spec:
@@ -246,6 +255,8 @@ class Plan:
             seed=derive_seed(variant.experiment, variant.recipe.method, int(seed), job),
             work=digest([job, self._data_work(variant.experiment), recipes, given]),
             imports_own_code=True,
+            # The job reads this from the catalog, which its digest leaves out.
+            takes_module=variant.record.options.takes_module,
             **settings,
         )
 

@@ -1,11 +1,11 @@
-"""What a plan must know of a user's files before any job runs: their sums, task and classes."""
+"""What a plan must know of a user's files before any job runs: their task and classes."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
-from uqflow.core.files import read_json, sha256, write_json
+from uqflow.core.files import read_json, write_json
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.reading import limits
 from uqflow.data.reading.image_folders import list_images
@@ -18,7 +18,9 @@ from uqflow.data.settings import (
     is_weights_file,
 )
 from uqflow.pipeline.config import Experiment
-from uqflow.pipeline.digests import code_digest, digest
+from uqflow.pipeline.digests import code_of, digest, source_of
+from uqflow.pipeline.edits import untouched
+from uqflow.pipeline.user_files import as_summed
 
 SURVEYS = Path(".snakemake/uqflow_surveys")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
@@ -28,23 +30,6 @@ FOR_TABLES = (
     *("target", "group", "time"),
     *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical"),
 )
-
-
-def path_sum(path: Path) -> str:
-    """Of a file's content, or of the names and contents of a folder's images."""
-    try:
-        if path.is_dir():
-            return digest({name: sha256(path / name) for name in list_images(path).labels})
-        return sha256(path)
-    except OSError as error:
-        raise UqflowError(
-            f"Cannot read {error.filename}: {error.strerror}. Check the path and its permissions."
-        ) from error
-
-
-def path_size(path: Path) -> int:
-    """A file's bytes, or a folder's images."""
-    return len(list_images(path).labels) if path.is_dir() else path.stat().st_size
 
 
 def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
@@ -131,10 +116,12 @@ def _survey_images(data: Files) -> dict[str, Any]:
 
 def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
     settings = data.model_dump(include={"task", *FOR_TABLES})
-    identity = [settings, sum_of(Path(data.source)), code_digest("uqflow.data.own_data")]
-    if not (record := SURVEYS / f"{digest(identity)}.json").is_file():
-        from uqflow.data.own_data import read_source
+    content, code = sum_of(Path(data.source)), code_of("uqflow.data.own_data")
+    if not (record := SURVEYS / f"{digest([settings, content, code])}.json").is_file():
+        sources = list(filter(None, map(source_of, code.sources)))
+        with as_summed({data.source: content}), untouched(sources):
+            from uqflow.data.own_data import read_source
 
-        schema = read_source(data)[1].schema
+            schema = read_source(data)[1].schema
         write_json(record, {"task": schema.task, "classes": len(schema.classes)})
     return dict(read_json(record))
