@@ -62,6 +62,13 @@ def letters_archive(images, empty_files=0):
     return archive.getvalue(), hashlib.sha256(images.tobytes()).hexdigest()
 
 
+def on_path(folder, **scripts):
+    for name, script in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+
+
 class Checkout:
     def __init__(self, folder):
         self.folder = folder

@@ -85,6 +85,27 @@ def test_the_authors_attack_underflows_as_their_code_does(margin, moves):
     torch.testing.assert_close(attacked[0], x - 0.1 * torch.tensor([moves]))
 
 
+@pytest.mark.parametrize("was_flushing", [False, True])
+def test_the_authors_attack_flushes_denormal_numbers_whatever_the_process_does(was_flushing):
+    # Single precision has e^-80, but e^-95 only as a denormal number.
+    margins = torch.tensor([[80.0, 0.0], [95.0, 0.0]])
+    model = Scripted(lambda x, samples, noise: (x + margins).unsqueeze(0))
+    torch.set_flush_denormal(was_flushing)
+    try:
+        result = attacker(model, eps=(0, 0.25)).run("authors", torch.full((2, 2), 0.5), Y[:2])
+        assert (torch.tensor(1e-37) / 100 == 0) == was_flushing
+    finally:
+        torch.set_flush_denormal(False)
+    assert (result[1] - result[0])[:, 1].tolist() == pytest.approx([0.25, 0])
+
+
+def test_the_authors_attack_is_refused_where_nothing_flushes(monkeypatch):
+    torch.set_flush_denormal(False)
+    monkeypatch.setattr(torch, "set_flush_denormal", lambda mode: False)
+    with pytest.raises(UqflowError, match="needs denormal numbers flushed"):
+        attacker(linear(*WEIGHTS)).run("authors", X, Y)
+
+
 def test_the_n_sample_attack_is_the_mean_of_n_clipped_images():
     def model():
         weights = iter(noise(3).normal(15, 3, 3))

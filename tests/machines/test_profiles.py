@@ -1,12 +1,13 @@
 """Finding a profile, and the PBS profile against scripts that stand in for the scheduler."""
 
-import os
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import yaml
 
-from checkout import ROOT, Checkout, only
+from checkout import ROOT, Checkout, on_path, only
 from uqflow.pipeline.launch import scheduling
 
 DATASET = "results/tiny/datasets/cdn_hetero/0.npz"
@@ -21,13 +22,6 @@ if [ $PBS_JOBID = 1.pbs ]; then echo "PBS: job killed: walltime"; else (cd / && 
     > "$folder/$PBS_JOBID.OU" 2>&1
 echo $PBS_JOBID
 """
-
-
-def on_path(folder, **scripts):
-    for name, script in scripts.items():
-        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / name).chmod(0o755)
-    return {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
 
 
 @pytest.fixture
@@ -76,6 +70,16 @@ def test_pbs_status(tmp_path, qstat, answer):
     assert (result.stdout.strip(), result.returncode == 0) == (answer, bool(answer))
 
 
+@pytest.mark.parametrize(("gpus", "chunk"), [(0, "mem=9mb"), (1, "mem=9mb:ngpus=1")])
+def test_pbs_is_asked_for_ngpus_only_by_a_job_that_needs_one(tmp_path, gpus, chunk):
+    profile = yaml.safe_load((ROOT / "workflow/profiles/cluster-generic/config.yaml").read_bytes())
+    resources = SimpleNamespace(mem_mb=9, gpu=gpus, runtime=5)
+    command = profile["cluster-generic-submit-cmd"].format(threads=1, resources=resources)
+    environment = on_path(tmp_path, qsub='echo "$@"')
+    asked = subprocess.check_output(command, shell=True, cwd=tmp_path, env=environment, text=True)
+    assert f"select=1:ncpus=1:{chunk}" in asked.split()
+
+
 def test_a_job_that_pbs_kills_is_tried_again_with_more_and_its_output_is_kept(tmp_path):
     checkout = Checkout.create(tmp_path / "project", only(cdn_hetero={"methods": {"mcd": {}}}))
     checkout.environment |= on_path(tmp_path, qsub=QSUB, qstat=FORGOTTEN)
@@ -87,8 +91,8 @@ def test_a_job_that_pbs_kills_is_tried_again_with_more_and_its_output_is_kept(tm
         process.kill()
     assert process.returncode == 0, output
     first, second = (checkout.folder / "calls").read_text().splitlines()
-    assert "select=1:ncpus=1:mem=400mb:ngpus=0 -l walltime=5:00" in first
-    assert "select=1:ncpus=1:mem=800mb:ngpus=0 -l walltime=10:00" in second
+    assert "select=1:ncpus=1:mem=800mb -l walltime=5:00" in first
+    assert "select=1:ncpus=1:mem=1600mb -l walltime=10:00" in second
     assert (checkout.folder / DATASET).is_file()
     assert ".snakemake/pbs" in output
     assert "walltime" in (checkout.folder / ".snakemake/pbs/1.pbs.OU").read_text()

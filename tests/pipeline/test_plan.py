@@ -188,6 +188,11 @@ class TestGpus:
         assert plan.attack(CDN, "0", "pgd")["device"] == "auto"
         assert self.requesting(plan) == set()
 
+    @pytest.mark.parametrize("attack", ["authors", "authors10"])
+    def test_the_authors_attack_stays_on_the_cpu(self, attack):
+        on_gpu = plan_with(gpus=1, device="cuda", gpu_jobs=["attacks"])
+        assert on_gpu.attack(CDN, "0", attack) == plan_with().attack(CDN, "0", attack)
+
     @pytest.mark.parametrize(
         ("changes", "engine", "requests"),
         [

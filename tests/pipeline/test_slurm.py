@@ -68,7 +68,19 @@ def test_gpu_jobs_are_placed_and_a_cancelled_one_resumes(tmp_path):
     for job in jobs:
         expected = ("gpu", ["TresPerJob=gres:gpu:1"]) if job in on_gpu else ("cpu", [])
         assert (job[1], gpus_of(job[0])) == expected
+        assert job in on_gpu or job[2] == "COMPLETED"
     training_log = (cluster.results / "logs/train/cdn_hetero/cdn/0.log").read_text()
     assert "Resuming from the checkpoint" in training_log
     assert "No GPU found; using the CPU" in training_log
     assert cluster.products() == local.products()
+
+
+@pytest.mark.slow
+def test_a_small_job_has_room_beside_a_snakemake_that_has_imported_a_users_method(tmp_path):
+    if "OverMemoryKill" not in subprocess.check_output(["scontrol", "show", "config"], text=True):
+        pytest.skip("the cluster must enforce memory, as .ci/run makes it")
+    methods = {"mine": {"method": "uqflow.methods.map:MaximumAPosteriori"}}
+    cluster = Checkout.create(tmp_path, only(cdn_hetero={"methods": methods}))
+    dataset = "results/tiny/datasets/cdn_hetero/0.npz"
+    cluster.run(dataset, "--profile", "profiles/slurm", *SMALL_CLUSTER, "--retries", "0")
+    assert [state for _, _, state, *_ in submitted_from(tmp_path)] == ["COMPLETED"]

@@ -1,6 +1,9 @@
 # Snakemake leaves a Path out when it compares params, so moving the checkout reruns nothing.
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = Path("python" if IN_CONDA else sys.executable)
+ATTACKS = ("fgsm", "pgd", r"authors\d*")
+# What planning takes. It may read the snapshot, and import torch with a user's method.
+SNAKEMAKE_MB = 200 + 100 * bool(plan.config.reuse) + 600 * ("torch" in sys.modules)
 
 
 def job_command(files):
@@ -8,7 +11,8 @@ def job_command(files):
     # Snakemake's memory, which the shell began as a copy of, in the job's peak.
     return (
         "PYTHONPATH={params.checkout:q}${{PYTHONPATH:+:$PYTHONPATH}} {params.python:q} -P -S "
-        f"{{params.starter:q}} {{params.spec:q}} {{log:q}} root={layout.root} {files} && exit"
+        f"{{params.starter:q}} {{params.spec:q}} {{log:q}} "
+        f"root={shlex.quote(layout.root)} {files} && exit"
     )
 
 
@@ -37,6 +41,16 @@ def growing(first_request):
     return signed(lambda wildcards, attempt: first_request * attempt)
 
 
+def memory(job_mb):
+    """Like `growing`. A submission to a cluster also holds up to two Snakemake processes."""
+
+    def request(wildcards, attempt):
+        is_submitted = workflow.non_local_exec or workflow.remote_exec
+        return attempt * (job_mb + 2 * SNAKEMAKE_MB * is_submitted)
+
+    return signed(request)
+
+
 def one_of(names):
     return "|".join(map(re.escape, names)) or "(?!)"
 
@@ -58,8 +72,9 @@ def training_device(variant):
     return variant.device
 
 
-def attack_device(variant):
-    return device_for(plan.config, "attacks")
+def attacks_on(gpu):
+    chosen = (name for name in ATTACKS if plan.requests_gpu(plan.attack_device(name)) == gpu)
+    return "|".join(chosen) or "(?!)"
 
 
 def experiments_on(kind, backbone=False):
@@ -103,5 +118,5 @@ wildcard_constraints:
     experiment=one_of(plan.experiments),
     variant=one_of(plan.variants),
     seed=r"0|[1-9]\d*",
-    attack=r"fgsm|pgd|authors\d*",
+    attack="|".join(ATTACKS),
     draw=r"shared|0|[1-9]\d*",

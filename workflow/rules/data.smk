@@ -1,7 +1,7 @@
 rule download_file:
     """Fetch a file that is not in data_dir. Compute nodes often have no network."""
     output:
-        file=f"{DOWNLOADS}/{{source}}/{{file}}",
+        file=f"{plan.download_folder}/{{source}}/{{file}}",
     log:
         layout.log("download/{source}/{file}"),
     wildcard_constraints:
@@ -12,7 +12,7 @@ rule download_file:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1000),
+        mem_mb=memory(1000),
         runtime=growing(30),
     params:
         **job(plan.download),
@@ -33,7 +33,7 @@ rule build_synthetic_dataset:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(plan.dataset),
@@ -45,7 +45,7 @@ use rule build_synthetic_dataset as build_table_dataset with:
     wildcard_constraints:
         experiment=experiments_on(Tabular),
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(10),
 
 
@@ -63,21 +63,42 @@ rule build_image_dataset:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(800),
+        mem_mb=memory(800),
         runtime=growing(5),
     params:
         **job(plan.dataset),
         data_dir=plan.data_dir,
-        downloads=Path(DOWNLOADS),
+        downloads=Path(plan.download_folder),
     shell:
         job_command(
             "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q}"
         )
 
 
+rule fetch_backbone:
+    """Put a backbone's weights in the hub's cache, whenever its features are to be extracted."""
+    output:
+        fetched=temp(layout.dataset("{experiment}", "{draw}") + ".fetched"),
+    log:
+        layout.log("backbone/{experiment}/{draw}"),
+    priority: 100
+    localrule: True
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=memory(4000),
+        runtime=growing(30),
+    params:
+        **job(plan.fetch_backbone),
+    shell:
+        job_command("fetched={output.fetched:q}")
+
+
 rule extract_features:
     """Split images and pass them through a backbone. Those in its cache are not passed again."""
     input:
+        backbone=lambda wildcards: plan.fetched_backbone(*wildcards),
         downloads=lambda wildcards: plan.downloads(wildcards.experiment),
     output:
         dataset=layout.dataset("{experiment}", "{draw}"),
@@ -89,15 +110,16 @@ rule extract_features:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(4000),
+        mem_mb=memory(4000),
         runtime=growing(120),
     params:
         **job(plan.dataset),
         data_dir=plan.data_dir,
-        downloads=Path(DOWNLOADS),
+        downloads=Path(plan.download_folder),
         cache=Path(layout.features),
     shell:
-        job_command(
+        "HF_HUB_OFFLINE=1 "
+        + job_command(
             "dataset={output.dataset:q} data_dir={params.data_dir:q} downloads={params.downloads:q} "
             "cache={params.cache:q}"
         )

@@ -14,7 +14,7 @@ rule predict_splits:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
+        mem_mb=memory(2000),
         runtime=growing(10),
     params:
         **job(plan.predict),
@@ -29,7 +29,7 @@ use rule predict_splits as predict_splits_on_gpu with:
         variant=variants_on(True, plan.prediction_device),
     resources:
         gpu=1,
-        mem_mb=growing(4000),
+        mem_mb=memory(4000),
         runtime=growing(10),
 
 
@@ -48,7 +48,7 @@ rule score_predictions:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(300),
+        mem_mb=memory(300),
         runtime=growing(5),
     params:
         **job(plan.score),
@@ -70,12 +70,12 @@ rule attack_model:
     log:
         layout.log("attack/{variant}/{seed}.{attack}"),
     wildcard_constraints:
-        variant=variants_on(False, attack_device),
+        attack=attacks_on(False),
     conda:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(30),
     params:
         **job(plan.attack),
@@ -85,10 +85,10 @@ rule attack_model:
 
 use rule attack_model as attack_model_on_gpu with:
     wildcard_constraints:
-        variant=variants_on(True, attack_device),
+        attack=attacks_on(True),
     resources:
         gpu=1,
-        mem_mb=growing(4000),
+        mem_mb=memory(4000),
         runtime=growing(30),
 
 
@@ -104,7 +104,7 @@ rule score_attack:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(200),
+        mem_mb=memory(200),
         runtime=growing(5),
     params:
         **job(plan.score_attack),
@@ -127,7 +127,7 @@ rule compare_samplers:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(30),
     params:
         **job(plan.compare_samplers),

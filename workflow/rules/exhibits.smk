@@ -16,7 +16,7 @@ rule make_figure:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(800),
+        mem_mb=memory(800),
         runtime=growing(5),
     params:
         **job(results.exhibit),
@@ -44,7 +44,7 @@ rule make_table:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(results.exhibit),
@@ -65,7 +65,7 @@ rule judge_claims:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(lambda: results.claims(paper_claims)),
@@ -85,7 +85,7 @@ rule write_report:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(results.report),

@@ -3,9 +3,11 @@ import inspect
 import json
 import os
 import re
+import shlex
 import sys
 from pathlib import Path
 
+from snakemake.path_modifier import PathModifier
 from snakemake.settings.types import DeploymentMethod
 
 # Nearly all that planning allocates stays alive, so the default thresholds only search it in vain.
@@ -22,10 +24,9 @@ if (CHECKOUT / "uqflow").is_dir():
 from uqflow.data.settings import Stored, Synthetic, Tabular
 from uqflow.core.errors import UqflowError
 from uqflow.pipeline import forks, launch, ledger
-from uqflow.pipeline.plan import DOWNLOADS, Plan
+from uqflow.pipeline.plan import Plan
 from uqflow.data.image_sets.sources import SOURCES
 from uqflow.pipeline.records import claim_results
-from uqflow.pipeline.variants import device_for
 
 
 def or_exit(function, *arguments):

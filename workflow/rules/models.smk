@@ -14,7 +14,7 @@ rule train_model:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(60),
     params:
         **job(plan.train),
@@ -27,7 +27,7 @@ use rule train_model as train_model_on_gpu with:
         variant=variants_on(True, training_device),
     resources:
         gpu=1,
-        mem_mb=growing(4000),
+        mem_mb=memory(4000),
         runtime=growing(60),
 
 
@@ -48,7 +48,7 @@ if plan.config.use_best_lambda:
             "../../envs/environment.yaml"
         threads: 1
         resources:
-            mem_mb=growing(200),
+            mem_mb=memory(200),
             runtime=growing(5),
         params:
             **job(results.choose_lambda),
@@ -70,7 +70,7 @@ else:
             "../../envs/environment.yaml"
         threads: 1
         resources:
-            mem_mb=growing(200),
+            mem_mb=memory(200),
             runtime=growing(5),
         params:
             **job(results.choose_lambda),

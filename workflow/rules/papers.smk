@@ -50,7 +50,12 @@ def print_forecast(logs):
 
 
 default_config = shipped_config("config")
-plan = or_exit(Plan, merged(default_config, config))
+# A module's prefix would reach the rules' files, but not the paths in their specs. So the plan
+# applies it to both, in Snakemake's place.
+plan = or_exit(
+    Plan, merged(default_config, config), None, workflow.modifier.path_modifier.replace_prefix
+)
+workflow.modifier.path_modifier = PathModifier(None, None, workflow)
 layout = plan.layout
 shelf = or_exit(ReuseShelf, REFERENCE) if plan.config.reuse else None
 results = PaperPlan(plan, default_config, lambda_choice, shelf)

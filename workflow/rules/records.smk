@@ -10,7 +10,7 @@ rule collect_metrics:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(results.metrics),
@@ -29,7 +29,7 @@ rule record_provenance:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(200),
+        mem_mb=memory(200),
         runtime=growing(5),
     params:
         **job(results.provenance),

@@ -11,7 +11,7 @@ rule reference:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(5),
     params:
         **job(reference_plan.record),
@@ -34,7 +34,7 @@ for experiment_name in default_config["experiments"]:
             "../../envs/environment.yaml"
         threads: 1
         resources:
-            mem_mb=growing(1500),
+            mem_mb=memory(1500),
             runtime=growing(5),
         params:
             **job(partial(reference_plan.record, experiment_name)),
@@ -52,7 +52,7 @@ rule verify:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(5),
     params:
         **job(reference_plan.verify),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -41,7 +42,8 @@ class Attacker:
         for images, labels in zip(x.split(size), y.split(size), strict=True):
             if attack.startswith("authors"):
                 passes = int(attack.removeprefix("authors") or 1)
-                parts.append(self._under_authors(images, passes))
+                with _flushing_denormals(x):
+                    parts.append(self._under_authors(images, passes))
             else:
                 attacked = {"fgsm": self.fgsm, "pgd": self.pgd}[attack](images, labels)
                 parts.append(torch.stack([self.log_probs(one, self.draws) for one in attacked]))
@@ -172,6 +174,27 @@ class Attacker:
 
     def _eps(self, x: Tensor) -> Tensor:
         return x.new_tensor(self.settings.eps).view(-1, 1, 1)
+
+
+@contextmanager
+def _flushing_denormals(like: Tensor) -> Iterator[None]:
+    """Where a gradient underflows depends on every sum on its way, so no cut-off can mimic this."""
+
+    def is_flushing() -> bool:
+        smallest = like.new_full((), torch.finfo(torch.float32).tiny, dtype=torch.float32)
+        return not (smallest / 2).item()
+
+    was_flushing = is_flushing()
+    torch.set_flush_denormal(True)
+    try:
+        if not is_flushing():
+            raise UqflowError(
+                "The authors' attack needs denormal numbers flushed to zero, which this device "
+                "does not do. Run it on an x86 or a 64-bit ARM CPU."
+            )
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
 
 
 def _pull_back(outputs: Tensor, x: Tensor, residual: Tensor) -> Tensor:

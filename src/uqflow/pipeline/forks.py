@@ -47,6 +47,7 @@ LATER_LIBRARIES = {
 }
 """Only some jobs need these, so they wait until a family has had a few jobs."""
 FEW_JOBS = 4
+ARROW_ALLOCATOR = "JE_ARROW_MALLOC_CONF"
 SET_BY_THE_SHELL = ("_", "OLDPWD", "SHLVL")
 GO_COLD, KILLED = b"cold", 137
 
@@ -92,12 +93,16 @@ def serve(family: str, listener: socket.socket) -> NoReturn:
                     warmed_for = circumstances
                     os.environ.clear()
                     os.environ.update(request["environment"])
+                    # Otherwise importing pyarrow starts a thread that frees memory.
+                    options = os.environ.get(ARROW_ALLOCATOR), "background_thread:false"
+                    os.environ[ARROW_ALLOCATOR] = ",".join(filter(None, options))
                     _load(*EVERY_JOB, *LIBRARIES[family])
-                if circumstances != warmed_for:
+                if circumstances == warmed_for and (jobs := jobs + 1) == FEW_JOBS:
+                    _load(*LATER_LIBRARIES[family])
+                # A fork would inherit the locks that another thread holds, and could hang on one.
+                if circumstances != warmed_for or _has_other_threads():
                     link.sendall(GO_COLD)
                     continue
-                if (jobs := jobs + 1) == FEW_JOBS:
-                    _load(*LATER_LIBRARIES[family])
                 if os.fork() == 0:
                     listener.close()
                     _run_as_fork(request, streams, link)
@@ -106,6 +111,10 @@ def serve(family: str, listener: socket.socket) -> NoReturn:
                     os.close(stream)
     _reap()
     os._exit(0)
+
+
+def _has_other_threads() -> bool:
+    return len(list(Path("/proc/self/task").iterdir())) > 1
 
 
 def _reap(*_: object) -> None:

@@ -6,6 +6,7 @@ The spec of a job that can take long also has `work`, which is the same for jobs
 """
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,13 @@ def _refuse_unknown_experiments(experiments: Any) -> None:
 
 
 class Plan:
-    def __init__(self, raw_config: dict[str, Any], layout: Layout | None = None) -> None:
+    def __init__(
+        self,
+        raw_config: dict[str, Any],
+        layout: Layout | None = None,
+        placed: Callable[[str], str] = str,
+    ) -> None:
+        """`placed` moves a folder that the workflow writes, as a module's prefix does."""
         _refuse_unknown_experiments(raw_config.get("experiments"))
         with explained(Config):
             self.config = config = Config.model_validate(raw_config)
@@ -82,7 +89,8 @@ class Plan:
             raise UqflowError(
                 "results/reference/ is kept for published results. Choose another run."
             )
-        self.layout = layout or Layout(f"results/{config.run}")
+        self.layout = layout or Layout(placed(f"results/{config.run}/").rstrip("/"))
+        self.download_folder = placed(f"{DOWNLOADS}/").rstrip("/")
         self.data_dir = Path(
             config.data_dir or os.environ.get("UQFLOW_DATA_DIR") or "resources"
         ).expanduser()
@@ -158,7 +166,18 @@ class Plan:
         return {path: self._sum(Path(path)) for path in (*data.paths, *weights)}
 
     def downloads(self, experiment: str) -> list[str]:
-        return [f"{DOWNLOADS}/{f}" for f, local in self.raw_files(experiment).items() if not local]
+        missing = (file for file, local in self.raw_files(experiment).items() if not local)
+        return [f"{self.download_folder}/{file}" for file in missing]
+
+    def fetched_backbone(self, experiment: str, seed: str) -> list[str]:
+        """The file which says that its weights are in the hub's cache, if they come from there."""
+        backbone = getattr(self.experiments[experiment].dataset, "backbone", None)
+        is_on_hub = backbone and not is_weights_file(backbone)
+        return [f"{self.layout.dataset(experiment, seed)}.fetched"] if is_on_hub else []
+
+    def fetch_backbone(self, experiment: str, seed: str) -> Spec:
+        backbone = self.experiments[experiment].dataset.model_dump()["backbone"]
+        return {"job": "fetch_backbone", "title": backbone, "backbone": backbone}
 
     def download(self, source: str, file: str) -> Spec:
         """It holds no digest: a file that passed its content check is right whatever fetched it."""
@@ -232,8 +251,12 @@ class Plan:
             # One protocol's result must not depend on another's settings.
             settings=settings.model_dump(include=None if attack == "pgd" else {"images", "eps"}),
             draws=variant.draws,
-            device=device_for(self.config, "attacks"),
+            device=self.attack_device(attack),
         )
+
+    def attack_device(self, attack: str) -> str:
+        """The authors' attack rests on the CPU's way to underflow, which no GPU has."""
+        return "cpu" if attack.startswith("authors") else device_for(self.config, "attacks")
 
     def compare_samplers(self, variant_id: str, seed: str) -> Spec:
         return self._model_spec("compare_samplers", self.variants[variant_id], seed)

@@ -24,9 +24,10 @@ def claim_results(root: Path) -> None:
 
 def has_records(layout: Layout, workdir: Path = Path()) -> bool:
     """True for a folder with no dataset or model in it, which has nothing to go stale."""
-    patterns = layout.dataset("*", "*"), layout.model("*/*", "*")
-    built = [path.relative_to(workdir) for each in patterns for path in workdir.glob(each)]
-    run_id = workdir / layout.root / RUN_ID
+    inside, root = Layout("."), workdir / layout.root
+    patterns = inside.dataset("*", "*"), inside.model("*/*", "*")
+    built = [Path(layout.root, p.relative_to(root)) for each in patterns for p in root.glob(each)]
+    run_id = root / RUN_ID
     if built and run_id.exists():
         return (workdir / KNOWN_IDS / run_id.read_text()).is_file()
     # Release 562a177 left no id. Its Snakemake named each file's record after the file's path.
