@@ -8,11 +8,13 @@ import yaml
 from PIL import Image
 
 from checkout import ROOT, Checkout, default_config, merged, only
+from papers.reference.mutations import UNSEEN_IN_EIGHT_STEPS
 
 CONFIG = only(
     hybrid_regression={"seeds": 2, "training": {"steps": 20}, "methods": {"mcd": {}}},
     hybrid_circles={"methods": {"mcd": {}}},
 ) | {"seeds": None}
+PROVENANCE, PROBING = "results/reference/provenance.json", "Checking that"
 
 
 @pytest.mark.slow
@@ -48,12 +50,23 @@ def test_one_experiment_is_recorded_and_a_fresh_clone_is_verified_against_it(tmp
     assert "Traceback" not in failed
 
 
-def test_a_recorded_figure_is_redrawn_and_only_a_new_entry_is_trained(tmp_path):
-    config = {"run": "tiny", "reuse": "reference", "figures": {"width": 5, "notes": False}}
-    names = default_config()["experiments"]
-    config["experiments"] = {name: {"enabled": name == "hybrid_regression"} for name in names}
-    checkout = Checkout.create(tmp_path, config)
-    shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
+def reusing(folder, experiment):
+    """A clone whose config/config.yaml has only that experiment."""
+    checkout = Checkout.create(folder, {"run": "tiny", "reuse": "reference"})
+    shutil.copytree(ROOT / "results/reference", folder / "results/reference")
+    others = {name: {"enabled": name == experiment} for name in default_config()["experiments"]}
+    config = merged(default_config(), {"experiments": others})
+    (folder / "config/config.yaml").write_text(yaml.safe_dump(config))
+    return checkout
+
+
+def trained_for(checkout, target):
+    return {job.split("/")[2] for job in checkout.pending(target) if "train/" in job}
+
+
+def test_a_recorded_figure_is_redrawn_and_only_new_or_changed_entries_are_trained(tmp_path):
+    checkout = reusing(tmp_path, "hybrid_regression")
+    checkout.configure({"figures": {"width": 5, "notes": False}})
     checkout.run("hybrid_fig1", "--cores", "1")
     assert checkout.jobs() == {"figures/hybrid_fig1", "provenance"}
     with Image.open(checkout.results / "figures/hybrid_fig1.png") as picture:
@@ -62,5 +75,43 @@ def test_a_recorded_figure_is_redrawn_and_only_a_new_entry_is_trained(tmp_path):
 
     methods = {"map": {}, "mcd": {"options": {"dropout": 0.3}}}
     checkout.configure({"experiments": {"hybrid_regression": {"methods": methods}}})
-    trained = {job.split("/")[2] for job in checkout.pending("hybrid_fig1") if "train/" in job}
-    assert trained == {"map", "mcd"}
+    for module in ("methods/vi.py", "learning/catalog.py", "methods/cdn.py", "report/results.py"):
+        checkout.change_code(module)
+    assert trained_for(checkout, "hybrid_fig1") == {"map", "mcd", "vi"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mutation", UNSEEN_IN_EIGHT_STEPS.values(), ids=UNSEEN_IN_EIGHT_STEPS)
+def test_a_change_that_eight_steps_hide_is_neither_reused_nor_stamped(tmp_path, mutation):
+    experiment = "hybrid_regression" if "stopping" in mutation[0] else "cdn_fashion"
+    checkout = reusing(tmp_path, experiment)
+    checkout.edit(*mutation)
+    assert f"train/{experiment}/mcd/0" in checkout.pending("results/tiny/metrics.csv")
+    before = (tmp_path / PROVENANCE).read_bytes()
+    refusal = checkout.run("stamp", "--cores", "1", succeeds=False)
+    assert f"{experiment}/mcd: its probe moved" in refusal
+    assert (tmp_path / PROVENANCE).read_bytes() == before
+
+
+@pytest.mark.slow
+def test_a_refactor_is_reused_once_it_is_stamped(tmp_path):
+    checkout = reusing(tmp_path, "hybrid_regression")
+    checkout.edit("methods/mcd.py", "self.activation(h) * mask", "mask * self.activation(h)")
+    assert "The code of hybrid_regression/mcd has been edited" in checkout.run("hybrid_fig1", "-n")
+    assert trained_for(checkout, "hybrid_fig1") == {"mcd"}
+    checkout.run("stamp", "--cores", "1")
+    assert trained_for(checkout, "hybrid_fig1") == set()
+
+
+@pytest.mark.slow
+def test_other_libraries_are_probed_and_only_what_they_move_is_trained(tmp_path):
+    checkout = reusing(tmp_path, "hybrid_regression")
+    provenance = json.loads((tmp_path / PROVENANCE).read_bytes())
+    entries = provenance["experiments"]["hybrid_regression"]["entries"]
+    entries["vi"]["probe"]["loss"] *= 2
+    for name in ("vi", "mcd"):
+        entries[name]["stamp"]["libraries"] = "torch 1.0"
+    (tmp_path / PROVENANCE).write_text(json.dumps(provenance))
+    assert PROBING in checkout.run("hybrid_fig1", "-n")
+    assert PROBING not in checkout.run("hybrid_fig1", "-n")
+    assert trained_for(checkout, "hybrid_fig1") == {"vi"}

@@ -57,7 +57,7 @@ plan = or_exit(
 )
 workflow.modifier.path_modifier = PathModifier(None, None, workflow)
 layout = plan.layout
-shelf = or_exit(ReuseShelf, REFERENCE) if plan.config.reuse else None
+shelf = or_exit(ReuseShelf, REFERENCE, plan) if plan.config.reuse else None
 results = PaperPlan(plan, default_config, lambda_choice, shelf)
 studies = StudyPlan(results)
 paper_claims = shipped_config("claims")
@@ -67,5 +67,6 @@ if workflow.is_main_process:
     for config_file in workflow.config_settings.configfiles:
         warn(repeated_keys(Path(config_file)))
     warn(or_exit(check_effects, plan, default_config, config))
+    warn(shelf.warnings() if shelf else [])
     or_exit(require_records, layout)
     atexit.register(print_forecast, Path(layout.root, "logs").resolve())

@@ -67,3 +67,11 @@ use rule verify as probe with:
     params:
         **job(reference_plan.probe),
         reference=REFERENCE,
+
+
+use rule verify as stamp with:
+    log:
+        layout.log("stamp"),
+    params:
+        **job(reference_plan.stamp),
+        reference=REFERENCE,

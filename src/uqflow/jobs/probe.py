@@ -1,7 +1,7 @@
 """Run entries' probes through the very jobs of a run, and name those to record again."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,44 +13,57 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.core.layout import Layout
 from uqflow.core.progress import track
-from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.dataset import FINAL, GRID, load_predictions
 from uqflow.data.settings import Images
-from uqflow.jobs import attack, build_images, build_synthetic, predict, scoring, train
+from uqflow.jobs import (
+    attack,
+    build_images,
+    build_synthetic,
+    compare_samplers,
+    predict,
+    scoring,
+    train,
+)
 from uqflow.metrics.score_files import read_scores
-from uqflow.metrics.scoring import score_splits
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference import probes
-from uqflow.papers.reference.probes import moved_numbers
+from uqflow.papers.reference import probes, scripted_probes
+from uqflow.papers.reference.probes import Probe, moved_numbers
 from uqflow.papers.reference.snapshot import Recording, Snapshot
 from uqflow.pipeline.plan import Plan
 from uqflow.report.selection import Shown
 
-Probe = dict[str, float]
-
 
 def run(spec: dict[str, Any], reference: Path) -> None:
-    plan, recordings = Plan(spec["config"]), Snapshot.load(reference).recordings
+    plan, snapshot = Plan(spec["config"]), Snapshot.load(reference)
+    recordings = snapshot.recordings.items()
+    entries = {name: each.entries for name, each in recordings if name in plan.experiments}
+    require_as_recorded(plan, snapshot, entries)
+    print("Every recorded entry has the settings and the probe that it was recorded with.")
+
+
+def require_as_recorded(
+    plan: Plan, snapshot: Snapshot, entries: Mapping[str, Collection[str]]
+) -> None:
+    """`entries` names some of each experiment's."""
     outdated = [
         line
-        for name in track([name for name in plan.experiments if name in recordings], "experiment")
-        for line in outdated_entries(plan, name, recordings[name], recordings[name].entries)
+        for name in track(list(entries), "experiment")
+        for line in outdated_entries(plan, name, snapshot.recordings[name], entries[name])
     ]
     if outdated:
         raise UqflowError(
             "\n  ".join(["These entries no longer come out as they were recorded:", *outdated])
             + "\nUndo the change, or record them again as docs/reference.md says."
         )
-    print("Every recorded entry has the settings and the probe that it was recorded with.")
 
 
 def list_moved(spec: dict[str, Any], reference: Path, moved: Path) -> None:
-    """The entries of one experiment that no longer come out the same with their recorded config."""
+    """Of some entries of one experiment, those that no longer come out as they were recorded."""
     name = spec["name"]
     recording = Snapshot.load(reference).recordings[name]
-    entries = {key: each for key, each in recording.entries.items() if "probe" in each}
-    probed = run_probes(Plan({"experiments": {name: recording.config}}), name, entries)
-    has_moved = (key for key in entries if any(moved_numbers(entries[key]["probe"], probed[key])))
-    write_json(moved, list(has_moved))
+    probed = run_probes(Plan({"experiments": {name: recording.config}}), name, spec["entries"])
+    then = {key: recording.entries[key]["probe"] for key in probed}
+    write_json(moved, [key for key in probed if any(moved_numbers(then[key], probed[key]))])
 
 
 def outdated_entries(
@@ -59,11 +72,11 @@ def outdated_entries(
     """A line for each of the named entries that would not come out as it was recorded."""
     methods = PaperPlan(plan).whole(experiment).experiments[experiment].methods
     recorded = {n: each for n, each in recording.entries.items() if n in names and n in methods}
-    probed = run_probes(plan, experiment, [name for name in recorded if "probe" in recorded[name]])
+    probed = run_probes(plan, experiment, [name for name in recorded if "stamp" in recorded[name]])
     for name, entry in recorded.items():
         variant = plan.variants[methods[name].variant]
         if name not in probed:
-            yield f"{experiment}/{name}: it was recorded without a probe"
+            yield f"{experiment}/{name}: an earlier release recorded it, without today's probe"
         elif changed := probes.changed_settings(entry["settings"], plan, variant):
             yield f"{experiment}/{name}: these settings changed: {', '.join(changed)}"
         elif moved := next(moved_numbers(entry["probe"], probed[name]), None):
@@ -84,8 +97,12 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
         else:
             build_synthetic.run(small.dataset(experiment, "0"), dataset)
         methods = PaperPlan(small).whole(experiment).experiments[experiment].methods
-        fixed = _scores_of_fixed_predictions(small.experiments[experiment].task)
-        return {name: _probe(small, methods[name], dataset) | fixed for name in names}
+        formulas = scripted_probes.formulas(small.experiments[experiment].task)
+        probed = {name: _probe(small, methods[name], dataset) | formulas for name in names}
+    return {
+        name: {key: float(f"{value:.9g}") for key, value in probe.items()}
+        for name, probe in probed.items()
+    }
 
 
 @contextmanager
@@ -99,7 +116,7 @@ def _without_warnings() -> Iterator[None]:
 
 
 def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
-    layout, run = plan.layout, (shown.variant, "0")
+    layout, run, variant = plan.layout, (shown.variant, "0"), plan.variants[shown.variant]
     model, predictions = Path(layout.model(*run)), Path(layout.predictions(*run))
     # The configured lambda is also one of the sweep's, and is then already there.
     if not model.exists():
@@ -107,35 +124,64 @@ def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
         predict.run(plan.predict(*run), dataset, model, predictions)
         scores, curves = Path(layout.scores(*run)), Path(layout.curves(*run))
         scoring.score({}, dataset, model, predictions, scores, curves)
+    probe = _of_training(model) | _of_predictions(predictions)
     for protocol in shown.attacks:
         attacked = Path(layout.attacked(*run, protocol))
         attack.run(plan.attack(*run, protocol), dataset, model, attacked)
         scores = Path(layout.attack_scores(*run, protocol))
         scoring.score_attack({"attack": protocol}, attacked, scores)
-    last = read_json(model)["history"][-1]
-    return {key: float(f"{last[key]:.9g}") for key in ("loss", "objective") if key in last} | {
-        f"{row['metric']} on {row['attack'] or row['split']}": float(row["value"])
-        for file in shown.score_files(layout, 0)
-        for row in read_scores(Path(file))
-        if row["metric"] in probes.SMOOTH_METRICS
-        and row["split"] != "validation"
-        and not row["step"]
+        probe |= scripted_probes.under_attack(protocol)
+    if variant.recipe.training.tolerance:
+        probe["checks until any loss is calm"] = _checks_until_calm(plan.train(*run), dataset)
+    if variant.runs_chains:
+        probe |= scripted_probes.diagnostics()
+    if (shown.variant, 0) in PaperPlan(plan).sampler_runs([variant.experiment]):
+        moments, seconds = Path(layout.sampler_moments(*run)), Path(layout.sampler_seconds(*run))
+        compare_samplers.run(plan.compare_samplers(*run), dataset, model, moments, seconds)
+        with np.load(moments) as arrays:
+            smooth = (name for name in arrays if name.endswith(("/mean", "/std")))
+            probe |= {f"size of {name}": np.abs(arrays[name]).mean() for name in smooth}
+    stopping = scripted_probes.stopping(variant.recipe.training)
+    return probe | stopping | _of_scores(shown.score_files(layout, 0))
+
+
+def _of_training(model: Path) -> Probe:
+    fitted = read_json(model)
+    last = fitted["history"][-1]
+    return {key: last[key] for key in ("loss", "objective") if key in last} | {
+        f"validation NLL of candidate {index}": candidate["validation_nll"] or 0
+        for index, candidate in enumerate(fitted.get("candidates", ()))
     }
 
 
-def _scores_of_fixed_predictions(task: str) -> Probe:
-    # NumPy promises that this generator's numbers never change.
-    rng, rows = np.random.RandomState(0), probes.ROWS
-    y = np.arange(rows) % 3
-    if task == "classification":
-        names, targets = ["aleatoric", "logit_std", "prob_std"], {"y/test": y}
-    else:
-        names = ["mean", "std", "noise_std", "log_density", "cdf", "crps"]
-        targets = {"y/test": np.asarray(rng.rand(rows))}
-    splits = {split: {name: rng.rand(rows) for name in names} for split in ("test", "ood")}
-    if task == "classification":
-        for summaries in splits.values():
-            weights = np.add(rng.rand(rows, 3), 0.4 * np.eye(3)[y])
-            summaries["log_probs"] = np.log(weights / weights.sum(1, keepdims=True))
-    scores = score_splits(splits, Dataset(Facts(task, ood=("ood",)), targets))
-    return {f"formula of {row['metric']}": float(f"{row['value']:.9g}") for row in scores}
+def _of_predictions(predictions: Path) -> Probe:
+    final = load_predictions(predictions)[FINAL]
+    return {
+        f"size of {name} on {split}": np.abs(values).mean()
+        for split in ("test", GRID)
+        for name, values in final.get(split, {}).items()
+    }
+
+
+def _of_scores(files: list[str]) -> Probe:
+    probe = {}
+    for row in (row for file in files for row in read_scores(Path(file))):
+        if row["metric"] in probes.SMOOTH_METRICS and row["split"] != "validation":
+            name = f"{row['metric']} on {row['attack'] or row['split']}"
+            if row["step"]:
+                name += f" after {row['step']} rounds"
+            if row["eps"] and float(row["eps"]) != probes.EPS:
+                name += f" at {row['eps']}"
+            probe[name] = float(row["value"])
+    return probe
+
+
+def _checks_until_calm(spec: dict[str, Any], dataset: Path) -> int:
+    """Whether the method heeds its tolerance, here one that every step meets."""
+    recipe = spec["recipes"][0]
+    recipe["training"] |= {"steps": 3 * probes.STEPS, "tolerance": 1e30}
+    if "m_steps" in recipe["options"]:
+        recipe["options"]["m_steps"] = 1
+    with TemporaryDirectory() as scratch:
+        train.run(spec | {"recipes": [recipe]}, dataset, model := Path(scratch, "model.json"))
+        return len(read_json(model)["history"])

@@ -13,8 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from filelock import FileLock
-
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import atomic, read_json, write_text
 from uqflow.core.layout import Layout
@@ -29,7 +27,7 @@ from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference import probes
 from uqflow.papers.reference.front_page import front_page
 from uqflow.papers.reference.shelf import Shelf
-from uqflow.papers.reference.snapshot import Recording, Snapshot, file_sum
+from uqflow.papers.reference.snapshot import Recording, Snapshot, file_sum, locked
 from uqflow.pipeline import costs
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.provenance import circumstances
@@ -41,8 +39,7 @@ from uqflow.report.selection import Selection
 def run(spec: dict[str, Any], reference: Path) -> None:
     plan, new = Plan(spec["config"]), spec["experiment"]
     reference.mkdir(parents=True, exist_ok=True)
-    # Two jobs that both read the snapshot before either wrote it would lose an experiment.
-    with FileLock(reference.with_name(f".{reference.name}.lock")), TemporaryDirectory() as scratch:
+    with locked(reference), TemporaryDirectory() as scratch:
         replaced = new["name"] if new and new["is_whole"] else None
         recordings = Snapshot.load(reference, replacing=replaced).recordings
         if new:
@@ -95,6 +92,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
                 },
                 "settings": probes.settings_of(plan, variants[key]),
                 "probe": probed[key],
+                "stamp": new["stamps"][key],
             }
             for key, shown in methods.items()
         },
@@ -106,7 +104,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         key
         for key, old in earlier.entries.items()
         if key in methods
-        and "probe" in old
+        and "stamp" in old
         and not probes.changed_settings(old["settings"], plan, variants[key])
         and not any(probes.moved_numbers(old["probe"], probed[key]))
     ]

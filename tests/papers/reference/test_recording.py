@@ -17,9 +17,11 @@ from papers.reference.made_up_snapshot import (
 )
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
+from uqflow.jobs import stamp
 from uqflow.jobs.records import choose_lambda, collect_metrics
 from uqflow.papers.plan import PaperPlan
 from uqflow.papers.reference.plan import ReferencePlan
+from uqflow.papers.reference.shelf import ReuseShelf
 from uqflow.papers.reference.snapshot import Snapshot
 from uqflow.pipeline.plan import Plan
 
@@ -103,7 +105,7 @@ def test_metrics_without_a_record_are_refused_and_not_dropped(run):
         record(run, "extra")
 
 
-@pytest.mark.parametrize(("provenance", "message"), [({"format": 3}, "format 3"), ([], "damaged")])
+@pytest.mark.parametrize(("provenance", "message"), [({"format": 4}, "format 4"), ([], "damaged")])
 def test_a_snapshot_that_cannot_be_read_is_not_overwritten(run, provenance, message):
     write_json(REFERENCE / "provenance.json", provenance)
     with pytest.raises(UqflowError, match=message):
@@ -248,10 +250,28 @@ def test_a_snapshot_of_format_1_is_carried_over_whole(run):
     record(run)
     assert (REFERENCE / "metrics.csv").read_bytes() == (released / "metrics.csv").read_bytes()
     then, now = (read_json(folder / "provenance.json") for folder in (released, REFERENCE))
-    assert now["format"] == 2
+    assert now["format"] == 3
     (old,), (new,) = then["experiments"].values(), now["experiments"].values()
     assert [key for key in old if new.get(key) != old[key]] == ["fingerprint"]
     assert list(new["entries"]["vi"]["seeds"]) == list("01234")
+
+
+def test_a_snapshot_of_format_2_is_carried_over_whole_and_stays_without_stamps(run):
+    released = ROOT / "tests/stored/b2247fc/snapshot"
+    shutil.rmtree(REFERENCE)
+    shutil.copytree(released, REFERENCE)
+    then = content()
+    record(run)
+    assert [name for name in then if content()[name] != then[name]] == ["provenance.json"]
+    upgraded = read_json(released / "provenance.json")["experiments"]
+    assert read_json(REFERENCE / "provenance.json")["experiments"] == upgraded
+
+    plan = Plan(default_config())
+    shelf = ReuseShelf(REFERENCE, plan)
+    assert shelf.take(plan, plan.variants["hybrid_regression/mcd"], [0], []) is None
+    assert "An earlier release recorded" in shelf.warnings()[0]
+    with pytest.raises(UqflowError, match="hybrid_regression/mcd: an earlier release recorded"):
+        stamp.run(shipped_plan().stamp(), REFERENCE)
 
 
 def test_the_committed_snapshot_is_whole_and_small():

@@ -5,6 +5,7 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.core.layout import Layout
 from uqflow.papers.plan import PaperPlan
+from uqflow.papers.reference.stamps import Stamp, stamp_of
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec
 from uqflow.report.labels import caveat
 from uqflow.report.selection import Selection
@@ -36,6 +37,7 @@ class ReferencePlan:
             "selection": self._runs(name).model_dump(mode="json"),
             "samplers": self._sampler_runs(name),
             "files": self._files(name),
+            "stamps": self._stamps(name),
         }
         return self._spec("record_reference", experiment=experiment, claims=self.claims)
 
@@ -51,6 +53,17 @@ class ReferencePlan:
 
     def probe(self) -> Spec:
         return self._spec("probe")
+
+    def stamp(self) -> Spec:
+        names = self.papers.defaults.experiments
+        return self._spec("stamp", stamps={name: self._stamps(name) for name in names})
+
+    def _stamps(self, name: str) -> dict[str, Stamp]:
+        """They are taken as the run is planned, which holds its jobs to that very code."""
+        defaults = self.papers.defaults
+        whole = PaperPlan(defaults).whole(name).experiments
+        methods = whole[name].methods if whole else {}
+        return {key: stamp_of(defaults, defaults.variants[s.variant]) for key, s in methods.items()}
 
     def _spec(self, job: str, **settings: Any) -> Spec:
         """These jobs go by config/config.yaml as it stands. They run whenever they are asked for,

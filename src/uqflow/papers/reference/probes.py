@@ -14,10 +14,13 @@ from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.variants import Variant
 
 STEPS, DRAWS, ROWS, TRAINING_ROWS = 8, 4, 40, 400
-ATTACKS = {"images": 8, "eps": [0.1], "pgd_steps": 2, "pgd_draws": 2}
+EPS = 0.1
+ATTACKS = {"images": 8, "eps": [EPS], "pgd_steps": 2, "pgd_draws": 2}
 SMOOTH_METRICS = ("nll", "entropy", "epistemic", "logit_std", "rmse", "std", "noise_std", "crps")
 """Metrics that count or rank can jump with the rounding, so they are probed on fixed numbers."""
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 2e-4, 1e-6
+
+Probe = dict[str, float]
 
 
 def settings_of(plan: Plan, variant: Variant, non_default: bool = False) -> dict[str, Any]:
@@ -43,7 +46,7 @@ def changed_settings(recorded: dict[str, Any], plan: Plan, variant: Variant) -> 
     return [key for key in recorded if now.get(key) != recorded[key]] + sorted(added)
 
 
-def moved_numbers(recorded: dict[str, float], probed: dict[str, float]) -> Iterator[str]:
+def moved_numbers(recorded: Probe, probed: Probe) -> Iterator[str]:
     for name, then in recorded.items():
         now = probed.get(name, math.nan)
         if not math.isclose(now, then, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE):

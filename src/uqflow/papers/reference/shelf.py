@@ -7,18 +7,22 @@ import sys
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
 from uqflow.papers.reference import probes
 from uqflow.papers.reference.snapshot import RESTORE, Snapshot
+from uqflow.papers.reference.stamps import stamp_of
+from uqflow.pipeline import ledger
 from uqflow.pipeline.digests import digest
-from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.plan import Plan, job_spec
 from uqflow.pipeline.variants import Variant
 from uqflow.report.selection import Recorded
 
 PROBE_RESULTS = Path(".snakemake/uqflow/probes")
+NAMED_ENTRIES = 5
 
 
 class Shelf:
@@ -58,46 +62,70 @@ class ReuseShelf(Shelf):
 
     is_reused = True
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, plan: Plan) -> None:
         super().__init__(Snapshot.load(folder), folder)
         if not self.snapshot.recordings:
             raise UqflowError(f"{folder} holds no results to reuse. {RESTORE}.")
-        self._moved = cache(self._entries_whose_probe_moved)
+        self._entries: dict[str, dict[str, Any]] = {
+            variant.id: entry
+            for variant in plan.variants.values()
+            if (recording := self.snapshot.recordings.get(variant.experiment))
+            and "stamp" in (entry := recording.entries.get(variant.name, {}))
+            and not probes.changed_settings(entry["settings"], plan, variant)
+        }
+        stamps = {name: stamp_of(plan, plan.variants[name]) for name in self._entries}
+        self._unedited = {
+            name: stamp
+            for name, stamp in stamps.items()
+            if stamp["source"] == self._entries[name]["stamp"]["source"]
+        }
+        self._moved = cache(self._moved_by_other_libraries)
+
+    def warnings(self) -> list[str]:
+        """Why entries with the recorded settings are trained nevertheless."""
+        found, recordings = [], self.snapshot.recordings.values()
+        if not all("stamp" in entry for each in recordings for entry in each.entries.values()):
+            found.append("An earlier release recorded some entries, so those are not reused.")
+        if edited := [name for name in self._entries if name not in self._unedited]:
+            rest = len(edited[NAMED_ENTRIES:])
+            names = ", ".join(edited[:NAMED_ENTRIES]) + (f" and {rest} more" if rest else "")
+            found.append(
+                f"The code of {names} has been edited, so no recorded run of theirs is reused. If "
+                "the edit changes no result, run `snakemake --cores 1 stamp` first."
+            )
+        return found
 
     def take(
         self, plan: Plan, variant: Variant, seeds: Collection[int], attacks: Collection[str]
     ) -> Recorded | None:
-        if not (found := super().take(plan, variant, seeds, attacks)):
+        if variant.id not in self._unedited or variant.name in self._moved(variant.experiment):
             return None
-        entry = self.snapshot.recordings[variant.experiment].entries[variant.name]
-        if (
-            "probe" not in entry
-            or probes.changed_settings(entry["settings"], plan, variant)
-            or variant.name in self._moved(variant.experiment)
-        ):
-            return None
+        found = super().take(plan, variant, seeds, attacks)
+        assert found
         # Only its curves tell whether a run's chains converged, which every output must say.
         return found.model_copy(update={"seeds": found.traced}) if variant.runs_chains else found
 
-    def _entries_whose_probe_moved(self, experiment: str) -> list[str]:
-        """Probing needs torch, so a job does it, once for each state of the code."""
-        recording = self.snapshot.recordings[experiment]
-        plan = Plan({"experiments": {experiment: recording.config}})
-        specs = [plan.dataset(experiment, "0")]
-        for name in plan.variants:
-            specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
-            if plan.experiments[experiment].attacks:
-                specs.append(plan.attack(name, "0", "pgd"))
-        state = digest([[spec["code"] for spec in specs], recording.entries])
-        if not (result := PROBE_RESULTS / f"{experiment}.{state}.json").exists():
-            self._probe(experiment, result)
+    def _moved_by_other_libraries(self, experiment: str) -> list[str]:
+        """Probing needs torch, so a job does it, once for each set of versions."""
+        doubtful = {
+            name: (stamp, entry["probe"])
+            for name, entry in self.snapshot.recordings[experiment].entries.items()
+            if (stamp := self._unedited.get(f"{experiment}/{name}")) and stamp != entry["stamp"]
+        }
+        if not doubtful:
+            return []
+        if not (result := PROBE_RESULTS / f"{experiment}.{digest(doubtful)}.json").exists():
+            self._probe(experiment, list(doubtful), result)
         return read_json(result)
 
-    def _probe(self, experiment: str, result: Path) -> None:
-        print(f"Checking that today's code still gives {experiment} as recorded.", file=sys.stderr)
+    def _probe(self, experiment: str, entries: list[str], result: Path) -> None:
+        print(f"Checking that your libraries give {experiment} as recorded.", file=sys.stderr)
         result.parent.mkdir(parents=True, exist_ok=True)
-        spec = {"job": "probe:list_moved", "title": f"probing {experiment}", "name": experiment}
-        job = ["-P", "-m", "uqflow.jobs", json.dumps(spec), str(log := result.with_suffix(".log"))]
+        spec = job_spec(
+            "probe:list_moved", f"probing {experiment}", name=experiment, entries=entries
+        )
+        log = result.with_suffix(".log")
+        job = ["-P", "-m", "uqflow.jobs", ledger.noted(json.dumps(spec)), str(log)]
         paths = [f"reference={self.layout.root}", f"moved={result}"]
         # A checkout need not be the uqflow that is installed.
         source = str(Path(__file__).parents[3])

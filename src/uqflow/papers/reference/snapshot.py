@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock
+
 from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, sha256, write_json
@@ -15,7 +17,7 @@ from uqflow.core.layout import Layout
 from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
 
-FORMAT = 2
+FORMAT = 3
 DAMAGE = (OSError, ValueError, KeyError, TypeError)
 RESTORE = "Restore the folder with `git restore results/reference`"
 
@@ -32,7 +34,7 @@ class Recording:
 
     @property
     def entries(self) -> dict[str, dict[str, Any]]:
-        """Each one's `settings`, its `probe`, and under `seeds` the origin of each run."""
+        """Each one's `settings`, `probe` and `stamp`, and under `seeds` the origin of each run."""
         return self.record["entries"]
 
     @property
@@ -149,6 +151,10 @@ class Snapshot:
         for beyond in (False, True):
             held = (each for each in self.recordings.values() if each.beyond == beyond)
             write_rows(Path(layout.part(beyond).metrics), (r for each in held for r in each.rows))
+        self.save_provenance(layout)
+        return [layout.metrics, layout.part(beyond=True).metrics, layout.provenance]
+
+    def save_provenance(self, layout: Layout) -> None:
         provenance = {
             "format": FORMAT,
             "missing": {"all": self.lacks(beyond=False), "beyond": self.lacks(beyond=True)},
@@ -158,7 +164,11 @@ class Snapshot:
             },
         }
         write_json(Path(layout.provenance), provenance)
-        return [layout.metrics, layout.part(beyond=True).metrics, layout.provenance]
+
+
+def locked(folder: Path) -> FileLock:
+    """Of two jobs that both read the snapshot before either wrote it, one's work would be lost."""
+    return FileLock(folder.with_name(f".{folder.name}.lock"))
 
 
 def _read_provenance(path: Path) -> dict[str, Any]:
@@ -172,7 +182,10 @@ def _read_provenance(path: Path) -> dict[str, Any]:
 
 
 def _upgraded(record: dict[str, Any], rows: list[Row]) -> dict[str, Any]:
-    """Format 1 had one origin for a whole experiment, and a digest of its source for a probe."""
+    """Format 1 had one origin for a whole experiment, and a digest of its source for a probe.
+
+    Format 2 had no stamps, and its probes saw too little to earn one. Its entries stay without.
+    """
     if "entries" in record:
         return record
     origin = {"commit": record["commit"], "processor": record["hardware"]["processor"]}
