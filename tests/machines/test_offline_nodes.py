@@ -48,7 +48,7 @@ def hub(tmp_path):
 def test_features_are_extracted_on_a_node_that_never_asks_the_hub(tmp_path, hub):
     address, from_node = hub
     sizes = {"train_size": 10, "validation_size": 5, "test_size": 5}
-    dataset = {"source": "demo_digits", "ood": [], "backbone": NAME} | sizes
+    dataset = {"source": "demo_digits", "ood": ["flipped_vertically"], "backbone": NAME} | sizes
     checkout = Checkout.create(tmp_path, only(mine={"dataset": dataset, "methods": {"map": {}}}))
     checkout.environment = {k: v for k, v in checkout.environment.items() if k[:3] != "HF_"}
     checkout.environment |= on_path(tmp_path, qsub=QSUB, qstat="echo Unknown Job Id; exit 153")
