@@ -29,7 +29,8 @@ class Spy(MaximumAPosteriori):
             pass
         seen = {"edition": __doc__, "threads": torch.get_num_threads(), "pid": os.getpid()}
         seen |= {"forked": "--serve" in psutil.Process().cmdline()}
-        seen |= {"parent's threads": psutil.Process().parent().num_threads()}
+        warm = psutil.Process().parent().parent().children()
+        seen |= {"warm threads": max(p.num_threads() for p in warm if "--serve" in p.cmdline())}
         print(json.dumps(seen))
         source = pathlib.Path(__file__)
         source.write_text(source.read_text().replace('"first"', '"second"', 1))
@@ -72,7 +73,7 @@ def test_a_fork_has_fresh_code_its_thread_limit_and_its_own_figures(checkout):
     checkout.run(MODEL.format(0), MODEL.format(1), "--cores", "1")
     jobs = [seen_by(checkout, seed) for seed in (0, 1)]
     assert {(job["forked"], job["threads"]) for job in jobs} == {(True, 1)}
-    assert {job["parent's threads"] for job in jobs} == {1}
+    assert {job["warm threads"] for job in jobs} == {1}
     assert {job["edition"] for job in jobs} == {"first", "second"}
     assert processes_in(checkout.folder) == []
 
