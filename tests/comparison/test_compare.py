@@ -20,6 +20,7 @@ from checkout import ROOT
 from uqflow.cli import main
 from uqflow.comparison.plan import ComparisonPlan
 from uqflow.comparison.request import Request, check_data, contest_for
+from uqflow.learning.catalog import BUILT_IN, FOR_TABLES
 
 pytestmark = pytest.mark.xdist_group("compare")
 
@@ -347,6 +348,19 @@ def test_noise_draws_a_warning_and_a_wild_cell_is_named():
     assert found.leaderboard.rmse.max() < 2
 
 
+@pytest.mark.slow
+def test_the_command_with_no_methods_races_all_and_a_rerun_with_fewer_keeps_their_models(tmp_path):
+    measurements(120).to_csv(tmp_path / "data.csv", index=False)
+    output = compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--steps", "20")
+    out = tmp_path / "results/data"
+    board = pd.read_csv(out / "leaderboard.csv", index_col="method")
+    assert set(board.index) == {*FOR_TABLES, *BUILT_IN, "blend", "no_skill"} - {"dpn"}
+    assert board.rmse.iloc[0] < 8 and f"Use {board.index[0]}." in output
+    (out / "models/notes.txt").write_text("mine")
+    compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--methods", "linear")
+    assert {path.name for path in (out / "models").iterdir()} == {*board.index[:-1], "notes.txt"}
+
+
 def test_a_folder_that_holds_something_else_is_left_alone(regression):
     folder, out, _ = regression
     data = folder / "my data.csv"
@@ -367,7 +381,7 @@ def test_a_folder_that_holds_something_else_is_left_alone(regression):
         ("model.json", lambda content: content.replace(b"relu", b"tanh"), "corrupt"),
         (
             "predictor.json",
-            lambda content: content.replace(b'"format": 2', b'"format": 3'),
+            lambda content: content.replace(b'"format": 3', b'"format": 4'),
             "Upgrade",
         ),
     ],

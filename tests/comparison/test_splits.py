@@ -9,7 +9,7 @@ from uqflow.data.columns.wild_cells import is_wild
 from uqflow.data.shifts import MOVED, SHUFFLED, possible_shifts, shifted
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Sample
-from uqflow.predictor.fitting import Rows
+from uqflow.predictor.training_rows import Rows
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -143,8 +143,8 @@ def test_a_grid_search_over_a_pipeline_prefers_the_trained_model(tmp_path):
         (UQRegressor("sklearn.svm:SVC"), "SVC does not do regression"),
         (UQRegressor("sklearn.pipeline:Pipeline"), "needs arguments"),
         (UQRegressor(3), "an id, module:Class or an estimator"),
-        (UQRegressor(steps=-1), "steps cannot be -1"),
-        (UQRegressor(calibration_fraction=10), "below 0.5"),
+        (UQRegressor("cdn", steps=-1), "steps cannot be -1"),
+        (UQRegressor("cdn", calibration_fraction=10), "below 0.5"),
     ],
 )
 def test_bad_arguments_are_named(estimator, message):

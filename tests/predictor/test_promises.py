@@ -63,7 +63,9 @@ def test_a_class_with_too_few_rows_is_named_and_in_every_set():
     model = UQClassifier("linear").fit(x, y)
     with pytest.warns(UserWarning, match="in every set: 'rare'"):
         assert model.predict_set(x, per_class=True)[:, 2].all()
-    assert not model.predict_set(x)[:, 2].all()
+    with pytest.warns(UserWarning, match="in every set: 'rare'"):
+        assert model.predict_set(x)[:, 2].all()
+    assert not model.predict_set(x, per_class=False)[:, 2].all()
 
 
 def test_copies_are_reported_and_do_not_pass_for_a_leak():

@@ -120,7 +120,11 @@ def test_intervals_follow_skew_and_stay_on_the_values_that_occur(kind):
     bounds, y = model.predict_interval(x[1000:]), y[1000:]
     below, above = np.mean(y < bounds[:, 0]), np.mean(y > bounds[:, 1])
     assert bounds.min() >= 0
-    assert 0.07 < below + above < 0.12 and max(below, above) < 0.085
+    # Each end is a quantile, and rows that equal one count as inside.
+    assert (
+        max(below, above) < 0.065
+        and min(np.mean(y <= bounds[:, 0]), np.mean(y >= bounds[:, 1])) > 0.035
+    )
     if kind == "counts":
         assert np.array_equal(bounds, bounds.round())
         truth = stats.poisson.logpmf(y, np.exp(1.5 + x[1000:, 0] / 2)).mean()

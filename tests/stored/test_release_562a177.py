@@ -149,7 +149,7 @@ def test_a_stored_comparison_is_run_again_with_the_same_flags_files_and_columns(
     assert done.returncode == 0, done.stderr
     for name in ("leaderboard.csv", "splits.csv", "metrics.csv"):
         assert {*pd.read_csv(STORED / "comparison" / name)} <= {*pd.read_csv(out / name)}
-    assert set(pd.read_csv(out / "leaderboard.csv").method) == {"mcd", "no_skill"}
+    assert set(pd.read_csv(out / "leaderboard.csv").method) == {"mcd", "last_value", "no_skill"}
     for name in ("report.html", "provenance.json", "figures/comparison.png", "models/mcd"):
         assert (out / name).exists()
     assert len(run("predict", out, STORED / "new.csv").splitlines()) == 7
@@ -168,7 +168,7 @@ def test_the_estimators_take_every_argument_and_have_every_method():
     assert classifier.predict_set(x, level=0.8)[np.arange(len(x)), likeliest].all()
     for model in (regressor, classifier):
         assert list(model.uncertainty(x)) == ["total", "aleatoric", "epistemic"]
-    assert UQRegressor().method == UQClassifier().method == "cdn"
+    assert UQRegressor().method == UQClassifier().method == "blend"
 
 
 def test_the_metrics_keep_their_arguments():

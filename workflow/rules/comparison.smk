@@ -18,7 +18,7 @@ rule train_model:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
+        mem_mb=memory(2000),
         runtime=growing(60),
     params:
         **job(comparison.fit),
@@ -31,7 +31,7 @@ use rule train_model as train_model_on_gpu with:
         name=one_of(comparison.on_gpu(True)),
     resources:
         gpu=1,
-        mem_mb=growing(4000),
+        mem_mb=memory(4000),
         runtime=growing(60),
 
 
@@ -48,7 +48,7 @@ rule race_methods:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
+        mem_mb=memory(2000),
         runtime=growing(10),
     params:
         **job(comparison.race),
@@ -69,7 +69,7 @@ rule assess_method:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(2000),
+        mem_mb=memory(2000),
         runtime=growing(20),
     params:
         **job(comparison.assess),
@@ -92,7 +92,7 @@ rule rank_methods:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(10),
     params:
         **job(lambda: comparison.summary("rank_methods", "the ranking")),
@@ -116,7 +116,7 @@ rule draw_comparison:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(1500),
+        mem_mb=memory(1500),
         runtime=growing(10),
     params:
         **job(lambda: comparison.summary("draw_comparison", "the figure")),
@@ -135,7 +135,7 @@ rule record_provenance:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(200),
+        mem_mb=memory(200),
         runtime=growing(5),
     params:
         **job(comparison.provenance),
@@ -160,7 +160,7 @@ rule write_comparison:
         "../../envs/environment.yaml"
     threads: 1
     resources:
-        mem_mb=growing(400),
+        mem_mb=memory(400),
         runtime=growing(5),
     params:
         **job(comparison.report),

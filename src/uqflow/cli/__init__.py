@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -16,11 +17,15 @@ from uqflow.core.errors import UqflowError
 
 
 class _PlainErrors(click.Group):
-    """Prints a problem that the user can fix as "Error: ..." and exits with 1."""
+    """Prints a problem that the user can fix as "Error: ..." and exits with 1, and a
+    warning as "Warning: ...".
+    """
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda text, *_: click.echo(f"Warning: {text}", err=True)
+                return super().invoke(ctx)
         except UqflowError as error:
             raise click.ClickException(str(error)) from None
 

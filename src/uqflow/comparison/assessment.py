@@ -14,9 +14,10 @@ from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.support import Support
 from uqflow.predictor.appraisal import collapse_warning, coverage_report
-from uqflow.predictor.fitting import Rows, Trained
+from uqflow.predictor.fitting import Trained
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.scorecard import Scorecard, given_quantiles
+from uqflow.predictor.training_rows import Rows
 
 STRETCHES = 40
 Assessed = dict[str, Arrays]

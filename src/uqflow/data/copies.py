@@ -28,13 +28,19 @@ def find_copies(
     """
     given = [each for each in splitters if each is not None]
     columns = [values for _, values in features.items()] + list(map(pd.Series, given))
-    # A group's rows may well share all their features.
-    attempts = [] if given and len(targets) else [columns]
+    # The rows of a group, or of one of many labels, may well share all their features.
+    attempts = [] if len(targets) and (given or _follow_a_label(features)) else [columns]
     attempts += [[*columns, pd.Series(targets)]] if len(targets) else []
     own = firsts = np.arange(len(features))
     for attempt in attempts:
         firsts = np.minimum(firsts, _firsts(attempt))
     return None if np.array_equal(firsts, own) else firsts
+
+
+def _follow_a_label(features: pd.DataFrame) -> bool:
+    """Whether one column of recurring labels all but settles the others."""
+    most = features.select_dtypes(exclude=["number", "datetime"]).nunique().max()
+    return bool(most <= len(features) / 2 and len(np.unique(_hashes(features))) <= 2 * most)
 
 
 def _firsts(columns: list[pd.Series]) -> np.ndarray:
@@ -66,7 +72,7 @@ def _log_chances(columns: list[np.ndarray]) -> np.ndarray:
         chance = (np.bincount(codes)[codes] - 0.5) / (rows - 0.5)
         if codes is not anchor:
             pairs = pd.factorize(anchor * rows + codes)[0]
-            chance = (np.bincount(pairs)[pairs] - 1 + chance) / (others + 1)
+            chance = np.maximum(chance, (np.bincount(pairs)[pairs] - 1) / (others + 1))
         total += np.log(chance)
     return total
 

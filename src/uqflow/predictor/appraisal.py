@@ -18,9 +18,10 @@ from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.predictor.coverage import CONFIDENCE, Outcomes, Share
-from uqflow.predictor.fitting import Rows, Trained
+from uqflow.predictor.fitting import Trained
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.slices import searchable
+from uqflow.predictor.training_rows import Rows
 
 COLLAPSE = 0.1
 

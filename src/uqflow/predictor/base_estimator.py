@@ -50,6 +50,7 @@ from uqflow.predictor.new_rows import NewRows, group_codes
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.recalibration import recalibrated
 from uqflow.predictor.slices import Slicing, slicing_column
+from uqflow.predictor.training_rows import Rows
 
 UNNAMED = "".join(BLEND)
 """Equal to "blend", but told from a caller's by identity: scikit-learn allows no other marker."""
@@ -203,9 +204,7 @@ class UQEstimator(BaseEstimator):
 
         preprocessing = Preprocessing.fit(schema, features, labels.targets)
         folds = folds or self._folds_if_rare(labels, features[column] if column else None)
-        rows = fitting.Rows(
-            preprocessing, features, labels, self._folds(labels, folds, seed), column
-        )
+        rows = Rows(preprocessing, features, labels, self._folds(labels, folds, seed), column)
         trained = {
             name: fitting.cross_validate(name, candidates[name], rows, seed)
             for name in track(candidates, "method")
@@ -216,7 +215,9 @@ class UQEstimator(BaseEstimator):
             parameters={name: _plain(value) for name, value in self.get_params(deep=False).items()},
             target_name=target if isinstance(target, str) else None,
         )
-        _warn([*remarks, *table_warnings(features, labels, schema), *fit_warnings(final, rows)], 3)
+        sound = np.flatnonzero(rows.is_sound)
+        remarks += table_warnings(rows.inputs.features.iloc[sound], labels.take(sound), schema)
+        _warn([*remarks, *fit_warnings(final, rows)], 3)
         return self
 
     @property

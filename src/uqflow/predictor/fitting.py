@@ -1,108 +1,34 @@
 """Fitting and calibrating. `compare`'s jobs and the estimators all go through these functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from uqflow.core.seeds import derive_seed
 from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.label_effects import LabelEffects
-from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.data.columns.wild_cells import mistyped_targets
-from uqflow.data.copies import Fingerprints, distinct_rows
-from uqflow.data.splits import FOLDS, NEVER_HELD_OUT, Labels
-from uqflow.learning.forecasting.timeline import Fitted, Timeline
-from uqflow.learning.learner import Arrays, Rule, Sample
+from uqflow.data.splits import NEVER_HELD_OUT
+from uqflow.learning.forecasting.timeline import Timeline
+from uqflow.learning.learner import Arrays, Sample
+from uqflow.learning.targets import Warp
 from uqflow.methods.no_skill import NoSkill
 from uqflow.metrics import conformal
+from uqflow.metrics.quantiles import crps
 from uqflow.metrics.support import Support
 from uqflow.predictor.blending import Blend
-from uqflow.predictor.candidates import ALL, Candidate, folds_to_fit
-from uqflow.predictor.drift import Profile
-from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.candidates import RULES, Candidate, folds_to_fit
 from uqflow.predictor.manifest import Manifest
 from uqflow.predictor.means import Means
 from uqflow.predictor.member_files import learner_class
-from uqflow.predictor.members import Inputs, Member
+from uqflow.predictor.members import Member
 from uqflow.predictor.predictor import Predictor, checked, summaries_of
-from uqflow.predictor.reach import Reach
 from uqflow.predictor.scorecard import Scorecard
 from uqflow.predictor.slices import Slicing
+from uqflow.predictor.training_rows import Rows
 
-ROWS_FOR_MEANS = 20_000
-
-
-@dataclass(frozen=True)
-class Rows:
-    """The rows to learn from."""
-
-    preprocessing: Preprocessing
-    features: pd.DataFrame
-    labels: Labels
-    folds: np.ndarray
-    """The fold that holds each row out."""
-    coverage_by: str | None = None
-
-    _timelines: dict[tuple[str, Rule], Fitted] = field(default_factory=dict, repr=False)
-
-    @cached_property
-    def inputs(self) -> Inputs:
-        return Inputs.of(self.preprocessing, self.features)
-
-    @cached_property
-    def is_sound(self) -> np.ndarray:
-        """False where the target is a mistake. Such a row is scored, but nothing learns from it."""
-        used = [each.name for each in self.preprocessing.table.inputs]
-        return ~mistyped_targets(self.features[used], self.labels.targets)
-
-    @cached_property
-    def support(self) -> Support | None:
-        targets = self.labels.targets[self.is_sound]
-        return None if self.preprocessing.table.classes else Support.fit(targets)
-
-    @cached_property
-    def portrait(self) -> dict[str, Any]:
-        """What a model keeps of these rows, to tell later ones from them."""
-        schema, encoder = self.preprocessing.table, self.preprocessing.encoder
-        distinct = np.arange(len(self.folds))[distinct_rows(self.labels.copies)]
-        features, labels = self.inputs.features.iloc[distinct], self.labels.take(distinct)
-        # Folds of its own, because a model that is fitted once holds few rows out.
-        own = Rows(self.preprocessing, features, labels, labels.folds(FOLDS, seed=0))
-        splits = [own.split(str(fold)) for fold in range(own.folds.max() + 1)]
-        if len(distinct) < 2 * FOLDS or own.folds.max() < 1:
-            splits = [(np.arange(len(distinct)),) * 2]
-        sound = distinct[self.is_sound[distinct]]
-        x, y = self.inputs.x[sound], self.labels.targets[sound]
-        return {
-            "familiarity": Familiarity.of_table(features, encoder, splits, schema.time),
-            "profile": Profile.fit(self.features, schema, self.labels.units),
-            "trained_on": Fingerprints.of(self.features.iloc[distinct]),
-            "reach": None if schema.images else Reach.fit(x, y, encoder, schema.time),
-        }
-
-    def timeline(self, rule: Rule, fold: str, train: np.ndarray) -> Fitted:
-        """All methods of a fold share it."""
-        if (fold, rule) not in self._timelines:
-            schema, inputs = self.preprocessing.table, self.inputs.take(train)
-            features = inputs.features[[each.name for each in schema.inputs]]
-            self._timelines[fold, rule] = Timeline.fit(
-                rule, features, str(schema.time), inputs.timeless, self.labels.targets[train]
-            )
-        return self._timelines[fold, rule]
-
-    def split(self, fold: str) -> tuple[np.ndarray, np.ndarray]:
-        """The rows to fit on, and those held out. By time, only earlier rows are fitted on."""
-        if fold == ALL:
-            return np.arange(len(self.folds)), np.arange(0)
-        is_held = self.folds == int(fold)
-        is_later = (self.folds < int(fold)) & (self.folds != NEVER_HELD_OUT)
-        is_unused = is_held | is_later if self.labels.times is not None else is_held
-        return np.flatnonzero(~is_unused), np.flatnonzero(is_held)
+ROWS_FOR_MEANS, BY_HEART = 20_000, 0.9
 
 
 class Fit(NamedTuple):
@@ -239,40 +165,48 @@ def _calibrated(
         **rows.portrait,
     )
     predictor, held = Predictor(members, manifest), held_out.get("rows", np.arange(0))
-    labels, scores = rows.labels.take(held), np.empty(0)
+    labels, scores, sound = rows.labels.take(held), np.empty(0), np.flatnonzero(rows.is_sound[held])
     if held_out:
+        of_held_out = None
         if support := rows.support:
             support = support.with_cut(held_out["quantiles"], labels.targets)
-            predictor = predictor.changed(support=support)
-            predictor = predictor.changed(means=_means(predictor, held_out, rows))
-        held_out = summaries_of(held_out, support, predictor.manifest.means)
-        scores = conformal.scores(held_out, labels.targets, support)
-        predictor = predictor.changed(
-            tested=Scorecard.of("held-out rows", held_out, labels, support)
-        )
+            of_held_out, means = _means(predictor, support, held_out, rows)
+            predictor = predictor.changed(support=support, means=means)
+        held_out = summaries_of(held_out, support, of_held_out)
+        scores = conformal.scores(held_out, labels.targets, support)[sound]
+        tested = Scorecard.of("held-out rows", held_out, labels, support)
+        predictor = predictor.changed(tested=tested)
     slicing = Slicing.fit(rows.features[rows.coverage_by]) if rows.coverage_by else None
-    predictor = predictor.calibrated_by(scores, labels, rows.features.iloc[held], slicing)
+    features = rows.features.iloc[held[sound]]
+    predictor = predictor.calibrated_by(scores, labels.take(sound), features, slicing)
     strata = predictor.manifest.strata.with_unseen_classes(rows.labels)
     return Trained(predictor.changed(strata=strata), held_out)
 
 
-def _means(predictor: Predictor, held_out: Arrays, rows: Rows) -> Means | None:
-    support, held, by_time = (
-        predictor.manifest.support,
-        held_out["rows"],
-        rows.labels.times is not None,
-    )
-    assert support
+def _means(
+    predictor: Predictor, support: Support, held_out: Arrays, rows: Rows
+) -> tuple[Means | None, Means | None]:
+    """For the held-out predictions, and for the model itself."""
+    held, y, by_time = held_out["rows"], rows.labels.targets, rows.labels.times is not None
     # A rule's forecast is what its name says.
-    rules = {own[0].learner.rule for own in predictor.members.values()}
-    if not predictor.manifest.blend and rules & {"last_value", "last_season"}:
-        return None
-    # One small split of rare, large amounts would misjudge their mean by a half.
-    if not by_time and rows.folds.min() == NEVER_HELD_OUT:
-        held = np.random.default_rng(0).permutation(len(rows.folds))[:ROWS_FOR_MEANS]
-        held_out = predictor.combined(rows.inputs.take(held))
-    if not (sound := rows.is_sound[held]).any():
-        return None
-    quantiles = support.of({}).bound(summaries_of(held_out, support)["quantiles"][sound])
-    periods = rows.folds[held[sound]] if by_time else None
-    return Means.fit(quantiles, rows.labels.targets[held[sound]], periods)
+    is_rule = next(iter(predictor.members.values()))[0].learner.rule in RULES
+    if (is_rule and not predictor.manifest.blend) or not rows.is_sound[held].any():
+        return None, None
+
+    def fitted(predicted: Arrays, own: np.ndarray) -> tuple[Means, float]:
+        bounded = support.of({}).bound(summaries_of(predicted, support)["quantiles"])
+        bounded, own = bounded[rows.is_sound[own]], own[rows.is_sound[own]]
+        means = Means.fit(bounded, y[own], rows.folds[own] if by_time else None)
+        return means, crps(bounded, y[own]).mean()
+
+    of_folds, held_out_loss = fitted(held_out, held)
+    is_one_split = rows.folds.min() == NEVER_HELD_OUT
+    if by_time or not (is_one_split or Warp.fit(y[rows.is_sound]).side):
+        return of_folds, of_folds
+    # One small split misjudges rare, large amounts, and a last fit's long tail is not its folds'.
+    # Its own training rows serve better, unless it has learnt them by heart.
+    own = np.random.default_rng(0).permutation(len(y))[:ROWS_FOR_MEANS]
+    of_model, loss = fitted(predictor.combined(rows.inputs.take(own)), own)
+    if is_one_split:
+        return of_model, of_model
+    return of_folds, of_model if loss > BY_HEART * held_out_loss else of_folds

@@ -9,53 +9,50 @@ under which the predicted total equals the true one.
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp, stdtrit
 
 from uqflow.data.columns.schema import Frozen
 from uqflow.metrics.quantiles import MEDIAN, WEIGHTS
 
 SLOPE_STD = 0.25
-"""The prior on how a factor's logarithm changes with each trait of a row."""
+"""The prior on how a factor's logarithm changes with that of the part's claimed size."""
 FLOOR, FARTHEST = 0.02, 4.0
-"""No part is under this share of the average one, and traits are clipped at so many STDs."""
+"""No part is under this share of the average one, and a factor is constant past so many STDs."""
 
 
 class _Part(Frozen):
     floor: float
-    centres: tuple[float, float]
-    scales: tuple[float, float]
-    slopes: tuple[float, float] = (0, 0)
+    centre: float
+    scale: float
+    slope: float = 0.0
     level: float = 0.0
 
     @classmethod
-    def fit(cls, claimed: np.ndarray, median: np.ndarray, actual: np.ndarray) -> Self | None:
+    def fit(cls, claimed: np.ndarray, actual: np.ndarray) -> Self | None:
         if not actual.any():
             return None
         floor = FLOOR * (claimed.mean() or actual.mean())
         logs = np.log(claimed + floor)
-        scales = max(logs.std(), 0.5), max(median.std(), actual.mean())
-        part = cls(floor=floor, centres=(logs.mean(), median.mean()), scales=scales)
-        traits, total = part._traits(claimed, median), actual.sum()
+        part = cls(floor=floor, centre=logs.mean(), scale=max(logs.std(), 0.5))
+        places, total = part._places(claimed), actual.sum()
         expected = total * np.exp(logs - logsumexp(logs))
         # The total is worth as many counts as its rows' scatter leaves it.
         counts = min(total * len(actual) / (np.sum((actual - expected) ** 2 / expected) or 1), 1e6)
 
-        def loss(slopes: np.ndarray) -> float:
-            misfit = logsumexp(logs + traits @ slopes) - actual @ traits @ slopes / total
-            return counts * misfit + slopes @ slopes / (2 * SLOPE_STD**2)
+        def loss(slope: float) -> float:
+            misfit = logsumexp(logs + slope * places) - slope * (actual @ places) / total
+            return counts * misfit + slope**2 / (2 * SLOPE_STD**2)
 
-        slopes = minimize(loss, np.zeros(2), method="L-BFGS-B").x
-        level = np.log(total) - logsumexp(logs + traits @ slopes)
-        return part.model_copy(update={"slopes": tuple(slopes.tolist()), "level": float(level)})
+        slope = float(minimize_scalar(loss, bounds=(-5, 5)).x)
+        level = np.log(total) - logsumexp(logs + slope * places)
+        return part.model_copy(update={"slope": slope, "level": float(level)})
 
-    def _traits(self, claimed: np.ndarray, median: np.ndarray) -> np.ndarray:
-        traits = np.c_[np.log(claimed + self.floor), median]
-        return ((traits - self.centres) / self.scales).clip(-FARTHEST, FARTHEST)
+    def _places(self, claimed: np.ndarray) -> np.ndarray:
+        return ((np.log(claimed + self.floor) - self.centre) / self.scale).clip(-FARTHEST, FARTHEST)
 
-    def size(self, claimed: np.ndarray, median: np.ndarray) -> np.ndarray:
-        factor = np.exp(self.level + self._traits(claimed, median) @ self.slopes)
-        return (claimed + self.floor) * factor
+    def size(self, claimed: np.ndarray) -> np.ndarray:
+        return (claimed + self.floor) * np.exp(self.level + self.slope * self._places(claimed))
 
 
 class Means(Frozen):
@@ -69,7 +66,7 @@ class Means(Frozen):
         """Along time, a bias is believed only as far as all `periods` agree on it."""
         median, trust = quantiles[:, MEDIAN], 1.0
         below, above = (
-            _Part.fit(_tail(quantiles, side) @ WEIGHTS, median, (side * (y - median)).clip(0))
+            _Part.fit(_tail(quantiles, side) @ WEIGHTS, (side * (y - median)).clip(0))
             for side in (-1, 1)
         )
         if periods is not None:
@@ -90,7 +87,7 @@ class Means(Frozen):
             # A side that is all one value has no shape to scale, so its outer quantiles take it.
             shape = np.where(tail.any(1, keepdims=True), tail, _OUTER[::side])
             claimed = tail @ WEIGHTS
-            size = part.size(claimed, median) if part else 0
+            size = part.size(claimed) if part else 0
             size = claimed + self.trust * (size - claimed)
             found += side * shape * (size / (shape @ WEIGHTS))[:, None]
         return found

@@ -71,11 +71,11 @@ def test_rows_without_a_target_are_dropped_and_counted(learn):
     assert "Dropped 20 rows" in found.warnings[0]
 
 
-def test_groups_and_times_are_not_features(learn):
+def test_a_time_is_a_feature_and_a_group_is_not(learn):
     days = pd.date_range("1970-01-02", periods=60)
     content = csv(site=["b", "A", "a"] * 20, day=days, y=NOISE[1])
     found = learn(content, "y", group="site", time="day")
-    assert list(found.features) == ["x"]
+    assert list(found.features) == ["x", "day"]
     assert found.groups[:3].tolist() == [1, 0, 0]
     assert found.times[:2].tolist() == [86_400, 172_800]
     assert Schema.model_validate_json(found.schema.model_dump_json()) == found.schema

@@ -144,7 +144,9 @@ class Encoder(Frozen):
     spread: float = 1.0
 
     @classmethod
-    def fit(cls, features: pd.DataFrame, schema: Schema, fences: dict[str, Fence]) -> Self:
+    def fit(
+        cls, features: pd.DataFrame, schema: Schema, fences: dict[str, Fence] | None = None
+    ) -> Self:
         if schema.backbone:
             values = features.to_numpy(np.float64)
             centre, spread = values.mean(0).tolist(), np.sqrt(values.var(0).mean()) or 1.0
@@ -157,7 +159,9 @@ class Encoder(Frozen):
                 return _Unread(name=column.name)
             if column.kind == "categorical":
                 return _Categorical.fit(features[column.name])
-            return _Numeric.fit(features[column.name], fences.get(column.name, (None, None)))
+            return _Numeric.fit(
+                features[column.name], (fences or {}).get(column.name, (None, None))
+            )
 
         return cls(columns=list(map(encoded, schema.features)))
 

@@ -61,7 +61,7 @@ def read_times(text: pd.Series) -> Dates:
     )
     am, pm = (matches(text[is_time], rf".*{half}\.?m\.?") for half in "ap")
     hours = np.where(am | pm, hours % 12 + 12 * pm, hours)
-    values = np.full(len(text), np.datetime64("NaT"), dtype=STAMP)
+    values = np.full(len(text), np.datetime64("NaT", "s"), dtype=STAMP)
     values[is_time] = np.rint(1e6 * (3600 * hours + 60 * minutes + seconds)).astype(np.int64)
     return Dates(values, ~is_time & ~lacks_number(text))
 
@@ -71,7 +71,7 @@ def read_dates(text: pd.Series, day_first: bool | None = None, settled: bool = F
 
     If the order is `settled`, no cell has a say in how another is read.
     """
-    values = np.full(len(text), np.datetime64("NaT"), dtype=STAMP)
+    values = np.full(len(text), np.datetime64("NaT", "s"), dtype=STAMP)
     plain = matches(text, f"{_YEAR_FIRST}|{_NAMED_MONTH}")
     values[plain] = _stamps(text[plain])
 
@@ -102,7 +102,7 @@ def _year_last(
     day, month = first.where(order, second), second.where(order, first)
     stamps = _stamps(year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + time)
     # The lenient parser would swap an impossible month with the day.
-    stamps[np.where(order, right, left) > 12] = np.datetime64("NaT")
+    stamps[np.where(order, right, left) > 12] = np.datetime64("NaT", "s")
     return stamps, bool(day_first if settled else order[0]), ambiguous
 
 
