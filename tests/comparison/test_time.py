@@ -67,6 +67,12 @@ def test_an_unseen_series_gets_wider_intervals_and_a_row_without_a_time_is_refus
         found.best.predict(future.assign(date=pd.NaT))
 
 
+def test_a_forecast_far_past_the_tested_distance_draws_a_warning(compared):
+    _, found, future = compared
+    with pytest.warns(UserWarning, match="times as far ahead as the test rows"):
+        found.best.predict(future.assign(date=future.date + pd.DateOffset(years=2)))
+
+
 def test_on_a_random_walk_intervals_widen_as_the_root_of_the_distance():
     y = np.random.default_rng(0).normal(size=450).cumsum()
     found, future = forecast(pd.DataFrame({"date": np.arange(450), "y": y}), 50)

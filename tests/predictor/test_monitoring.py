@@ -208,9 +208,8 @@ def test_single_precision_is_no_drift_and_no_new_slice():
 def test_rows_that_repeat_by_chance_are_neither_copies_nor_drift():
     rng = np.random.default_rng(0)
     teacher = rng.zipf(1.1, 8000) % 500
-    x = pd.DataFrame({"teacher": teacher, "school": teacher % 13, "course": teacher % 7}).astype(
-        str
-    )
+    x = pd.DataFrame({"teacher": teacher, "school": teacher % 13, "course": teacher % 7})
+    x = "no. " + x.astype(str)
     x["term"] = np.where(rng.random(8000) < 0.9, teacher % 4, rng.integers(4, size=8000))
     with warnings.catch_warnings(record=True, action="always") as caught:
         model = UQRegressor("linear", options={"folds": 2}).fit(

@@ -57,7 +57,8 @@ class _Finder:
     ) -> ModuleSpec | None:
         if name not in self.modules:
             return None
-        others = (finder for finder in sys.meta_path if finder is not self)
+        # Those before it have been asked, and one that opens a model asks this one in turn.
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if spec and spec.origin:
             spec.loader = _Loader(name, spec.origin, self.read(name, Path(spec.origin)))

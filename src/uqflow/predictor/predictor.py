@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from uqflow.core.errors import UqflowError, counted
+from uqflow.data.columns.encoder import as_numbers
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.reading.cells import listed
@@ -33,6 +34,8 @@ PARTS = {
     "regression": {"total": "total_std", "aleatoric": "noise_std", "epistemic": "std"},
 }
 ROWS_AT_ONCE = 10_000
+UNTESTED = 1.25
+"""A forecast draws a warning if it reaches so many times further than the test rows did."""
 
 
 @dataclass(frozen=True)
@@ -164,7 +167,7 @@ class Predictor:
         return profile.drift(features, self.schema) if profile else []
 
     def batch_warnings(self, features: pd.DataFrame) -> list[str]:
-        """Of drift, and of gaps that are too few to count as that."""
+        """Of drift, of gaps that are too few to count as that, and of far forecasts."""
         changes = self.drift(features)
         found = [drift_warning(changes)] if changes else []
         gaps = self.manifest.preprocessing.encoder.new_gaps(features)
@@ -175,7 +178,19 @@ class Predictor:
                 f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
                 "sets or intervals may be too narrow there."
             )
-        return found
+        return found + self._untested_horizon(features)
+
+    def _untested_horizon(self, features: pd.DataFrame) -> list[str]:
+        timelines = [member.timelines for own in self.members.values() for member in own]
+        if len(both := max(timelines, key=len)) < 2 or (tested := both[1].end - both[0].end) <= 0:
+            return []
+        ahead = as_numbers(features[both[0].setup.column]) - both[1].end
+        if not (count := int(np.sum(ahead > UNTESTED * tested))):
+            return []
+        return [
+            f"In {counted(count, 'row')}, forecasts reach up to {np.nanmax(ahead) / tested:.1f} "
+            "times as far ahead as the test rows did. The report's coverage says little of those."
+        ]
 
     def calibrated_by(
         self, scores: np.ndarray, labels: Labels, features: pd.DataFrame, slicing: Slicing | None
