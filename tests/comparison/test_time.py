@@ -58,6 +58,13 @@ def test_the_plain_rules_give_the_last_value_and_the_last_season(compared):
         np.testing.assert_allclose(found.models[rule].predict(future), expected, atol=1e-6)
 
 
+def test_guessing_is_the_training_average_even_under_a_trend():
+    y = np.arange(201.0) + np.random.default_rng(0).normal(size=201)
+    found, _ = forecast(pd.DataFrame({"date": np.arange(201), "y": y}), 1)
+    expected = rmse(y[180:200], y[:180].mean())
+    assert found.leaderboard.rmse.iloc[-1] == pytest.approx(expected, rel=0.01)
+
+
 def test_an_unseen_series_gets_wider_intervals_and_a_row_without_a_time_is_refused(compared):
     _, found, future = compared
     rows = (future[:1], future[:1].assign(shop="new"))

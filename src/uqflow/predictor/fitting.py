@@ -18,7 +18,7 @@ from uqflow.metrics import conformal
 from uqflow.metrics.quantiles import crps
 from uqflow.metrics.support import Support
 from uqflow.predictor.blending import Blend
-from uqflow.predictor.candidates import RULES, Candidate, folds_to_fit
+from uqflow.predictor.candidates import Candidate, folds_to_fit
 from uqflow.predictor.manifest import Manifest
 from uqflow.predictor.means import Means
 from uqflow.predictor.member_files import learner_class
@@ -188,8 +188,8 @@ def _means(
 ) -> tuple[Means | None, Means | None]:
     """For the held-out predictions, and for the model itself."""
     held, y, by_time = held_out["rows"], rows.labels.targets, rows.labels.times is not None
-    # A rule's forecast is what its name says.
-    is_rule = next(iter(predictor.members.values()))[0].learner.rule in RULES
+    # Along time, guessing and the plain rules must forecast what their names say.
+    is_rule = by_time and next(iter(predictor.members.values()))[0].learner.rule != "trend"
     if (is_rule and not predictor.manifest.blend) or not rows.is_sound[held].any():
         return None, None
 
