@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from sklearn.linear_model import Ridge
 
 from uqflow.comparison.request import Request, check_data
 from uqflow.core.errors import UqflowError
@@ -200,3 +201,17 @@ def test_data_that_cannot_be_used_are_refused(dataset, message):
     write_images([*split_folders("train"), "photos/test/wasps"], count=1)
     with pytest.raises(UqflowError, match=message):
         built(**dataset)
+
+
+def test_a_study_gets_every_label_and_its_test_rows_as_they_are():
+    rng = np.random.default_rng(0)
+    shop, effects = rng.integers(120, size=1500), 10 * rng.normal(size=120)
+    y = np.where(np.arange(1500) % 150 == 0, 99999, rng.normal(effects[shop]))
+    pd.DataFrame({"shop": np.char.add("s", shop.astype(str)), "y": y}).to_csv(
+        "table.csv", index=False
+    )
+    dataset = built(**TABLE)
+    assert len(dataset.y("test")) == 300 and dataset.y("test").max() > 9e4
+    assert dataset.y("train").max() < 100 and dataset.y("validation").max() < 100
+    fitted = Ridge().fit(dataset.x("train"), dataset.y("train")).predict(dataset.x("test"))
+    assert np.std(fitted - effects[shop[dataset.arrays["rows/test"]]]) < 2

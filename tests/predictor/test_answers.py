@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import clone
+from sklearn.neighbors import KNeighborsRegressor
 
-import uqflow
 from uqflow import UQClassifier, UQRegressor, load
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.wild_cells import mistyped_targets
@@ -148,6 +148,15 @@ def test_a_target_that_was_only_positive_so_far_may_turn_negative(method):
     assert interval_coverage(y[300:], *bounds.T) > 0.9
 
 
+def test_counts_that_reach_zero_stay_above_it_however_far_outside():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 40, (1000, 1))
+    y = rng.poisson(x[:, 0])
+    assert np.mean(y == 0) < 0.05
+    lower, upper = UQRegressor("linear").fit(x, y).predict_interval([[-30]])[0]
+    assert lower == 0 < upper
+
+
 def test_counts_pass_a_small_samples_largest_but_ratings_keep_their_scale():
     rng = np.random.default_rng(0)
     x, counts = rng.normal(size=(80, 1)), np.repeat([0.0, 1, 2, 3], [30, 28, 16, 6])
@@ -212,13 +221,11 @@ def test_a_short_kfac_fit_has_doubt_of_its_own():
 
 
 def test_a_blend_survives_a_fold_in_which_one_member_has_all_the_weight():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 1))
-    y = 10 * x[:, 0] + rng.normal(size=200)
-    for scale in np.linspace(0.5, 0.8, 4):
-        frame = pd.DataFrame({"x": x[:, 0], "y": y + scale * np.sin(3 * x[:, 0])})
-        found = uqflow.compare(frame, "y", methods="linear,no_skill,boosting,blend", folds=3)
-        assert found.leaderboard.set_index("method").rmse["blend"] < 2
+    for rng in map(np.random.default_rng, range(6)):
+        x = rng.normal(size=(100, 2))
+        y = 10 * x[:, 0] + rng.normal(size=100)
+        model = UQRegressor(options={"members": ["linear", KNeighborsRegressor()]}).fit(x, y)
+        assert rmse(y, model.predict(x)) < 1.3
 
 
 def test_the_default_is_the_blend_and_a_networks_setting_needs_a_network():

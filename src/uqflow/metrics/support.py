@@ -99,13 +99,15 @@ class Support(Frozen):
 
 def _limit(values: np.ndarray, counts: np.ndarray, step: float) -> tuple[float | None, bool]:
     """The first of `values` if the target cannot pass it, and whether that is firm."""
-    if len(values) < 2 or counts[0] < max(HEAP_ROWS, HEAP_SHARE * counts.sum()):
+    if len(values) < 2:
         return None, False
     inner = counts[1] if abs(values[1] - values[0]) < 1.5 * step else 0
-    if values[0] == 0 and values[1] > 0:
-        return 0.0, True
+    is_heap = counts[0] >= max(HEAP_ROWS, HEAP_SHARE * counts.sum())
     # A sample's largest count is often a heap, though the next sample will pass it.
-    if counts[0] * min(1, counts[0] / max(inner, 1)) < (MISSED_ROWS if step else HEAP_ROWS):
+    is_cliff = counts[0] * min(1, counts[0] / max(inner, 1)) >= (MISSED_ROWS if step else HEAP_ROWS)
+    if values[0] == 0 and values[1] > 0 and (is_heap or is_cliff):
+        return 0.0, True
+    if not (is_heap and is_cliff):
         return None, False
     return values[0], bool(counts[0] > 2 * inner + 2 * np.sqrt(counts[0]))
 
