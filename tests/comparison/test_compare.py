@@ -208,6 +208,7 @@ def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, 
     assert {name: (logs / name).read_text() for name in before} == before
 
 
+@pytest.mark.slow
 def test_a_folder_copied_without_snakemakes_records_follows_new_data(regression, tmp_path):
     skipped = shutil.ignore_patterns(".snakemake")
     folder = shutil.copytree(regression[0], tmp_path / "copy", ignore=skipped)
@@ -248,6 +249,7 @@ def test_users_text_stays_text(classification, monkeypatch):
     assert predict(out, folder / "far.csv").unfamiliar.all()
 
 
+@pytest.mark.slow
 def test_a_folder_of_images_is_compared_and_each_prediction_names_its_file(tmp_path):
     rng = np.random.default_rng(0)
     for index in range(60):

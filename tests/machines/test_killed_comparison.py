@@ -41,12 +41,12 @@ def test_a_second_comparison_is_told_which_process_to_wait_for(tmp_path, monkeyp
     if not has_flock:
         monkeypatch.setattr("fcntl.flock", absent)
     with (
-        claimed(tmp_path, SCHEMA),
+        claimed(tmp_path, SCHEMA, None, ""),
         pytest.raises(UqflowError, match=f"is running.*process {os.getpid()} on "),
-        claimed(tmp_path, SCHEMA),
+        claimed(tmp_path, SCHEMA, None, ""),
     ):
         pass
-    with claimed(tmp_path, SCHEMA):
+    with claimed(tmp_path, SCHEMA, None, ""):
         pass
 
 
@@ -67,7 +67,7 @@ def test_jobs_end_with_a_killed_command_and_the_folder_is_free_again(tmp_path):
     command.wait()
     try:
         columns = [{"name": name, "kind": "numeric"} for name in "xy"]
-        with claimed(tmp_path / "out", Schema(**dict(SCHEMA) | {"columns": columns})):
+        with claimed(tmp_path / "out", Schema(**dict(SCHEMA) | {"columns": columns}), None, ""):
             deadline = time.monotonic() + 60
             while any(map(is_alive, started)):
                 assert time.monotonic() < deadline

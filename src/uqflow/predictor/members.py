@@ -98,11 +98,11 @@ class Member:
             found = Forecast(*np.where(is_after, later.forecast(features, is_cautious), found))
         return found
 
-    def continued(self, inputs: Inputs, y: np.ndarray) -> Self:
+    def continued(self, inputs: Inputs, y: np.ndarray, end: float) -> Self:
         """With a timeline that starts from the last of these rows. Nothing is trained again."""
         if not self.timelines or self.learner.is_the_users:
             return self
-        later = self.timelines[0].continued(inputs.features, inputs.timeless, y)
+        later = self.timelines[0].continued(inputs.features, inputs.timeless, y, end)
         return replace(self, timelines=(self.timelines[0], later))
 
     def described(self) -> dict[str, Any]:

@@ -151,8 +151,9 @@ class Predictor:
             return self
         rows = np.flatnonzero(~mistyped_targets(features, y))
         inputs = Inputs.of(self.manifest.preprocessing, features.iloc[rows])
+        end = float(as_numbers(features[self.schema.time]).max())
         members = {
-            name: [member.continued(inputs, y[rows]) for member in own]
+            name: [member.continued(inputs, y[rows], end) for member in own]
             for name, own in self.members.items()
         }
         return replace(self, members=members)

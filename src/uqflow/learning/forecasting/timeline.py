@@ -1,6 +1,6 @@
 """A table's course in time: the baseline that a learner corrects, and how fast its errors grow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -85,13 +85,15 @@ class Timeline:
             trials.append(cls._fitted(setup, features, x, y, effects))
         return min(trials, key=lambda trial: trial.score)
 
-    def continued(self, features: pd.DataFrame, x: np.ndarray, y: np.ndarray) -> "Timeline":
-        """From these rows, which include the old ones. It serves only the times after them."""
+    def continued(
+        self, features: pd.DataFrame, x: np.ndarray, y: np.ndarray, end: float
+    ) -> "Timeline":
+        """From these rows, which include the old ones. It serves only the times after `end`."""
         rows = self.setup.calendar.steps(features[self.setup.column]) >= 0
         rows &= (y > 0) | (self.setup.scale == "plain")
         found = self._fitted(self.setup, features[rows], x[rows], y[rows], self.state["effects"])[0]
         found.state.update({name: found.state[name][-1:] for name in ("origins", "states")})
-        return found
+        return replace(found, end=end)
 
     @classmethod
     def _fitted(
