@@ -67,7 +67,8 @@ def test_jobs_end_with_a_killed_command_and_the_folder_is_free_again(tmp_path):
     command.wait()
     try:
         columns = [{"name": name, "kind": "numeric"} for name in "xy"]
-        with claimed(tmp_path / "out", Schema(**dict(SCHEMA) | {"columns": columns}), None, ""):
+        schema = Schema(**dict(SCHEMA) | {"columns": columns})
+        with claimed(tmp_path / "out", schema, tmp_path / "data.csv", ""):
             deadline = time.monotonic() + 60
             while any(map(is_alive, started)):
                 assert time.monotonic() < deadline

@@ -135,7 +135,7 @@ def test_real_tables(name, target, task, shape, last_feature_mean):
         pytest.skip("set UQFLOW_DATA_DIR to a folder with the real tables in tabular/")
     found = understand(read_table(Path(folder, "tabular", name)), target)
     assert (found.schema.task, found.features.shape) == (task, shape)
-    copies = found.features.duplicated().sum()
+    copies = found.features.assign(target=found.targets).duplicated().sum()
     assert [each.partition(",")[0] for each in found.warnings] == (
         [f"The table has {copies} duplicate rows"] if copies else []
     )
