@@ -97,9 +97,7 @@ def test_a_kill_leaves_no_process_behind(checkout, victim):
             assert_an_outsider_runs_cold(stand_in)
             run.kill()
             # Its running job goes on, as a cold one would, but the warm processes end.
-            wait_until(
-                lambda: sum("--serve" in p.cmdline() for p in processes_in(checkout.folder)) == 1
-            )
+            wait_until(lambda: sum(map(serves, processes_in(checkout.folder))) == 1)
         os.kill(job["pid"] if victim == "fork" else stand_in.pid, signal.SIGKILL)
         assert run.wait(90) != 0
         wait_until(lambda: not processes_in(checkout.folder))
@@ -107,6 +105,14 @@ def test_a_kill_leaves_no_process_behind(checkout, victim):
         with suppress(ProcessLookupError):
             os.killpg(run.pid, signal.SIGKILL)
         run.communicate()
+
+
+def serves(process):
+    """It may have ended since it was listed."""
+    try:
+        return "--serve" in process.cmdline()
+    except psutil.NoSuchProcess:
+        return False
 
 
 def assert_an_outsider_runs_cold(stand_in):
