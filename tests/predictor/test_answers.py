@@ -236,3 +236,13 @@ def test_the_default_is_the_blend_and_a_networks_setting_needs_a_network():
             clone(UQRegressor(**given)).fit(x, y)
     options = {"members": ["linear", "tabular_net"], "folds": 2}
     assert len(UQRegressor("blend", steps=5, options=options).fit(x, y).predict(x)) == 40
+
+
+def test_a_forests_mean_is_not_corrected_by_the_large_amounts_that_it_has_memorised():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4000, 3))
+    y = (rng.random(4000) < 0.08) * rng.lognormal(6.4, 1, 4000)
+    predicted = UQRegressor("forest").fit(x[:2000], y[:2000]).predict(x[2000:])
+    # No column says anything, so every row's mean is the overall one.
+    assert predicted.mean() == pytest.approx(y[:2000].mean(), rel=0.06)
+    assert predicted.std() < 0.6 * y[:2000].mean()

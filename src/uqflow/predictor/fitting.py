@@ -193,10 +193,12 @@ def _means(
     if (is_rule and not predictor.manifest.blend) or not rows.is_sound[held].any():
         return None, None
 
-    def fitted(predicted: Arrays, own: np.ndarray) -> tuple[Means, float]:
+    def fitted(
+        predicted: Arrays, own: np.ndarray, like: Means | None = None
+    ) -> tuple[Means, float]:
         bounded = support.of({}).bound(summaries_of(predicted, support)["quantiles"])
         bounded, own = bounded[rows.is_sound[own]], own[rows.is_sound[own]]
-        means = Means.fit(bounded, y[own], rows.folds[own] if by_time else None)
+        means = Means.fit(bounded, y[own], rows.folds[own] if by_time else None, like)
         return means, crps(bounded, y[own]).mean()
 
     of_folds, held_out_loss = fitted(held_out, held)
@@ -206,7 +208,8 @@ def _means(
     # One small split misjudges rare, large amounts, and a last fit's long tail is not its folds'.
     # Its own training rows serve better, unless it has learnt them by heart.
     own = np.random.default_rng(0).permutation(len(y))[:ROWS_FOR_MEANS]
-    of_model, loss = fitted(predictor.combined(rows.inputs.take(own)), own)
+    predicted = predictor.combined(rows.inputs.take(own))
+    of_model, loss = fitted(predicted, own, None if is_one_split else of_folds)
     if is_one_split:
         return of_model, of_model
     return of_folds, of_model if loss > BY_HEART * held_out_loss else of_folds

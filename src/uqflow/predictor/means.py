@@ -29,7 +29,7 @@ class _Part(Frozen):
     level: float = 0.0
 
     @classmethod
-    def fit(cls, claimed: np.ndarray, actual: np.ndarray) -> Self | None:
+    def fit(cls, claimed: np.ndarray, actual: np.ndarray, like: "_Part | None") -> Self | None:
         if not actual.any():
             return None
         floor = FLOOR * (claimed.mean() or actual.mean())
@@ -44,7 +44,10 @@ class _Part(Frozen):
             misfit = logsumexp(logs + slope * places) - slope * (actual @ places) / total
             return counts * misfit + slope**2 / (2 * SLOPE_STD**2)
 
-        slope = float(minimize_scalar(loss, bounds=(-5, 5)).x)
+        if like:
+            slope = like.slope * part.scale / like.scale
+        else:
+            slope = float(minimize_scalar(loss, bounds=(-5, 5)).x)
         level = np.log(total) - logsumexp(logs + slope * places)
         return part.model_copy(update={"slope": slope, "level": float(level)})
 
@@ -62,12 +65,25 @@ class Means(Frozen):
     trust: float = 1.0
 
     @classmethod
-    def fit(cls, quantiles: np.ndarray, y: np.ndarray, periods: np.ndarray | None) -> Self:
-        """Along time, a bias is believed only as far as all `periods` agree on it."""
+    def fit(
+        cls,
+        quantiles: np.ndarray,
+        y: np.ndarray,
+        periods: np.ndarray | None,
+        like: Self | None = None,
+    ) -> Self:
+        """Along time, a bias is believed only as far as all `periods` agree on it.
+
+        On a model's own training rows only the totals can be trusted, since it may remember which
+        rows were large. The slopes are then `like` those of held-out rows.
+        """
         median, trust = quantiles[:, MEDIAN], 1.0
         below, above = (
-            _Part.fit(_tail(quantiles, side) @ WEIGHTS, (side * (y - median)).clip(0))
-            for side in (-1, 1)
+            _Part.fit(_tail(quantiles, side) @ WEIGHTS, (side * (y - median)).clip(0), part)
+            for side, part in (
+                (-1, like.below if like else None),
+                (1, like.above if like else None),
+            )
         )
         if periods is not None:
             errors = y - quantiles @ WEIGHTS
