@@ -23,8 +23,8 @@ from uqflow.learning.training.fit import fit
 from uqflow.learning.training.noise import CPU
 from uqflow.learning.training.session import Batch, TrainingData, inputs, labelled
 from uqflow.metrics import ood_auroc
-from uqflow.predictor import defaults
-from uqflow.predictor.candidates import NetworkSettings, candidate_for
+from uqflow.predictor.fitting import defaults
+from uqflow.predictor.fitting.entries import NetworkSettings, entry_for
 
 METHOD = "hybrid_gp"
 REQUIRED = 0.99
@@ -66,7 +66,7 @@ PROBLEMS: dict[str, Callable[[np.random.Generator], Dataset]] = {
 
 
 def recipe(rows: int) -> Recipe:
-    candidate = candidate_for(METHOD, "classification", 2, rows, NetworkSettings())
+    candidate = entry_for(METHOD, METHOD, "classification", 2, rows, NetworkSettings())
     return Recipe(**candidate.settings["recipes"][0])
 
 

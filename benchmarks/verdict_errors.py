@@ -8,9 +8,9 @@ from collections import Counter
 
 import numpy as np
 
-from uqflow.papers.claims.evidence import Measurement, Measurements
-from uqflow.papers.claims.schema import Quantity, parse_claims
-from uqflow.papers.claims.verdicts import Verdict, judge
+from uqflow.pipeline.claims.evidence import Measurement, Measurements
+from uqflow.pipeline.claims.schema import Quantity, parse_claims
+from uqflow.pipeline.claims.verdicts import Verdict, judge
 
 LAWS = {
     "normal": lambda rng, count: rng.standard_normal(count),

@@ -3,7 +3,7 @@
 import safetensors.torch
 import torch
 
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.contract import Model
 from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
 from uqflow.learning.training.checkpoint import portable
@@ -35,7 +35,7 @@ def recipe(
 ):
     return Recipe(
         method=method,
-        implementation=BUILT_IN[method].model if method in BUILT_IN else method,
+        implementation=NETWORKS[method].model if method in NETWORKS else method,
         options=options or {},
         network=Network(module=module, hidden=hidden, activation=activation),
         training=Training(**{"batch_size": 32, "learning_rate": 0.02} | training),

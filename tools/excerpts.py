@@ -12,13 +12,13 @@ from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
-from uqflow.papers.claims.evidence import Measurements, measurement
-from uqflow.papers.claims.schema import Quantity
-from uqflow.papers.claims.table import JudgedClaim, read_claims, tally
 from uqflow.papers.exhibits import EXHIBITS
-from uqflow.papers.reference.snapshot import Snapshot
 from uqflow.pipeline import costs
+from uqflow.pipeline.claims.evidence import Measurements, measurement
+from uqflow.pipeline.claims.schema import Quantity
+from uqflow.pipeline.claims.table import JudgedClaim, read_claims, tally
 from uqflow.pipeline.costs import Cost
+from uqflow.pipeline.reference.snapshot import Snapshot
 from uqflow.report.intervals import estimate
 from uqflow.report.table_formats import Printed, to_markdown
 

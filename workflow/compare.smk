@@ -6,7 +6,7 @@ include: "rules/imports.smk"
 
 from uqflow.comparison import folder
 from uqflow.comparison.plan import ComparisonPlan
-from uqflow.predictor import winner
+from uqflow.predictor.saved import recommended
 
 experiment = {key: value for key, value in config.items() if key != "contest"}
 plan = or_exit(Plan, experiment, folder.LAYOUT)

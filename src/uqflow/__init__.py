@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from uqflow import metrics
     from uqflow.comparison.in_process import compare
-    from uqflow.predictor.estimators import UQClassifier, UQRegressor, evaluate, load
+    from uqflow.estimators.public import UQClassifier, UQRegressor, evaluate, load
 
 __all__ = ["UQClassifier", "UQRegressor", "compare", "evaluate", "load", "metrics"]
 
@@ -26,5 +26,5 @@ def __getattr__(name: str) -> Any:
     if name == "compare":
         return importlib.import_module("uqflow.comparison.in_process").compare
     if name in __all__:
-        return getattr(importlib.import_module("uqflow.predictor.estimators"), name)
+        return getattr(importlib.import_module("uqflow.estimators.public"), name)
     raise AttributeError(f"module 'uqflow' has no attribute {name!r}")

@@ -20,7 +20,7 @@ from checkout import ROOT
 from uqflow.cli import main
 from uqflow.comparison.plan import ComparisonPlan
 from uqflow.comparison.request import Request, check_data, contest_for
-from uqflow.learning.catalog import BUILT_IN, FOR_TABLES
+from uqflow.learning.catalog import BUILT_IN, RULES
 
 pytestmark = pytest.mark.xdist_group("compare")
 
@@ -309,7 +309,7 @@ def test_only_a_network_that_gains_from_a_gpu_asks_for_one():
 def test_a_default_comparison_races_the_networks_and_keeps_the_callers_labels(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("uqflow.comparison.request.known_methods", lambda: ["map", "mcd"])
+    monkeypatch.setattr("uqflow.comparison.request.known_networks", lambda: ["map", "mcd"])
     frame = measurements(300).assign(y=lambda f: np.where(f.y > 1e9, 7, 3))
     found = uqflow.compare(frame, "y", task="classification", folds=2, steps=1, out=tmp_path / "o")
     board = found.leaderboard.set_index("method")
@@ -356,7 +356,7 @@ def test_the_command_with_no_methods_races_all_and_a_rerun_with_fewer_keeps_thei
     output = compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--steps", "20")
     out = tmp_path / "results/data"
     board = pd.read_csv(out / "leaderboard.csv", index_col="method")
-    assert set(board.index) == {*FOR_TABLES, *BUILT_IN, "blend", "no_skill"} - {"dpn"}
+    assert set(board.index) == BUILT_IN.keys() - {"dpn", *RULES}
     assert board.rmse.iloc[0] < 8 and f"Use {board.index[0]}." in output
     (out / "models/notes.txt").write_text("mine")
     compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--methods", "linear")

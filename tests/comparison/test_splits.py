@@ -9,7 +9,7 @@ from uqflow.data.columns.wild_cells import is_wild
 from uqflow.data.shifts import MOVED, SHUFFLED, possible_shifts, shifted
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Sample
-from uqflow.predictor.training_rows import Rows
+from uqflow.predictor.fitting.training_rows import TrainingRows
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -29,7 +29,7 @@ def test_no_split_is_empty_divides_a_group_or_sees_the_future(rows, classes, gro
     is_test = labels.test_rows(seed)
     rest = np.flatnonzero(~is_test)
     folds = labels.take(rest).folds(5, seed)
-    splitter = Rows(None, None, labels.take(rest), folds)
+    splitter = TrainingRows(None, None, labels.take(rest), folds)
     pairs = [[rest[part] for part in splitter.split(str(k))] for k in range(folds.max() + 1)]
     if not timed:
         assert sorted(np.concatenate([held for _, held in pairs])) == list(rest)

@@ -14,7 +14,7 @@ from fake_gpu import fake_gpu
 from tiny_models import CLASSES, NOISE_STD, examples, fingerprint, shape, training_data
 from uqflow.core.lazy import resolve
 from uqflow.learning.attacks import Attacker
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
 from uqflow.learning.store import load_model, save_model
@@ -44,7 +44,7 @@ class Case:
         return f"{self.method}-{self.task}"
 
     def fit_briefly(self, seed=0, checkpoint=None, device="cpu", steps=SHORT, **settings):
-        options = BUILT_IN[self.method].brief_options | SNAPSHOTS.get(self.method, {})
+        options = NETWORKS[self.method].brief_options | SNAPSHOTS.get(self.method, {})
         # Two batches an epoch, and early stopping on, so that their state is in play too.
         recipe = tiny_models.recipe(self.method, options, steps=steps, patience=SHORT, **settings)
         data = training_data(self.task, rows=64, device=device)
@@ -59,7 +59,7 @@ class Case:
         return examples(self.task, rows, seed=9)
 
 
-CASES = [Case(name, task) for name, record in BUILT_IN.items() for task in record.options.tasks]
+CASES = [Case(name, task) for name, record in NETWORKS.items() for task in record.options.tasks]
 fitted_briefly = cache(Case.fit_briefly)
 
 
@@ -190,7 +190,7 @@ def test_divergence_is_an_error_that_names_the_step(case, monkeypatch):
     [
         case.method
         for case in CASES
-        if case.task == "regression" and BUILT_IN[case.method].options.input_dependent_noise
+        if case.task == "regression" and NETWORKS[case.method].options.input_dependent_noise
     ],
 )
 def test_input_dependent_noise_varies_with_the_input(method):
@@ -200,7 +200,7 @@ def test_input_dependent_noise_varies_with_the_input(method):
     assert len(set(summaries["noise_std"])) == 5
 
 
-@pytest.mark.parametrize("record", BUILT_IN.values(), ids=BUILT_IN)
+@pytest.mark.parametrize("record", NETWORKS.values(), ids=NETWORKS)
 def test_a_record_has_its_models_options_and_none_of_its_code(record):
     assert resolve(record.model).Options is record.options
     # The catalog is outside the jobs' digests, so only planning may call what it defines.

@@ -17,7 +17,7 @@ from uqflow import UQRegressor, load
 from uqflow.core.errors import UqflowError
 from uqflow.learning import contract
 from uqflow.learning.attacks import Attacker
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
 from uqflow.learning.store import load_model, save_model
@@ -27,7 +27,7 @@ from uqflow.pipeline.plan import Plan
 from uqflow.plugin import Model, minimize
 
 PLUGIN = f"{__name__}:OneMatrix"
-METHODS = [*BUILT_IN, PLUGIN]
+METHODS = [*NETWORKS, PLUGIN]
 SMALL = {"sngp": {"features": 64}, "swag": {"iterates": 4, "rank": 2}, "ensemble": {"members": 2}}
 
 
@@ -102,7 +102,7 @@ class OwnLoop(OneMatrix):
 
 
 def on(name, method, options=None, hidden=(), **training):
-    brief = BUILT_IN[method].brief_options if method in BUILT_IN else {}
+    brief = NETWORKS[method].brief_options if method in NETWORKS else {}
     chosen = brief | SMALL.get(method, {}) | (options or {})
     return recipe(method, chosen, hidden, module=f"{__name__}:{name}", **training)
 

@@ -17,7 +17,7 @@ from checkout import ROOT, Checkout, only
 from uqflow.core.errors import UqflowError
 from uqflow.data import own_data
 from uqflow.jobs import build_own_data
-from uqflow.pipeline import survey
+from uqflow.pipeline import file_facts
 from uqflow.pipeline.plan import Plan
 
 CHANGED = "changed after this run was planned"
@@ -184,4 +184,4 @@ def test_a_table_edited_while_it_is_surveyed_leaves_no_survey(data_file, monkeyp
     edit_while_it_is_read(data_file, monkeypatch)
     with pytest.raises(UqflowError, match=CHANGED):
         plan_on(data_file)
-    assert not survey.SURVEYS.exists()
+    assert not file_facts.SURVEYS.exists()

@@ -4,9 +4,9 @@ import pytest
 
 from checkout import ROOT, default_config, merged
 from uqflow.core.files import read_json, write_json, write_text
-from uqflow.papers.reference.recorded_costs import RecordedCosts
 from uqflow.pipeline.forecast import Pending, forecast
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference.recorded_costs import RecordedCosts
 
 REFERENCE = ROOT / "results/reference"
 MINE = {

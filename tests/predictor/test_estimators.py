@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator, parametri
 from checkout import ROOT
 from uqflow import UQClassifier, UQRegressor, load
 from uqflow.core.errors import UqflowError
-from uqflow.learning.catalog import BUILT_IN, _declared_plugins, known_methods
+from uqflow.learning.catalog import NETWORKS, _declared_plugins, known_methods
 
 SMALL_OPTIONS = {"hybrid": {"draws": 20, "warmup": 20, "round_warmup": 10, "m_steps": 20}}
 
@@ -32,7 +32,7 @@ def line(rows, seed=0):
 
 PAIRS = [
     (kind, method)
-    for method, record in BUILT_IN.items()
+    for method, record in NETWORKS.items()
     for kind in (UQClassifier, UQRegressor)
     if kind._task in record.options.tasks
 ]

@@ -21,7 +21,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import sha256
 from uqflow.data.dataset import Dataset
 from uqflow.learning.learner import as_bytes
-from uqflow.predictor.manifest import Manifest
+from uqflow.predictor.saved.manifest import Manifest
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -15,12 +15,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
 from uqflow import UQClassifier, UQRegressor, load
-from uqflow.learning.catalog import FOR_TABLES
 from uqflow.methods import forest, gp
 from uqflow.metrics.quantiles import Z
 from uqflow.metrics.support import Support
-from uqflow.predictor import fitting
 from uqflow.predictor.blending import Blend
+from uqflow.predictor.fitting.entries import short_list
 
 QUICK = {"steps": 60, "options": {"folds": 2}}
 
@@ -32,7 +31,7 @@ def line(rows, seed=0):
 
 
 @pytest.mark.parametrize("kind", [UQClassifier, UQRegressor])
-@pytest.mark.parametrize("method", [*FOR_TABLES, "blend", "own"])
+@pytest.mark.parametrize("method", [*short_list(rows=1), "blend", "own"])
 def test_it_learns_loads_as_it_was_saved_and_ignores_the_batch(kind, method, tmp_path):
     x, y = load_iris(return_X_y=True) if kind is UQClassifier else line(150)
     if method == "own":
@@ -97,9 +96,7 @@ def test_a_blend_finds_the_informed_member_and_mends_its_confidence():
 
 def test_a_blend_is_scored_on_rows_that_did_not_choose_its_weights(monkeypatch):
     fitted_on, fit = [], Blend.fit
-    monkeypatch.setattr(
-        fitting.Blend, "fit", lambda *given: fitted_on.append(given[1]) or fit(*given)
-    )
+    monkeypatch.setattr(Blend, "fit", lambda *given: fitted_on.append(given[1]) or fit(*given))
     x, y = line(90)
     UQRegressor("blend", options={"members": ["linear", Ridge()], "folds": 3}).fit(x, y)
     assert list(map(len, fitted_on)) == [60, 60, 60, 90]

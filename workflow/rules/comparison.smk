@@ -85,7 +85,7 @@ rule rank_methods:
     output:
         csv=folder.LEADERBOARD,
         metrics=layout.metrics,
-        ranking=winner.RANKING,
+        ranking=recommended.RANKING,
     log:
         layout.log("ranking"),
     conda:
@@ -147,7 +147,7 @@ rule write_comparison:
     """Put the advice and its evidence on one self-contained page."""
     input:
         account=folder.ACCOUNT,
-        ranking=winner.RANKING,
+        ranking=recommended.RANKING,
         png=f"{folder.FIGURE}.png",
         description=f"{folder.FIGURE}.json",
         provenance=layout.provenance,

@@ -5,13 +5,13 @@ import yaml
 
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference.recorded_costs import RecordedCosts
+from uqflow.pipeline.reference.recorded_costs import RecordedCosts
 from uqflow.papers.study_plan import StudyPlan
 from uqflow.pipeline.forecast import Pending, forecast
 from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
 from uqflow.pipeline.records import require_records
-from uqflow.papers.reference.plan import ReferencePlan
-from uqflow.papers.reference.shelf import ReuseShelf
+from uqflow.papers.recording import ReferencePlan
+from uqflow.pipeline.reference.reuse import ReuseShelf
 
 REFERENCE = ROOT / "results" / "reference"
 

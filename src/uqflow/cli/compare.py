@@ -68,14 +68,14 @@ def compare(
     from uqflow.comparison.outputs import as_text, disclosure
     from uqflow.comparison.request import Request, check_data
     from uqflow.pipeline.launch import scheduling
-    from uqflow.predictor import winner
+    from uqflow.predictor.saved import recommended
 
     request = Request(methods=tuple(filter(None, map(str.strip, methods.split(",")))), **asked)
     out, schedule = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
     checked = check_data(data, ood, request, folder.features_cache(out))
     runner.compare(request, checked, out, schedule)
 
-    click.echo(as_text(ranking := winner.read_versioned(out / winner.RANKING)))
+    click.echo(as_text(ranking := recommended.read_versioned(out / recommended.RANKING)))
     if note := disclosure(ranking):
         click.echo(f"Note: {note}")
-    click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {winner.chosen_model(out)}")
+    click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {recommended.chosen_model(out)}")

@@ -57,8 +57,8 @@ def evaluate(
         shown.require_usable(out)
     if predictions and not model:
         from uqflow.data.reading.read import read_table
-        from uqflow.predictor.audit import audit
-        from uqflow.predictor.prediction_files import Predictions
+        from uqflow.monitoring.check_predictions import audit
+        from uqflow.monitoring.prediction_files import Predictions
 
         if target is None:
             raise UqflowError("Name the column that holds the truth with --target.")
@@ -68,16 +68,16 @@ def evaluate(
         found = audit(Predictions.read(table, target, columns, group, coverage_by), level)
         title = f"The predictions in {predictions.name}"
     elif model and data and not predictions:
-        from uqflow.predictor.evaluation import evaluation
-        from uqflow.predictor.manifest import Manifest
-        from uqflow.predictor.new_rows import NewRows
+        from uqflow.monitoring.batch import Batch
+        from uqflow.monitoring.check_model import evaluation
         from uqflow.predictor.predictor import Predictor
-        from uqflow.predictor.winner import chosen_model
+        from uqflow.predictor.saved.manifest import Manifest
+        from uqflow.predictor.saved.recommended import chosen_model
 
         if idle := [name for name, column in columns.items() if column is not None]:
             raise UqflowError(f"--{idle[0]} names a column of --predictions. Leave it out.")
         manifest = Manifest.load(folder := chosen_model(model))
-        rows = NewRows.read(data, manifest, reading, target, group)
+        rows = Batch.read(data, manifest, reading, target, group)
         found = evaluation(Predictor.load(folder, manifest), rows, level, per_class, coverage_by)
         title = f"The model {model.resolve().name} on {data.resolve().name}"
     else:

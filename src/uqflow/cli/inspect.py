@@ -9,7 +9,7 @@ import click
 from uqflow.cli import options
 
 if TYPE_CHECKING:
-    from uqflow.data.reading.table import Reading
+    from uqflow.data.reading.table import ReadOptions
 
 
 @click.command()
@@ -22,7 +22,7 @@ def inspect(
     data: Path,
     target: str | None,
     task: Literal["classification", "regression"] | None,
-    reading: "Reading",
+    reading: "ReadOptions",
     as_json: bool,
 ) -> None:
     """Show how DATA is read, and what each column is taken to be.

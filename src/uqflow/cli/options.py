@@ -57,13 +57,13 @@ _READING: dict[str, dict[str, Any]] = {
 
 
 def reading(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options for reading a table. The command gets them as one `Reading`, `reading`."""
+    """Add the options for reading a table. The command gets them together, as `reading`."""
 
     @functools.wraps(command)
     def with_reading(**given: Any) -> None:
-        from uqflow.data.reading.table import Reading
+        from uqflow.data.reading.table import ReadOptions
 
-        asked = Reading(**{name: given.pop(name) for name in _READING})
+        asked = ReadOptions(**{name: given.pop(name) for name in _READING})
         command(reading=asked, **given)
 
     for name, details in reversed(_READING.items()):

@@ -41,8 +41,8 @@ def predict(
     """
     from uqflow.data.columns.matching import parse_features, read_like
     from uqflow.predictor.drift import NO_PROFILE
-    from uqflow.predictor.manifest import Manifest
-    from uqflow.predictor.winner import chosen_model
+    from uqflow.predictor.saved.manifest import Manifest
+    from uqflow.predictor.saved.recommended import chosen_model
 
     if output and output.exists() and data.exists() and output.samefile(data):
         raise UqflowError(f"The output would replace {data}. Give -o another file.")
@@ -60,8 +60,8 @@ def predict(
 
     from uqflow.core.csv_files import csv_cell
     from uqflow.core.files import write_text
+    from uqflow.predictor.prediction_table import predicted_rows
     from uqflow.predictor.predictor import Predictor
-    from uqflow.predictor.rows import predicted_rows
 
     predictor = Predictor.load(folder, manifest)
     of_batch = predictor.batch_warnings(features)

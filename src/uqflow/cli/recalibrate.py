@@ -32,18 +32,18 @@ def recalibrate(
 
     Nothing is trained, and MODEL is left as it is. It must not have been trained on these rows.
     """
-    from uqflow.predictor.manifest import Manifest
-    from uqflow.predictor.new_rows import NewRows
+    from uqflow.monitoring.batch import Batch
+    from uqflow.monitoring.recalibration import effect, recalibrated
     from uqflow.predictor.predictor import Predictor
-    from uqflow.predictor.recalibration import effect, recalibrated
-    from uqflow.predictor.winner import MARKER, chosen_model
+    from uqflow.predictor.saved.manifest import Manifest
+    from uqflow.predictor.saved.recommended import MARKER, chosen_model
 
     manifest, place = Manifest.load(folder := chosen_model(model)), out.resolve()
     if place.is_relative_to(folder.resolve()) or any((p / MARKER).exists() for p in place.parents):
         raise UqflowError(
             f"{out} belongs to the old model or to a comparison. Give --out a folder of its own."
         )
-    rows = NewRows.read(data, manifest, reading, target, group)
+    rows = Batch.read(data, manifest, reading, target, group)
     old = Predictor.load(folder, manifest)
     new, warnings = recalibrated(old, rows, coverage_by)
     new.save(out)

@@ -9,7 +9,7 @@ from uqflow.comparison.ranking import Standing, gap_between, is_clear
 from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.scoring import COVERAGE_LEVEL
-from uqflow.predictor.appraisal import collapse_warning
+from uqflow.predictor.fitting.cautions import collapse_warning
 from uqflow.report.intervals import LEVEL
 
 RESAMPLES, FEW_UNITS = 1000, 5

@@ -4,21 +4,16 @@ from typing import Any, Self
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import Settings
-from uqflow.predictor.candidates import BLEND, NO_SKILL, Candidate, folds_to_fit
-
-
-class Entrant(Settings):
-    candidate: Candidate
-    label: str
-    summary: str
-    """What it is, in a sentence for a newcomer."""
-    races: bool = False
-    """Whether it may be dropped after the first folds."""
+from uqflow.learning.catalog import BLEND, NO_SKILL
+from uqflow.learning.entry import Entry
+from uqflow.predictor.fitting.entries import folds_to_fit
 
 
 class Contest(Settings):
-    entrants: dict[str, Entrant]
+    entrants: dict[str, Entry]
     """`no_skill` is one. The blend is not, since it is made of the others."""
+    racers: list[str]
+    """Those that may be dropped after the first folds."""
     blends: bool
     seeds: int
     folds: int
@@ -28,10 +23,6 @@ class Contest(Settings):
     dropped: dict[str, str] = {}  # noqa: RUF012
     skipped: dict[str, str] = {}  # noqa: RUF012
     """Both hold the reasons. A dropped method ran the first folds, and a skipped one none."""
-
-    @property
-    def racers(self) -> list[str]:
-        return [name for name, entrant in self.entrants.items() if entrant.races]
 
     @property
     def finishers(self) -> list[str]:
@@ -46,7 +37,7 @@ class Contest(Settings):
         return range(1 if name in self.dropped else self.seeds)
 
     def folds_of(self, name: str) -> list[str]:
-        folds = folds_to_fit(self.entrants[name].candidate, self.folds, self.by_time)
+        folds = folds_to_fit(self.entrants[name], self.folds, self.by_time)
         return folds[: self.first_folds if name in self.dropped else None]
 
     def changed(self, **changes: Any) -> Self:
@@ -62,4 +53,7 @@ class Contest(Settings):
             )
         blends = self.blends and BLEND not in failed
         dropped = {name: reason for name, reason in self.dropped.items() if name in entrants}
-        return self.changed(entrants=entrants, skipped=skipped, blends=blends, dropped=dropped)
+        racers = [name for name in self.racers if name in entrants]
+        return self.changed(
+            entrants=entrants, racers=racers, skipped=skipped, blends=blends, dropped=dropped
+        )

@@ -16,7 +16,7 @@ from uqflow.core.layout import Layout
 from uqflow.core.locks import Busy, locked
 from uqflow.data.columns.schema import Schema
 from uqflow.pipeline.records import RUN_ID, has_records
-from uqflow.predictor.winner import FORMAT, MARKER, UNFINISHED, read_versioned
+from uqflow.predictor.saved.recommended import FORMAT, MARKER, UNFINISHED, read_versioned
 
 EXPERIMENT = "table"
 FEATURES, OF_IMAGES = "backbone_features", re.compile(r"(grey|red|green|blue|backbone)(_\d+)+")

@@ -1,16 +1,5 @@
-"""A line on each method and each score, for a reader who knows none of them."""
+"""A line on each score, for a reader who knows none of them."""
 
-from typing import Any
-
-from uqflow.learning.catalog import FOR_TABLES, record_of
-from uqflow.predictor.candidates import BLEND, NO_SKILL, is_estimator
-
-NOT_IN_THE_CATALOG = {
-    BLEND: "A weighted average of the methods that ran in full, recalibrated.",
-    "last_value": "No change: each series stays at its last value.",
-    "last_season": "No change: each series repeats its last day, week or year.",
-    NO_SKILL: "Guessing: it ignores every column, and repeats what the training targets were like.",
-}
 SCORES = {
     "CRPS": "How far the whole predicted distribution lies from the truth, in the target's units. "
     "For a single number it would be the absolute error. Lower is better.",
@@ -27,13 +16,3 @@ SCORES = {
     "Standing": "Tied means that these rows cannot tell it from the best. Dropped means that it "
     "ran only the first folds, so its validation score comes from fewer rows.",
 }
-
-
-def about(name: str, method: Any) -> tuple[str, str]:
-    """Its label, and what it is."""
-    if is_estimator(method):
-        return name, "Your scikit-learn estimator."
-    if method in NOT_IN_THE_CATALOG:
-        return method.replace("_", " ").capitalize(), NOT_IN_THE_CATALOG[method]
-    record = FOR_TABLES.get(method) or record_of(method)
-    return record.label or name, record.summary

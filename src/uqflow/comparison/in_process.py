@@ -13,21 +13,21 @@ import pandas as pd
 from tqdm import tqdm
 
 from uqflow.comparison import folder
-from uqflow.comparison.assessment import Assessment, Trial
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.outputs import Outputs, as_text, disclosure, write_report
 from uqflow.comparison.ranking import race
 from uqflow.comparison.request import CheckedData, Request, Source, check_data, contest_for
+from uqflow.comparison.row_losses import Assessment, Trial
 from uqflow.comparison.saved_models import publish
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json
 from uqflow.core.settings import Task, explained
+from uqflow.estimators.inputs import as_pandas
+from uqflow.estimators.public import UQClassifier, UQRegressor, estimator_of
+from uqflow.learning.catalog import BLEND, NO_SKILL
 from uqflow.pipeline.digests import code_digest
 from uqflow.pipeline.provenance import circumstances
-from uqflow.predictor import fitting
-from uqflow.predictor.candidates import BLEND, NO_SKILL
-from uqflow.predictor.estimators import UQClassifier, UQRegressor, estimator_of
-from uqflow.predictor.inputs import as_pandas
+from uqflow.predictor.fitting import folds as fitting
 from uqflow.predictor.predictor import Predictor
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -174,7 +174,7 @@ class _Run:
         return done
 
     def _train(self, name: str, seed: int, folds: int | None = None) -> fitting.Trained:
-        rows, candidate = self.trials[seed].rows, self.contest.entrants[name].candidate
+        rows, candidate = self.trials[seed].rows, self.contest.entrants[name]
         keys = [(name, seed, fold) for fold in self.contest.folds_of(name)[:folds]]
         for key in keys:
             if first := self.fits.get((name, 0, "0")):

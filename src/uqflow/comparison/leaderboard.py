@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.comparison.assessment import Assessed
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing, is_clear, paired_gap
+from uqflow.comparison.row_losses import Assessed
 from uqflow.core.csv_files import csv_cell, csv_text
 from uqflow.core.errors import counted, plain
 from uqflow.data.dataset import Dataset, Facts
+from uqflow.learning.catalog import NO_SKILL
 from uqflow.metrics.scoring import Row, score_splits
-from uqflow.predictor.candidates import NO_SKILL
 from uqflow.report.labels import seeds_name
 from uqflow.report.metric_rows import COLUMNS
 from uqflow.report.table_formats import Printed

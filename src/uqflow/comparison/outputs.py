@@ -7,15 +7,15 @@ from typing import Any
 
 from uqflow.comparison import folder, glossary, leaderboard
 from uqflow.comparison.advice import findings, verdict
-from uqflow.comparison.assessment import Assessed
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.ranking import Standing, standings
+from uqflow.comparison.row_losses import Assessed
 from uqflow.core.files import read_json, write_bytes, write_json, write_text
 from uqflow.data.columns.schema import Schema
 from uqflow.data.dataset import Facts
+from uqflow.learning.catalog import BLEND, BUILT_IN
 from uqflow.metrics.scoring import Row
-from uqflow.predictor.candidates import BLEND
-from uqflow.predictor.winner import FORMAT, RANKING
+from uqflow.predictor.saved.recommended import FORMAT, RANKING
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import picture, render
 from uqflow.report.table_formats import Printed
@@ -55,9 +55,7 @@ class Outputs:
         advice, warnings = verdict(ranked)
         table = leaderboard.printed(self.rows, self.facts.task, self.contest)
         tests = (standing.seeds[0]["test"] for standing in (ranked[0], ranked[-1]))
-        summaries = {BLEND: glossary.about(BLEND, BLEND)[1]} | {
-            n: e.summary for n, e in entrants.items()
-        }
+        summaries = {BLEND: BUILT_IN[BLEND].summary} | {n: e.summary for n, e in entrants.items()}
         headings = " ".join(table.headings)
         coverage = self.notes[ranked[0].name]["coverage"]
         warnings += coverage["warnings"] if coverage else []

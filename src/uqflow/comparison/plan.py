@@ -5,9 +5,9 @@ from typing import Any
 from uqflow.comparison import folder
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.folder import EXPERIMENT, LAYOUT
+from uqflow.learning.catalog import BLEND
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import Spec, job_spec
-from uqflow.predictor.candidates import BLEND
 from uqflow.report.html import templates_digest
 
 
@@ -18,21 +18,21 @@ class ComparisonPlan:
         self._sums = config["experiments"][EXPERIMENT]["dataset"]["sums"]
 
     def on_gpu(self, wanted: bool) -> list[str]:
-        settings = {name: each.candidate.settings for name, each in self.contest.entrants.items()}
+        settings = {name: each.settings for name, each in self.contest.entrants.items()}
         return [name for name in settings if settings[name].get("on_gpu", False) == wanted]
 
     def tuned(self, name: str, seed: str, fold: str) -> list[str]:
         """The fit whose settings this one takes, if another chose them."""
-        follows = self.contest.entrants[name].candidate.is_tuned and (seed, fold) != ("0", "0")
+        follows = self.contest.entrants[name].is_tuned and (seed, fold) != ("0", "0")
         return [folder.fit(name, 0, "0")] if follows else []
 
     def fit(self, name: str, seed: str, fold: str) -> Spec:
-        candidate = self.contest.entrants[name].candidate
+        candidate = self.contest.entrants[name]
         return self._spec(
             "folds:fit_fold",
             f"{name}, seed {seed}, fold {fold}",
             name,
-            candidate=candidate.model_dump(mode="json"),
+            entry=candidate.for_job(),
             seed=int(seed),
             fold=fold,
             tuned=self.tuned(name, seed, fold),
@@ -82,8 +82,5 @@ class ComparisonPlan:
         return job_spec("comparison:write_comparison", LAYOUT.report, templates=templates_digest())
 
     def _spec(self, job: str, title: str, /, *names: str, **settings: Any) -> Spec:
-        candidates = [self.contest.entrants[name].candidate for name in names]
-        modules = [
-            m for each in candidates for m in (each.learner.partition(":")[0], *each.modules)
-        ]
+        modules = [module for name in names for module in self.contest.entrants[name].modules]
         return job_spec(job, title, *modules, sums=self._sums, **settings)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from uqflow.comparison.assessment import Assessed
 from uqflow.comparison.contest import Contest
+from uqflow.comparison.row_losses import Assessed
 from uqflow.core.errors import counted
+from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
-from uqflow.predictor.candidates import NO_SKILL
 from uqflow.report.intervals import LEVEL, Estimate, estimate
 
 MOST_SURVIVORS = 2

@@ -11,8 +11,7 @@ import pandas as pd
 from pydantic import Field
 
 from uqflow.comparison import folder
-from uqflow.comparison.contest import Contest, Entrant
-from uqflow.comparison.glossary import about
+from uqflow.comparison.contest import Contest
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import Count, Index, Settings, Task
 from uqflow.data.backbones import folders
@@ -24,15 +23,16 @@ from uqflow.data.columns.wild_cells import wild_warnings
 from uqflow.data.dataset import Dataset
 from uqflow.data.prepared import Prepared
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading, Table
+from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.data.splits import NEVER_HELD_OUT, Labels, default_folds
-from uqflow.learning.catalog import FOR_TABLES, known_methods, record_of
+from uqflow.learning.catalog import BLEND, BUILT_IN, NO_SKILL, RULES, known_networks, record_of
+from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.calendar import Calendar
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.variants import device_for
-from uqflow.predictor import candidates
-from uqflow.predictor.candidates import BLEND, NO_SKILL, NetworkSettings
-from uqflow.predictor.slices import slicing_column
+from uqflow.predictor.calibration.slices import slicing_column
+from uqflow.predictor.fitting import entries
+from uqflow.predictor.fitting.entries import NetworkSettings
 
 Source: TypeAlias = pd.DataFrame | Path
 TOO_SLOW = "It is slow on a table of this size. Name it in --methods to run it anyway."
@@ -55,7 +55,7 @@ class Request(Settings):
     split_seed: Index = 0
     gpus: Index = 0
     backbone: str | None = Field(None, min_length=1)
-    reading: Reading = Reading()
+    reading: ReadOptions = ReadOptions()
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,12 @@ def check_data(
 ) -> CheckedData:
     """All that can be wrong with the data is raised here. `cache` keeps a backbone's features."""
     for method in request.methods:
-        candidates.check_name(method)
+        record_of(method)
     if request.backbone:
         folders.require_images(data)
     extractor = Extractor(request.backbone, cache) if request.backbone else None
     if isinstance(data, pd.DataFrame):
-        table = Table.from_frame(data, request.reading)
+        table = RawTable.from_frame(data, request.reading)
     else:
         table = read_table(data, request.reading)
     found = understand(
@@ -96,7 +96,7 @@ def check_data(
         request.task,
         request.group,
         request.time,
-        for_pipelines=candidates.pipelines_need(request.methods),
+        for_pipelines=entries.pipelines_need(request.methods),
     )
     if found.schema.target is None:
         raise UqflowError("Name the column to predict with --target. `uqflow inspect` lists them.")
@@ -109,7 +109,9 @@ def check_data(
     if ood is not None:
         try:
             other = (
-                Table.from_frame(ood) if isinstance(ood, pd.DataFrame) else read_like(ood, schema)
+                RawTable.from_frame(ood)
+                if isinstance(ood, pd.DataFrame)
+                else read_like(ood, schema)
             )
             ood_features = parse_features(other, schema, extractor)
         except UqflowError as error:
@@ -154,38 +156,34 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
     methods = [method for method in request.methods if method not in (BLEND, *rules)]
     blends = BLEND in request.methods or not request.methods
     if blends and len(methods) < 2:
-        methods = candidates.short_list(rows) + methods
-    racers = [] if request.methods else known_methods()
+        methods = entries.short_list(rows) + methods
+    racers = [] if request.methods else known_networks()
     config = Config(gpus=request.gpus, experiments={})
     entrants, skipped = {}, {}
-    for name, method in candidates.named([*methods, *racers, NO_SKILL]).items():
+    for name, method in entries.named([*methods, *racers, NO_SKILL]).items():
         network = NetworkSettings(
             steps=request.steps,
             tunes=method not in racers,
             gpu_offered=device_for(config, method) != "cpu",
         )
         try:
-            candidate = candidates.candidate_for(method, schema.task, outputs, rows, network)
-            if candidate.learner == candidates.NETWORK:
+            entry = entries.entry_for(name, method, schema.task, outputs, rows, network)
+            if entry.is_network:
                 _require_suitable(method, rows * outputs if method in racers else 0)
         except UqflowError as error:
             skipped[name] = str(error)
         else:
-            label, summary = about(name, method)
-            races = method in racers
-            entrants[name] = Entrant(candidate=candidate, label=label, summary=summary, races=races)
-    for name in rules:
-        label, summary = about(name, name)
-        candidate = candidates.Candidate(learner=candidates.RULES[name])
-        entrants[name] = Entrant(candidate=candidate, label=label, summary=summary)
+            entrants[name] = entry
+    entrants |= {name: Entry.of(name, name, BUILT_IN[name]) for name in rules}
     if schema.time and "last_value" in rules and "last_season" not in rules:
         skipped["last_season"] = NO_SEASON
     if not request.methods:
-        too_large = FOR_TABLES.keys() - entrants.keys() - skipped.keys()
+        too_large = {*entries.short_list(rows=0)} - entrants.keys() - skipped.keys()
         skipped |= dict.fromkeys(sorted(too_large), TOO_SLOW)
     count = int(folds.max()) + 1
     return Contest(
         entrants=entrants,
+        racers=[name for name in racers if name in entrants],
         blends=blends,
         seeds=request.seeds,
         folds=count,
@@ -201,7 +199,7 @@ def _rules(data: CheckedData) -> list[str]:
     if not schema.time or schema.classes:
         return []
     times, y = data.prepared.features[schema.time].iloc[train], data.prepared.labels.targets[train]
-    return list(candidates.RULES)[: 2 if Calendar.fit(times, y).cycles else 1]
+    return list(RULES)[: 2 if Calendar.fit(times, y).cycles else 1]
 
 
 def _require_suitable(method: str, size: int) -> None:

@@ -20,8 +20,8 @@ from uqflow.comparison.saved_models import publish
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.data.settings import Tabular
+from uqflow.learning.catalog import NO_SKILL
 from uqflow.pipeline import launch
-from uqflow.predictor.candidates import NO_SKILL
 
 
 def compare(request: Request, data: CheckedData, out: Path, options: Sequence[str]) -> None:

@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from uqflow.core.files import write_json
-from uqflow.predictor.manifest import DESCRIPTION, MANIFEST, WEIGHTS
-from uqflow.predictor.winner import MARKER, MODELS, read_versioned
+from uqflow.predictor.saved.manifest import DESCRIPTION, MANIFEST, WEIGHTS
+from uqflow.predictor.saved.recommended import MARKER, MODELS, read_versioned
 
 EARLIER = "earlier_models"
 FILES = (WEIGHTS, DESCRIPTION, MANIFEST)

@@ -1,4 +1,4 @@
-"""Errors that a user can fix, and the wording that messages share."""
+"""Errors that a user can fix, kinds of warning, and the wording that messages share."""
 
 import difflib
 import math
@@ -7,6 +7,34 @@ from collections.abc import Iterable
 
 class UqflowError(ValueError):
     """A problem with input or settings. The message names the cause and the fix."""
+
+
+class UqflowWarning(UserWarning):
+    """The base of uqflow's warnings. Filter it, or one of its kinds, with `warnings`."""
+
+
+class DataWarning(UqflowWarning):
+    """A table was read in a doubtful way, or holds something that may mislead a model."""
+
+
+class FitWarning(UqflowWarning):
+    """A method failed or was left out, has little skill, or has chains that did not converge."""
+
+
+class CoverageWarning(UqflowWarning):
+    """Sets or intervals may hold the truth less often than their level says."""
+
+
+class DriftWarning(UqflowWarning):
+    """New rows differ from those that the model was calibrated on."""
+
+
+class PrivacyWarning(UqflowWarning):
+    """A saved model holds values of single training rows."""
+
+
+class VersionWarning(UqflowWarning):
+    """A model was saved with other versions of its libraries."""
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

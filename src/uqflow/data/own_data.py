@@ -23,7 +23,7 @@ from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading, Table
+from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.data.settings import TABLE_SHIFTS, Files, Images, Stored
 from uqflow.data.shifts import possible_shifts, shifted
 from uqflow.data.splits import Labels, stratified_order
@@ -34,9 +34,9 @@ HELD_OUT = {"test": 0.2, "validation": 0.1}
 """Their shares of the rows, unless the config or the folders say otherwise."""
 
 
-def read_source(settings: Files) -> tuple[Table, Understood]:
+def read_source(settings: Files) -> tuple[RawTable, Understood]:
     size = settings.image_size
-    reading = Reading(**settings.model_dump(include=set(Reading.model_fields)))
+    reading = ReadOptions(**settings.model_dump(include=set(ReadOptions.model_fields)))
     with _in_a_config():
         image_size: ImageSize = (size, size) if isinstance(size, int) else size or "own"
         # A backbone reads each image again, at its own size.
@@ -80,7 +80,7 @@ def build_on_files(
         x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
         return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
 
-    def read_other(path: Path) -> tuple[Table, np.ndarray]:
+    def read_other(path: Path) -> tuple[RawTable, np.ndarray]:
         other = read_like(path, schema)
         return other, inputs(parse_features(other, schema, extractor))
 
@@ -116,7 +116,7 @@ def build_on_files(
 def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
     """A built-in set, with the user's images as OOD or auxiliary ones."""
 
-    def read_other(path: Path) -> tuple[Table, np.ndarray]:
+    def read_other(path: Path) -> tuple[RawTable, np.ndarray]:
         other = read_table(path, image_size=SHAPE[1:])
         return other, _as_bytes(scaled_pixels(other, None, pixel_names(SHAPE)).to_numpy())
 
@@ -158,7 +158,7 @@ def _divide(
 
 
 def _from_paths(
-    settings: Stored, read: Callable[[Path], tuple[Table, np.ndarray]]
+    settings: Stored, read: Callable[[Path], tuple[RawTable, np.ndarray]]
 ) -> dict[str, np.ndarray]:
     """The inputs of each OOD or auxiliary split that a path gives.
 

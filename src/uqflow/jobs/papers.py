@@ -6,10 +6,10 @@ from typing import Any
 
 from uqflow.core.csv_files import read_csv
 from uqflow.core.files import write_text
-from uqflow.papers.claims.evidence import Measurements, measurement
-from uqflow.papers.claims.schema import parse_claims
-from uqflow.papers.claims.table import claims_csv, numbers
-from uqflow.papers.claims.verdicts import judge
+from uqflow.pipeline.claims.evidence import Measurements, measurement
+from uqflow.pipeline.claims.schema import parse_claims
+from uqflow.pipeline.claims.table import claims_csv, numbers
+from uqflow.pipeline.claims.verdicts import judge
 
 logger = logging.getLogger(__name__)
 

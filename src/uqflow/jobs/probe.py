@@ -26,10 +26,10 @@ from uqflow.jobs import (
 )
 from uqflow.metrics.score_files import read_scores
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference import probes, scripted_probes
-from uqflow.papers.reference.probes import Probe, moved_numbers
-from uqflow.papers.reference.snapshot import Recording, Snapshot
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference import probes, scripted_probes
+from uqflow.pipeline.reference.probes import Probe, moved_numbers
+from uqflow.pipeline.reference.snapshot import Recording, Snapshot
 from uqflow.report.selection import Shown
 
 

@@ -24,13 +24,13 @@ from uqflow.jobs.reports import write_snapshot_report
 from uqflow.metrics.curves import Curves
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference import probes
-from uqflow.papers.reference.front_page import front_page
-from uqflow.papers.reference.shelf import Shelf
-from uqflow.papers.reference.snapshot import Recording, Snapshot, file_sum, locked
 from uqflow.pipeline import costs
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.provenance import circumstances
+from uqflow.pipeline.reference import probes
+from uqflow.pipeline.reference.front_page import front_page
+from uqflow.pipeline.reference.reuse import Shelf
+from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, locked
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.results import NotRecordedError
 from uqflow.report.selection import Selection

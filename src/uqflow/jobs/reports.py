@@ -7,9 +7,9 @@ from PIL import Image
 
 from uqflow.core.files import read_json, write_text
 from uqflow.core.layout import Layout
-from uqflow.papers.claims.table import read_claims, tally
-from uqflow.papers.claims.verdicts import Verdict
 from uqflow.pipeline import costs
+from uqflow.pipeline.claims.table import read_claims, tally
+from uqflow.pipeline.claims.verdicts import Verdict
 from uqflow.pipeline.costs import jobs_of
 from uqflow.report import labels
 from uqflow.report.html import picture, render

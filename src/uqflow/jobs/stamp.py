@@ -6,8 +6,8 @@ from typing import Any
 from uqflow.core.errors import counted
 from uqflow.core.layout import Layout
 from uqflow.jobs.probe import require_as_recorded
-from uqflow.papers.reference.snapshot import Snapshot, locked
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference.snapshot import Snapshot, locked
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:

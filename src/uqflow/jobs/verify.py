@@ -8,10 +8,10 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.core.layout import Layout
 from uqflow.jobs.probe import outdated_entries
-from uqflow.papers.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
-from uqflow.papers.reference.rebuild import rebuilt_rows
-from uqflow.papers.reference.snapshot import RESTORE, Snapshot
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
+from uqflow.pipeline.reference.rebuild import rebuilt_rows
+from uqflow.pipeline.reference.snapshot import RESTORE, Snapshot
 from uqflow.report.labels import seeds_name
 
 logger = logging.getLogger(__name__)

@@ -28,7 +28,7 @@ GRID = np.sinh(np.linspace(-2.7, 2.7, 41))
 """Where a mixture's CDF is taken to find its quantiles, in its STDs from its mean."""
 
 
-class Network(Learner):
+class NetworkLearner(Learner):
     """Its settings are the `recipes` to choose among, the share of rows that it `stops_on`, its
     `draws`, and whether it trains on `auxiliary` noise.
     """

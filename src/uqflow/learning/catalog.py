@@ -19,6 +19,11 @@ from uqflow.learning.em_options import EmOptions
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import Network
 
+BLEND, NO_SKILL = "blend", "no_skill"
+RULES = ("last_value", "last_season")
+"""What a regression along time is ranked against."""
+SCIKIT = "uqflow.methods.scikit:ScikitLearn"
+
 
 class Budget(NamedTuple):
     """The rows of a user's table, and the gradient steps that a method gets on it."""
@@ -39,7 +44,7 @@ class Method:
     """
 
     model: str
-    """Its subclass of `Model`, as module:Class."""
+    """Its subclass of `Model`, or of `Learner` if it is no network, as module:Class."""
     options: type[MethodOptions] = MethodOptions
     """That class's `Options`, which also say which tasks it does and what it needs."""
     label: str | None = None
@@ -60,6 +65,16 @@ class Method:
     """Options under which eight steps are quick and use every part of it, for probes and tests."""
     summary: str = "Your own network method."
     """What it is, in a sentence for a newcomer. A comparison's report shows it."""
+    is_network: bool = True
+    """Only a network has a recipe, can be attacked, and gives draws."""
+    refits: bool = False
+    """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
+    max_rows: int | None = None
+    """Past this many rows a blend leaves it out, and `compare` runs it only if it is named."""
+    takes_steps: bool = False
+    """Whether it heeds a limit on steps, though it is no network."""
+    in_blend: bool = False
+    """Whether a blend has it, unless other members are chosen."""
 
 
 WeightDecay = Annotated[
@@ -414,52 +429,89 @@ BUILT_IN = {
         brief_options=BRIEF_EM | {"features": 16},
         max_table_size=MAX_SAMPLED_TABLE,
     ),
-}
-
-
-class TableMethod(NamedTuple):
-    """A method that is not a `Model`, and so serves `compare` and the estimators alone."""
-
-    learner: str
-    """Its subclass of `Learner`, as module:Class."""
-    label: str
-    summary: str
-    refits: bool = True
-    """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
-    max_rows: int | None = None
-    """Past this many it runs only if it is named."""
-    takes_steps: bool = False
-
-
-FOR_TABLES = {
-    "linear": TableMethod(
+    "linear": Method(
         "uqflow.methods.linear:Linear",
-        "Linear",
-        "A weighted sum of the columns: ridge or logistic regression.",
+        label="Linear",
+        colour="#004488",
+        marker="1",
+        summary="A weighted sum of the columns: ridge or logistic regression.",
+        is_network=False,
+        refits=True,
+        in_blend=True,
     ),
-    "forest": TableMethod(
-        "uqflow.methods.forest:Forest", "Forest", "An average of many randomised decision trees."
+    "forest": Method(
+        "uqflow.methods.forest:Forest",
+        label="Forest",
+        colour="#225522",
+        marker="2",
+        summary="An average of many randomised decision trees.",
+        is_network=False,
+        refits=True,
+        in_blend=True,
     ),
-    "boosting": TableMethod(
+    "boosting": Method(
         "uqflow.methods.boosting:Boosting",
-        "Boosting",
-        "Decision trees that each correct the last (LightGBM).",
-        refits=False,
+        label="Boosting",
+        colour="#666633",
+        marker="x",
+        summary="Decision trees that each correct the last (LightGBM).",
+        is_network=False,
+        in_blend=True,
     ),
-    "gp": TableMethod(
+    "gp": Method(
         "uqflow.methods.gp:GaussianProcess",
-        "GP",
-        "A Gaussian process: a smooth curve through the rows, strong on small tables.",
+        label="GP",
+        colour="#882255",
+        marker="+",
+        summary="A Gaussian process: a smooth curve through the rows, strong on small tables.",
+        is_network=False,
+        refits=True,
         max_rows=4000,
+        in_blend=True,
     ),
-    "tabular_net": TableMethod(
+    "tabular_net": Method(
         "uqflow.methods.tabular_net:TabularNet",
-        "Tabular net",
-        "A few neural networks that are made for tables, averaged.",
-        refits=False,
+        label="Tabular net",
+        colour="#EE99AA",
+        marker="3",
+        summary="A few neural networks that are made for tables, averaged.",
+        is_network=False,
         takes_steps=True,
+        in_blend=True,
+    ),
+    BLEND: Method(
+        "uqflow.predictor.blending:Blend",
+        label="Blend",
+        colour="#CC3311",
+        marker="H",
+        summary="A weighted average of the methods that ran in full, recalibrated.",
+        is_network=False,
+    ),
+    NO_SKILL: Method(
+        "uqflow.methods.no_skill:NoSkill",
+        label="No skill",
+        summary="Guessing: it ignores every column, and repeats what the training targets were "
+        "like.",
+        is_network=False,
+        refits=True,
+    ),
+    "last_value": Method(
+        "uqflow.methods.unchanged:LastValue",
+        label="Last value",
+        summary="No change: each series stays at its last value.",
+        is_network=False,
+        refits=True,
+    ),
+    "last_season": Method(
+        "uqflow.methods.unchanged:LastSeason",
+        label="Last season",
+        summary="No change: each series repeats its last day, week or year.",
+        is_network=False,
+        refits=True,
     ),
 }
+NETWORKS = {name: record for name, record in BUILT_IN.items() if record.is_network}
+ESTIMATOR = Method(SCIKIT, summary="Your scikit-learn estimator.", is_network=False, refits=True)
 
 
 @cache
@@ -471,8 +523,23 @@ def known_methods() -> list[str]:
     return list(BUILT_IN | dict.fromkeys(_declared_plugins()))
 
 
-def record_of(method: str) -> Method:
-    """`method` is an id, or the `module:name` of a `Model` or of a `Method`."""
+def known_networks() -> list[str]:
+    return [name for name in known_methods() if name in NETWORKS or name not in BUILT_IN]
+
+
+def is_estimator(method: Any) -> bool:
+    """Whether it is a scikit-learn estimator, or the `module:name` of one or of its class."""
+    if isinstance(method, str):
+        method = resolve(method) if ":" in method else None
+    return hasattr(method, "get_params") and hasattr(method, "fit")
+
+
+def record_of(method: Any) -> Method:
+    """`method` is an id, an estimator, or the `module:name` of one, a `Model` or a `Method`."""
+    if is_estimator(method):
+        return ESTIMATOR
+    if not isinstance(method, str):
+        raise UqflowError(f"A method is an id, module:Class or an estimator, and not {method!r}.")
     if method in BUILT_IN:
         return BUILT_IN[method]
     if ":" not in method and method not in _declared_plugins():

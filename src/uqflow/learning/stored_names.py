@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from uqflow.core.errors import UqflowError
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.recipe import Recipe
 
-MODELS = {name: record.model for name, record in BUILT_IN.items()}
+MODELS = {name: record.model for name, record in NETWORKS.items()}
 
 
 def stored_name(reference: str, built_in: Mapping[str, str]) -> str:

@@ -7,11 +7,11 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
-from uqflow.papers.claims.schema import parse_claims
 from uqflow.papers.exhibits import EXHIBITS
-from uqflow.papers.reference.shelf import Shelf
+from uqflow.pipeline.claims.schema import parse_claims
 from uqflow.pipeline.exhibits import STUDY_KINDS, Exhibit, obstacle
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec, job_spec
+from uqflow.pipeline.reference.reuse import Shelf
 from uqflow.pipeline.results_plan import ResultsPlan
 from uqflow.pipeline.variants import Variant
 from uqflow.report.html import templates_digest

@@ -58,7 +58,7 @@ def snakemake(
     Snakemake holds `lock` for as long as it lives.
     """
     theirs, ours = os.pipe()
-    command = [sys.executable, "-P", "-m", "uqflow.pipeline.tethered", str(theirs)]
+    command = [sys.executable, "-P", "-m", "uqflow.pipeline.exit_with_parent", str(theirs)]
     command += [str(lock.resolve()) if lock else "", *arguments]
     command += ["--snakefile", str(PROJECT / "workflow" / snakefile)]
     environment = dict(os.environ)

@@ -20,7 +20,7 @@ from uqflow.data.settings import Images, Tabular, is_weights_file
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.digests import Code, code_of, digest
-from uqflow.pipeline.survey import surveyed
+from uqflow.pipeline.file_facts import surveyed
 from uqflow.pipeline.user_files import path_size, path_sum
 from uqflow.pipeline.variants import Variant, device_for, resolve_variants
 
@@ -34,6 +34,9 @@ JOBS_THAT_TAKE_RECORDS = (
 
 TUNING_SEED = 0
 """It tries the grids, the alternatives and the lambda sweep, whichever seeds are run."""
+
+COMPARES_SAMPLERS = "hybrid"
+"""The method whose last E-step can be run by both NUTS engines."""
 
 COSTLY = ("attack", "settings", "draws", "device")
 """The parts of a model's spec that its cost depends on, besides the recipes and the data."""

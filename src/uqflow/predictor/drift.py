@@ -24,8 +24,8 @@ from uqflow.data.columns.kinds import respellable
 from uqflow.data.columns.schema import Frozen, Schema
 from uqflow.data.copies import find_copies
 from uqflow.data.reading.cells import listed
-from uqflow.predictor.guarantees import HOW_TO_UPDATE
-from uqflow.predictor.slices import onto
+from uqflow.predictor.calibration.guarantees import HOW_TO_UPDATE
+from uqflow.predictor.calibration.slices import onto
 
 FALSE_ALARMS, TESTS_PER_COLUMN = 0.03, 3
 MOVED, APPEARED = 0.1, 0.05

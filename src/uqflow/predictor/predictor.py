@@ -21,13 +21,13 @@ from uqflow.metrics.quantiles import LEVELS, MEDIAN
 from uqflow.metrics.scoring import Summaries, uncertainties
 from uqflow.metrics.support import Bounds, Support
 from uqflow.predictor.blending import average
+from uqflow.predictor.calibration.guarantees import Guarantee, Strata, quantile_limits
+from uqflow.predictor.calibration.means import Means
+from uqflow.predictor.calibration.slices import Slicing
 from uqflow.predictor.drift import Change, drift_warning
-from uqflow.predictor.guarantees import Guarantee, Strata, quantile_limits
-from uqflow.predictor.manifest import Manifest, model_folder
-from uqflow.predictor.means import Means
-from uqflow.predictor.member_files import load_format_1, load_members, save_members
 from uqflow.predictor.members import Inputs, Member
-from uqflow.predictor.slices import Slicing
+from uqflow.predictor.saved.manifest import Manifest, model_folder
+from uqflow.predictor.saved.member_files import load_format_1, load_members, save_members
 
 PARTS = {
     "classification": {"total": "entropy", "aleatoric": "aleatoric", "epistemic": "epistemic"},

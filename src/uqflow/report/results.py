@@ -39,11 +39,12 @@ class Results:
         layout = Layout(selection.root)
         reader = ScoreReader(layout)
         self.experiments = [
-            Experiment(name, shown, layout, reader) for name, shown in selection.experiments.items()
+            ExperimentResults(name, shown, layout, reader)
+            for name, shown in selection.experiments.items()
         ]
 
     @property
-    def entries(self) -> list["Entry"]:
+    def entries(self) -> list["EntryResults"]:
         return [entry for experiment in self.experiments for entry in experiment.entries]
 
     @property
@@ -84,17 +85,17 @@ class Results:
             return f"Results cover {distinct.pop()}."
         return " ".join(f"{self._sole_subject(e)}{e.seeds_note}." for e in self.experiments)
 
-    def _subject(self, experiment: "Experiment") -> str:
+    def _subject(self, experiment: "ExperimentResults") -> str:
         return f"{experiment.title}: " * (len(self.experiments) > 1)
 
-    def _sole_subject(self, experiment: "Experiment") -> str:
+    def _sole_subject(self, experiment: "ExperimentResults") -> str:
         """For a note that names no entry: a title alone may fit two experiments."""
         if sum(each.title == experiment.title for each in self.experiments) > 1:
             return f"{experiment.title} ({experiment.name}): "
         return self._subject(experiment)
 
 
-class Experiment:
+class ExperimentResults:
     def __init__(
         self, name: str, shown: ShownExperiment, layout: Layout, reader: ScoreReader
     ) -> None:
@@ -103,7 +104,9 @@ class Experiment:
         self.seeds = tuple(seed for seed in first if all(seed in each for each in others))
         """Those that all of its entries have."""
         self.caveat = labels.caveat(shown.stand_in, shown.reduced)
-        self.entries = [Entry(self, key, entry, reader) for key, entry in shown.methods.items()]
+        self.entries = [
+            EntryResults(self, key, entry, reader) for key, entry in shown.methods.items()
+        ]
 
     @property
     def title(self) -> str:
@@ -147,7 +150,7 @@ class Experiment:
         return self.entries[0].curves(self.shown_seed)
 
     @property
-    def traced_entries(self) -> list["Entry"]:
+    def traced_entries(self) -> list["EntryResults"]:
         """Those that have curves, or else all, whose curves are then found missing."""
         return [e for e in self.entries if e.shown.curve_files(self.layout)] or self.entries
 
@@ -179,11 +182,11 @@ class UnderAttack(NamedTuple):
     seeds: tuple[int, ...]
 
 
-class Entry:
+class EntryResults:
     """One method entry of an experiment, over its seeds."""
 
     def __init__(
-        self, experiment: Experiment, name: str, shown: Shown, reader: ScoreReader
+        self, experiment: ExperimentResults, name: str, shown: Shown, reader: ScoreReader
     ) -> None:
         self.experiment, self.name, self.shown = experiment, name, shown
         self.seeds = shown.seeds

@@ -4,7 +4,7 @@ from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
 from uqflow.report.intervals import estimate
 from uqflow.report.labels import data_name
-from uqflow.report.results import AUXILIARY_MARK, Entry, Results
+from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.table import Column, Row, Table, estimated
 
 ON_TEST = {
@@ -88,7 +88,7 @@ def candidates_table(results: Results) -> Table:
     return Table(results, CANDIDATE_COLUMNS, rows, notes)
 
 
-def _candidates(entry: Entry) -> list[Row]:
+def _candidates(entry: EntryResults) -> list[Row]:
     return [
         {
             **entry.origin(0),

@@ -3,7 +3,7 @@ import pytest
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading
+from uqflow.data.reading.table import ReadOptions
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def save(tmp_path):
 
 @pytest.fixture
 def load(save):
-    return lambda content, **reading: read_table(save(content), Reading(**reading))
+    return lambda content, **reading: read_table(save(content), ReadOptions(**reading))
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def learn(load):
     """Understand a file of any length."""
 
     def load_and_understand(content, target=None, **options):
-        reading = {name: options.pop(name) for name in Reading.model_fields if name in options}
+        reading = {name: options.pop(name) for name in ReadOptions.model_fields if name in options}
         return understand(load(content, **reading), target, **{"min_rows": 1, **options})
 
     return load_and_understand
@@ -40,7 +40,7 @@ def apply(save):
 
     def parse(found, content, **reading):
         schema = found.schema.model_validate_json(found.schema.model_dump_json())
-        table = read_like(save(content), schema, Reading(**reading))
+        table = read_like(save(content), schema, ReadOptions(**reading))
         return parse_features(table, schema), table.warnings
 
     return parse

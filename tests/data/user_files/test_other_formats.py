@@ -13,7 +13,7 @@ from uqflow.data.columns.matching import parse_features
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading import limits
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import RawTable
 
 
 def understood(path, target=None):
@@ -90,7 +90,7 @@ def test_a_frame_keeps_its_rows_and_is_left_unchanged():
     frame = pd.DataFrame({0: np.arange(40.0), 1: [1.5, None, "2.5", 1] * 10}, index=[5] * 40)
     frame.iloc[1, 0] = np.nan
     before = frame.copy()
-    features = understand(Table.from_frame(frame), None).features
+    features = understand(RawTable.from_frame(frame), None).features
     assert features.shape == (40, 2)
     assert features["1"].fillna(0).tolist()[:4] == [1.5, 0, 2.5, 1]
     pd.testing.assert_frame_equal(frame, before)

@@ -8,7 +8,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.matching import parse_features, parse_targets
 from uqflow.data.columns.understand import understand
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import RawTable
 
 NAMED = "size,kind,day,y\n1.5,a,31/01/2024,0\n3.5,b,01/03/2024,1\nNA,a,02/03/2025,0\n"
 UNNAMED = "7,1.5,2\n8,3.5,4\n9,5.5,6\n"
@@ -124,7 +124,7 @@ def test_targets_are_read_as_in_training(learn, load):
 
 
 def fit(rows=slice(None), **columns):
-    found = understand(Table.from_frame(pd.DataFrame(columns)), None, min_rows=1)
+    found = understand(RawTable.from_frame(pd.DataFrame(columns)), None, min_rows=1)
     encoder = Encoder.fit(found.features[rows], found.schema)
     # Every test then runs on the encoder as a saved model would hold it.
     return Encoder.model_validate_json(encoder.model_dump_json()), found

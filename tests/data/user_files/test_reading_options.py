@@ -7,7 +7,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading, Table
+from uqflow.data.reading.table import RawTable, ReadOptions
 
 ROWS = "1.5,7,0\n2.5,0,1\n3.5,9,0\n"
 CHANNELS = "a,b,y\n101,102,103\n" + ROWS
@@ -62,7 +62,7 @@ def test_missing_marks_apply_to_later_files_and_frames(learn, apply):
     later, _ = apply(found, "A;B\n0;0,0\n-5;8\n", missing=["8"])
     assert later.fillna(99).to_numpy().tolist() == [[0, 99], [99, 99]]
     frame = pd.DataFrame({"a": [0, -5], "b": [0.0, 8.0]})
-    features = parse_features(Table.from_frame(frame), found.schema)
+    features = parse_features(RawTable.from_frame(frame), found.schema)
     assert features.fillna(99).to_numpy().tolist() == [[0, 99], [99, 8]]
     assert frame.notna().all(axis=None)
 
@@ -108,13 +108,15 @@ def test_a_sheet_is_remembered_where_the_workbook_has_it(tmp_path, sheet):
         pd.DataFrame({"x": [1, 2], "z": [3, 4]}).to_excel(book, sheet_name="Old", index=False)
         pd.DataFrame({"x": [5, 6], "z": [7, 8]}).to_excel(book, sheet_name="Raw Data", index=False)
     pd.DataFrame({"x": [9], "z": [0]}).to_excel(tmp_path / "one.xlsx", index=False)
-    found = understand(read_table(tmp_path / "two.xlsx", Reading(sheet=sheet)), None, min_rows=1)
+    found = understand(
+        read_table(tmp_path / "two.xlsx", ReadOptions(sheet=sheet)), None, min_rows=1
+    )
     assert (found.features["x"].tolist(), found.warnings) == ([5, 6], [])
     for name, given, x in [("two", None, [5, 6]), ("two", "Old", [1, 2]), ("one", None, [9])]:
-        table = read_like(tmp_path / f"{name}.xlsx", found.schema, Reading(sheet=given))
+        table = read_like(tmp_path / f"{name}.xlsx", found.schema, ReadOptions(sheet=given))
         assert parse_features(table, found.schema)["x"].tolist() == x
     with pytest.raises(UqflowError, match="'Old', 'Raw Data'"):
-        read_table(tmp_path / "two.xlsx", Reading(sheet="3"))
+        read_table(tmp_path / "two.xlsx", ReadOptions(sheet="3"))
 
 
 @pytest.mark.parametrize(

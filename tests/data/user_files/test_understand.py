@@ -9,7 +9,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import RawTable
 
 NOISE = np.random.default_rng(0).normal(size=(2, 60)).round(4)
 
@@ -61,7 +61,7 @@ def test_amounts_that_are_nearly_all_zero_are_not_classes(learn, amounts):
 
 def test_a_declared_category_is_used_however_many_its_labels():
     frame = pd.DataFrame({"code": pd.Categorical(range(100, 160)), "x": NOISE[0]})
-    found = understand(Table.from_frame(frame), None)
+    found = understand(RawTable.from_frame(frame), None)
     assert found.features["code"].tolist() == [str(code) for code in range(100, 160)]
 
 

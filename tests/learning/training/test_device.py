@@ -11,7 +11,7 @@ import gpu_check
 import tiny_models
 from fake_gpu import WORK, fake_gpu
 from uqflow.core.errors import UqflowError
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.training import device, loop
 from uqflow.learning.training.device import claim_process, move, resolve_device
 from uqflow.learning.training.fit import fit
@@ -125,7 +125,7 @@ def work_of_a_step(method, monkeypatch):
     for steps in (1, 9):
         with fake_gpu() as gpu:
             data = tiny_models.training_data(device=gpu)
-            recipe = tiny_models.recipe(method, BUILT_IN[method].brief_options, steps=steps)
+            recipe = tiny_models.recipe(method, NETWORKS[method].brief_options, steps=steps)
             WORK.clear()
             fit(recipe, tiny_models.shape(), data, seed=0)
         totals.append(WORK.copy())

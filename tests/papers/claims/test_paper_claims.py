@@ -8,8 +8,8 @@ import pytest
 from checkout import default_config
 from papers.exhibits.made_up import CLAIMS, MadeUpRun
 from uqflow.jobs.papers import judge_claims
-from uqflow.papers.claims.schema import parse_claims
 from uqflow.papers.tables.cdn import PAPER
+from uqflow.pipeline.claims.schema import parse_claims
 
 READINGS = parse_claims(CLAIMS)
 

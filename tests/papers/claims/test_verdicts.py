@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from uqflow.core.errors import UqflowError
-from uqflow.papers.claims.evidence import Measurement, Measurements
-from uqflow.papers.claims.schema import Quantity, parse_claims
-from uqflow.papers.claims.table import claims_csv, read_claims, tally
-from uqflow.papers.claims.verdicts import is_seed_dependent, judge
+from uqflow.pipeline.claims.evidence import Measurement, Measurements
+from uqflow.pipeline.claims.schema import Quantity, parse_claims
+from uqflow.pipeline.claims.table import claims_csv, read_claims, tally
+from uqflow.pipeline.claims.verdicts import is_seed_dependent, judge
 from verdict_errors import error_rates
 
 A_LEADS_B = {"minus": {"method": "b"}, "at_least": 0}

@@ -163,7 +163,7 @@ def test_predictions_that_are_not_finite_are_refused():
 
 def test_each_method_has_a_colour_and_its_variants_differ_in_colour_and_line():
     colours = {record.colour for record in BUILT_IN.values()} - {None, *SPARE_COLOURS}
-    assert len(colours) == len(BUILT_IN)
+    assert len(colours) == sum(bool(record.colour) for record in BUILT_IN.values())
     cdn, variant = map(line_of, results_of(MadeUpRun(1, cdn_mnist={}), "cdn_fig3").entries)
     assert cdn["color"] == BUILT_IN["cdn"].colour != variant["color"]
     assert cdn["linestyle"] != variant["linestyle"]

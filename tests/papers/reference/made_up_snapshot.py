@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 from papers.exhibits.made_up import CLAIMS, EXPERIMENTS, MadeUpRun
 from uqflow.jobs import probe, record_reference, verify
-from uqflow.papers.reference.plan import ReferencePlan
+from uqflow.papers.recording import ReferencePlan
 
 REFERENCE = Path("results/reference")
 SMALL = {

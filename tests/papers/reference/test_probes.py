@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from checkout import ROOT, Checkout, default_config, merged
-from uqflow.papers.reference import probes
-from uqflow.papers.reference.snapshot import Snapshot
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference import probes
+from uqflow.pipeline.reference.snapshot import Snapshot
 
 TOYS = ("hybrid_regression", "cdn_cubic")
 ANOTHER_PROCESSOR = {

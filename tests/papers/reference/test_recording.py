@@ -20,10 +20,10 @@ from uqflow.core.files import read_json, write_json
 from uqflow.jobs import stamp
 from uqflow.jobs.records import choose_lambda, collect_metrics
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference.plan import ReferencePlan
-from uqflow.papers.reference.shelf import ReuseShelf
-from uqflow.papers.reference.snapshot import Snapshot
+from uqflow.papers.recording import ReferencePlan
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference.reuse import ReuseShelf
+from uqflow.pipeline.reference.snapshot import Snapshot
 
 THOROUGH = yaml.safe_load((ROOT / "config/thorough.yaml").read_bytes())
 

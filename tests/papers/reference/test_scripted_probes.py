@@ -9,9 +9,9 @@ import pytest
 from checkout import ROOT
 from papers.reference.mutations import OTHERS, UNSEEN_IN_EIGHT_STEPS
 from uqflow.learning.recipe import Training
-from uqflow.papers.reference import scripted_probes
-from uqflow.papers.reference.probes import moved_numbers
-from uqflow.papers.reference.snapshot import Snapshot
+from uqflow.pipeline.reference import scripted_probes
+from uqflow.pipeline.reference.probes import moved_numbers
+from uqflow.pipeline.reference.snapshot import Snapshot
 from uqflow.report.metric_rows import MARKS
 
 MUTATIONS = UNSEEN_IN_EIGHT_STEPS | OTHERS

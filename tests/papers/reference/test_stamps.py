@@ -9,12 +9,12 @@ from checkout import ROOT, default_config, merged
 from uqflow.core.layout import Layout
 from uqflow.learning.catalog import BUILT_IN, McdOptions
 from uqflow.papers.plan import PaperPlan
-from uqflow.papers.reference import shelf
-from uqflow.papers.reference.plan import ReferencePlan
-from uqflow.papers.reference.snapshot import Snapshot
-from uqflow.papers.reference.stamps import stamp_of
+from uqflow.papers.recording import ReferencePlan
 from uqflow.pipeline import plan as planning
 from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.reference import reuse
+from uqflow.pipeline.reference.snapshot import Snapshot
+from uqflow.pipeline.reference.stamps import stamp_of
 
 REFERENCE = ROOT / "results/reference"
 RENEW = "Run `snakemake --cores 1 stamp`, and commit results/reference/provenance.json by itself."
@@ -49,10 +49,10 @@ def test_an_unedited_clone_reuses_every_entry_without_a_probe(stamps, monkeypatc
         recorded = stamps[variant.experiment, variant.name]
         return stamp_of(plan, variant) | {"libraries": recorded["libraries"]}
 
-    monkeypatch.setattr(shelf, "stamp_of", as_stamped)
-    monkeypatch.setattr(shelf.ReuseShelf, "_probe", lambda *_: pytest.fail("It ran a probe."))
+    monkeypatch.setattr(reuse, "stamp_of", as_stamped)
+    monkeypatch.setattr(reuse.ReuseShelf, "_probe", lambda *_: pytest.fail("It ran a probe."))
     plan = Plan(default_config())
-    papers = PaperPlan(plan, shelf=shelf.ReuseShelf(REFERENCE, plan))
+    papers = PaperPlan(plan, shelf=reuse.ReuseShelf(REFERENCE, plan))
     assert not any(shown.run_seeds for shown in papers.whole(*plan.experiments).entries), RENEW
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from uqflow.papers.reference.differences import NOT_REBUILT, ONE_SEED, compare
+from uqflow.pipeline.reference.differences import NOT_REBUILT, ONE_SEED, compare
 
 METHODS = ("wild", "a", "b", "c", "d")
 STDS = {"wild": (0.01, 0.2)}

@@ -12,7 +12,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import images
-from uqflow.data.reading.table import Table
+from uqflow.data.reading.table import RawTable
 
 if TYPE_CHECKING:
     from uqflow.data.columns.understand import Understood
@@ -26,7 +26,7 @@ def require_images(data: object) -> None:
         raise UqflowError("--backbone has no effect on a table. Leave it out.")
 
 
-def suggestions(table: Table) -> list[str]:
+def suggestions(table: RawTable) -> list[str]:
     """A warning for images that lose much as thumbnails."""
     if table.folder is None:
         return []
@@ -40,7 +40,7 @@ def suggestions(table: Table) -> list[str]:
     ]
 
 
-def through_backbone(found: "Understood", table: Table, extractor: Extractor) -> "Understood":
+def through_backbone(found: "Understood", table: RawTable, extractor: Extractor) -> "Understood":
     """`found`, with features in place of its pixels."""
     scale = _whole_range(table) if found.schema.pixel_range else None
     features = extractor.features(pictures(table, scale), len(table))
@@ -63,14 +63,14 @@ def with_features(schema: Schema, extractor: Extractor, width: int) -> Schema:
     return schema.model_copy(update=changes)
 
 
-def features_like(table: Table, schema: Schema, extractor: Extractor | None) -> pd.DataFrame:
+def features_like(table: RawTable, schema: Schema, extractor: Extractor | None) -> pd.DataFrame:
     assert schema.backbone
     images.scaled_pixels(table, schema.pixel_range)  # It refuses images of another depth.
     extractor = extractor or Extractor(schema.backbone)
     return as_frame(extractor.features(pictures(table, schema.pixel_range), len(table)))
 
 
-def pictures(table: Table, scale: Scale, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
+def pictures(table: RawTable, scale: Scale, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
     """Each image at its own size, in 8 bits, which is what backbones are trained on."""
     assert table.folder
     for name in table.frame.index[slice(None) if rows is None else rows]:
@@ -90,7 +90,7 @@ def _names(width: int) -> list[str]:
     return [f"backbone_{index}" for index in range(width)]
 
 
-def _whole_range(table: Table) -> Scale:
+def _whole_range(table: RawTable) -> Scale:
     """Thumbnails have averaged the extremes away."""
     assert table.folder
     deep = (images.whole_image(table.folder / name).measured for name in table.frame.index)

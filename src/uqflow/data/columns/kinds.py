@@ -33,7 +33,7 @@ from uqflow.data.reading.numbers import (
     read_numbers,
     require_numbers,
 )
-from uqflow.data.reading.table import Remarks, Table
+from uqflow.data.reading.table import RawTable, Remarks
 
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "unnamed"}
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
@@ -46,7 +46,7 @@ _TRUTHS = {
 }
 
 
-def numbers_in(values: pd.Series, table: Table, unit: str | None = None) -> Numbers:
+def numbers_in(values: pd.Series, table: RawTable, unit: str | None = None) -> Numbers:
     """Any column as numbers: typed ones as they are, others through their text."""
     if values.dtype.kind == "c":
         raise UqflowError(
@@ -102,7 +102,9 @@ def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) ->
         )
 
 
-def numeric_column(values: pd.Series, numbers: Numbers, table: Table, remarks: Remarks) -> Column:
+def numeric_column(
+    values: pd.Series, numbers: Numbers, table: RawTable, remarks: Remarks
+) -> Column:
     """Describe checked numbers, and say what had to be assumed to read them."""
     name = str(values.name)
     filled = numbers.values[~np.isnan(numbers.values)]
@@ -170,7 +172,7 @@ def _is_placeholder(value: float, count: int, others: np.ndarray) -> bool:
     return bool(is_far and count > 1 and value != 0 and len(others) >= 5)
 
 
-def infer_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
+def infer_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[Column, Any]:
     """A column's description and its parsed values. Remarks on an ignored column are dropped."""
     if isinstance(values.dtype, pd.CategoricalDtype):  # declared, so however many its labels
         column, parsed = _categorical_column(as_text(values), remarks)
@@ -187,7 +189,7 @@ def infer_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Col
     return Column(name=column.name, kind="ignored", reason=reason, missing=column.missing), parsed
 
 
-def parse_column(values: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
+def parse_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[Column, Any]:
     """As `infer_column`, but it ignores none."""
     name = str(values.name)
     if values.dtype.kind == "M":
@@ -241,7 +243,7 @@ def _is_numeric(name: str, numbers: Numbers) -> bool:
     return numbers.share >= 0.9 and not is_labels
 
 
-def _text_date_column(text: pd.Series, table: Table, remarks: Remarks) -> tuple[Column, Any]:
+def _text_date_column(text: pd.Series, table: RawTable, remarks: Remarks) -> tuple[Column, Any]:
     # Countries that separate with semicolons write the day first.
     read = dates.read_dates(text, day_first=table.separator == ";")
     if read.ambiguous:
@@ -277,7 +279,7 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def _reason_to_ignore(column: Column, filled: pd.Series, table: Table) -> str | None:
+def _reason_to_ignore(column: Column, filled: pd.Series, table: RawTable) -> str | None:
     distinct = filled.nunique()
     if distinct == 0:
         return "it is empty"
@@ -296,7 +298,7 @@ def _reason_to_ignore(column: Column, filled: pd.Series, table: Table) -> str | 
     return None
 
 
-def _is_id(name: str, filled: pd.Series, table: Table) -> bool:
+def _is_id(name: str, filled: pd.Series, table: RawTable) -> bool:
     if not (filled % 1 == 0).all():
         return False
     words = _words(name)

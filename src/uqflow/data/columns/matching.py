@@ -24,10 +24,16 @@ from uqflow.data.reading import dates, image_folders, images
 from uqflow.data.reading.cells import as_missing, as_text, fold, listed, locate, matches
 from uqflow.data.reading.numbers import READS_TWO_WAYS, require_numbers
 from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import Reading, Table, find_columns, match_name, name_by_position
+from uqflow.data.reading.table import (
+    RawTable,
+    ReadOptions,
+    find_columns,
+    match_name,
+    name_by_position,
+)
 
 
-def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Table:
+def read_like(path: Path, schema: Schema, reading: ReadOptions | None = None) -> RawTable:
     """Read a file as the training file was read, except where `reading` says otherwise."""
     image_size = schema.image_shape and schema.image_shape[1:]
     if schema.images and path.suffix.lower() in image_folders.SUFFIXES and path.is_file():
@@ -45,7 +51,7 @@ def read_like(path: Path, schema: Schema, reading: Reading | None = None) -> Tab
 
 
 def parse_features(
-    table: Table, schema: Schema, extractor: Extractor | None = None
+    table: RawTable, schema: Schema, extractor: Extractor | None = None
 ) -> pd.DataFrame:
     """The schema's features, with one row for each of the table's, in order.
 
@@ -69,7 +75,7 @@ def parse_features(
     )
 
 
-def parse_targets(table: Table, schema: Schema, new_class: int | None = None) -> np.ndarray:
+def parse_targets(table: RawTable, schema: Schema, new_class: int | None = None) -> np.ndarray:
     """Each row's number, or the place of its class in the schema's. NaN where it has none.
 
     A class that the schema lacks is refused, unless it can be given as `new_class`.
@@ -95,7 +101,7 @@ def parse_targets(table: Table, schema: Schema, new_class: int | None = None) ->
     return np.where(unknown, new_class or 0, codes.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
-def _sources(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
+def _sources(table: RawTable, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
     """The table's columns under their names in training, without the marks for a gap."""
     is_named = table.has_header and all(each.name in table.frame for each in schema.features)
     found = (_by_name if schema.has_header or is_named else _by_position)(table, schema, wanted)
@@ -104,7 +110,7 @@ def _sources(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Se
     return dict(replace(table, frame=pd.DataFrame(found)).without_marks(marks).items())
 
 
-def _by_name(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
+def _by_name(table: RawTable, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
     if not table.has_header:
         raise UqflowError(
             "The file has no header, but the training file had one. "
@@ -127,7 +133,7 @@ def _by_name(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Se
     return {name: table.frame[match] for name, match in found.items()}
 
 
-def _by_position(table: Table, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
+def _by_position(table: RawTable, schema: Schema, wanted: list[str]) -> dict[str, pd.Series]:
     everything = [column.name for column in schema.columns]
     without_target = [name for name in everything if name != schema.target]
     width = len(table.names)
@@ -157,7 +163,7 @@ def _by_position(table: Table, schema: Schema, wanted: list[str]) -> dict[str, p
     }
 
 
-def _parse(values: pd.Series, column: Column, table: Table) -> Any:
+def _parse(values: pd.Series, column: Column, table: RawTable) -> Any:
     if column.kind == "categorical":
         return labels_in(spelt_as(as_text(values), column.labels), column.dash_is_label).array
     if column.kind == "text":
@@ -169,7 +175,7 @@ def _parse(values: pd.Series, column: Column, table: Table) -> Any:
     return _parse_numbers(values, column, table)
 
 
-def _parse_numbers(values: pd.Series, column: Column, table: Table) -> np.ndarray:
+def _parse_numbers(values: pd.Series, column: Column, table: RawTable) -> np.ndarray:
     if column.labels and values.dtype.kind not in "iuf":
         values = spelt_as(as_text(values), column.labels)
     numbers = numbers_in(values, table, column.unit)
@@ -204,7 +210,7 @@ def _parse_numbers(values: pd.Series, column: Column, table: Table) -> np.ndarra
     return floats
 
 
-def _parse_dates(values: pd.Series, column: Column, table: Table) -> np.ndarray:
+def _parse_dates(values: pd.Series, column: Column, table: RawTable) -> np.ndarray:
     if values.dtype.kind == "M":
         return dates.from_typed(values)
     numbers = numbers_in(values, table)

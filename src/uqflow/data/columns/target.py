@@ -17,7 +17,7 @@ from uqflow.data.columns.schema import ClassType, Column
 from uqflow.data.reading.cells import as_text, has_signs, listed
 from uqflow.data.reading.dates import DATE, looks_like
 from uqflow.data.reading.numbers import FEW_VALUES, require_numbers
-from uqflow.data.reading.table import Remarks, Table
+from uqflow.data.reading.table import RawTable, Remarks
 
 MAX_CLASSES = 1_000
 _ROWS_PER_CLASS = 3
@@ -33,7 +33,7 @@ class Target:
     class_type: ClassType = "str"
 
 
-def read_target(values: pd.Series, task: Task | None, table: Table, remarks: Remarks) -> Target:
+def read_target(values: pd.Series, task: Task | None, table: RawTable, remarks: Remarks) -> Target:
     name, numbers = str(values.name), numbers_in(values, table)
     if isinstance(values.dtype, pd.CategoricalDtype):
         task = task or "classification"

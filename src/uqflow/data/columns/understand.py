@@ -16,7 +16,7 @@ from uqflow.data.columns.target import Target, check_target, folder_classes, rea
 from uqflow.data.copies import copies_warnings, distinct_rows, find_copies
 from uqflow.data.reading import images
 from uqflow.data.reading.cells import as_text, gaps_in, has_signs, listed, locate
-from uqflow.data.reading.table import Remarks, Table, find_column, find_columns
+from uqflow.data.reading.table import RawTable, Remarks, find_column, find_columns
 
 MIN_ROWS, ROWS_PER_SERIES = 30, 5
 
@@ -34,7 +34,7 @@ class Understood:
 
 
 def understand(
-    table: Table,
+    table: RawTable,
     target: str | None,
     task: Task | None = None,
     group: str | None = None,
@@ -104,7 +104,7 @@ def understand(
 
 
 def _understand_images(
-    table: Table, target: str | None, remarks: Remarks, min_rows: int
+    table: RawTable, target: str | None, remarks: Remarks, min_rows: int
 ) -> Understood:
     found = None
     if images.LABEL in table.names:
@@ -134,7 +134,7 @@ def _check_given_split(labels: pd.Series, parts: np.ndarray, remarks: Remarks) -
         remarks.notes.append(f"The folders give the split: {folder!r} holds the test images.")
 
 
-def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, str]:
+def _assign_roles(table: RawTable, wanted: dict[Role, str | None]) -> dict[Role, str]:
     roles = {
         role: find_column(table, name, role) for role, name in wanted.items() if name is not None
     }
@@ -144,7 +144,7 @@ def _assign_roles(table: Table, wanted: dict[Role, str | None]) -> dict[Role, st
     return roles
 
 
-def _as_asked(table: Table, roles: dict[Role, str], remarks: Remarks) -> Table:
+def _as_asked(table: RawTable, roles: dict[Role, str], remarks: Remarks) -> RawTable:
     """The table once --missing and --categorical have been applied, and columns named in full."""
     ignore = find_columns(table, table.reading.ignore, "--ignore")
     categorical = find_columns(table, table.reading.categorical, "--categorical")
@@ -161,7 +161,7 @@ def _as_asked(table: Table, roles: dict[Role, str], remarks: Remarks) -> Table:
     return replace(table, frame=frame, reading=table.reading.model_copy(update=named))
 
 
-def _without_empty_rows(table: Table, remarks: Remarks) -> Table:
+def _without_empty_rows(table: RawTable, remarks: Remarks) -> RawTable:
     if table.source != "cells":
         return table
     filled = np.zeros(len(table), dtype=bool)
@@ -189,7 +189,7 @@ def _names_series(column: Column, values: pd.Series) -> bool:
     return column.reason == AN_ID and values.nunique() <= len(values) / ROWS_PER_SERIES
 
 
-def _for_pipelines(values: pd.Series, table: Table) -> tuple[Column, Any]:
+def _for_pipelines(values: pd.Series, table: RawTable) -> tuple[Column, Any]:
     column, parsed = parse_column(values, table, Remarks())
     if column.kind == "categorical":
         column, parsed = Column(name=column.name, kind="text"), verbatim(values)
@@ -198,7 +198,7 @@ def _for_pipelines(values: pd.Series, table: Table) -> tuple[Column, Any]:
 
 
 def _read_splitter(
-    values: pd.Series, role: Role, table: Table, remarks: Remarks
+    values: pd.Series, role: Role, table: RawTable, remarks: Remarks
 ) -> tuple[Column, Any, np.ndarray]:
     """The column, its parsed values, and codes of its groups or numbers in order of time."""
     if role == "group":
@@ -231,7 +231,7 @@ def _read_splitter(
     return column, cells, parsed.to_numpy(copy=True)
 
 
-def _schema(columns: list[Column], found: Target | None, table: Table) -> Schema:
+def _schema(columns: list[Column], found: Target | None, table: RawTable) -> Schema:
     return Schema(
         target=found.column.name if found else None,
         task=found.task if found else None,

@@ -16,12 +16,12 @@ from uqflow.core.errors import UqflowError, suggest
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
 from uqflow.data.reading.layout import ROWS_OF_GRACE, build_grid, find_table
-from uqflow.data.reading.table import Precedent, Reading, Table, match_name
+from uqflow.data.reading.table import Precedent, RawTable, ReadOptions, match_name
 
 _FIRST_SHEET = "xl/worksheets/sheet1.xml"
 
 
-def read_zip(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
+def read_zip(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     """Workbooks and NPZ files are both zip archives, told apart by what they hold."""
     with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
@@ -39,7 +39,7 @@ def read_zip(path: Path, reading: Reading, precedent: Precedent | None) -> Table
     )
 
 
-def _read_workbook(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
+def _read_workbook(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     import openpyxl
 
     # An open file, because openpyxl judges a path by its extension.
@@ -74,7 +74,7 @@ def _read_workbook(path: Path, reading: Reading, precedent: Precedent | None) ->
     return table
 
 
-def _chosen_sheet(sheets: list[Any], reading: Reading, precedent: Precedent | None) -> Any:
+def _chosen_sheet(sheets: list[Any], reading: ReadOptions, precedent: Precedent | None) -> Any:
     titles = [sheet.title for sheet in sheets]
     by_key = {str(place): sheet for place, sheet in enumerate(sheets, start=1)}
     by_key |= dict(zip(titles, sheets, strict=True))
@@ -104,7 +104,7 @@ def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         yield number, cells
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> RawTable:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -115,7 +115,7 @@ def read_parquet(path: Path) -> Table:
     return _from_arrays(frame, [])
 
 
-def _read_npz(path: Path) -> Table:
+def _read_npz(path: Path) -> RawTable:
     arrays: dict[str, np.ndarray] = {}
     with np.load(path, allow_pickle=False) as archive:
         for key in archive.files:
@@ -154,7 +154,7 @@ def _read_npz(path: Path) -> Table:
     return _from_arrays(pd.concat(parts, axis=1), notes if skipped else [])
 
 
-def _from_arrays(frame: pd.DataFrame, notes: list[str]) -> Table:
+def _from_arrays(frame: pd.DataFrame, notes: list[str]) -> RawTable:
     if frame.empty:
         raise UqflowError("The file has no data rows. Export the table again.")
-    return replace(Table.from_frame(frame), notes=notes, source="arrays")
+    return replace(RawTable.from_frame(frame), notes=notes, source="arrays")

@@ -14,7 +14,7 @@ from uqflow.core.progress import track
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
 from uqflow.data.reading.image_folders import Listing, list_images
-from uqflow.data.reading.table import ImageShape, Table
+from uqflow.data.reading.table import ImageShape, RawTable
 
 ImageSize = tuple[int, int] | Literal["own"]
 """Height and width."""
@@ -35,12 +35,12 @@ class _Pixels(NamedTuple):
     is_cut: bool  # whether `shown` has lost bits
 
 
-def read_images(folder: Path, size: ImageSize | None = None) -> Table:
+def read_images(folder: Path, size: ImageSize | None = None) -> RawTable:
     """Without a `size` they become thumbnails, SIDE pixels square."""
     return _read(folder, list_images(folder), size)
 
 
-def read_image_files(paths: Sequence[Path], size: ImageSize | None = None) -> Table:
+def read_image_files(paths: Sequence[Path], size: ImageSize | None = None) -> RawTable:
     """A row for each path, in order."""
     names = list(map(str, paths))
     table = _read(Path(), Listing(dict.fromkeys(names, "")), size)
@@ -55,7 +55,7 @@ def whole_image(path: Path) -> _Pixels:
     return image
 
 
-def _read(folder: Path, listing: Listing, size: ImageSize | None) -> Table:
+def _read(folder: Path, listing: Listing, size: ImageSize | None) -> RawTable:
     labels, warnings = listing.labels, list[str]()
     if size == "own":
         size = _own_size([folder / name for name in labels], warnings)
@@ -80,7 +80,7 @@ def _read(folder: Path, listing: Listing, size: ImageSize | None) -> Table:
     shade = "grey" if is_grey else "colour"
     how = f"{'at' if size else 'resized to'} {height} by {width} pixels"
     notes = [f"Read {counted(len(frame), f'{shade} image')}, {how}."]
-    table = Table(frame, notes, warnings, source="images", image_shape=shape if size else None)
+    table = RawTable(frame, notes, warnings, source="images", image_shape=shape if size else None)
     table.folder = folder
     if listing.parts:
         table.parts = np.array([listing.parts[name] for name in images])
@@ -170,7 +170,7 @@ def _load(path: Path, size: tuple[int, int] | None) -> _Pixels | None:
         return None
 
 
-def pixel_range(table: Table) -> tuple[float, float] | None:
+def pixel_range(table: RawTable) -> tuple[float, float] | None:
     """The values that become 0 and 1, if the images are deep: one scale for the whole set."""
     if table.measured is None:
         return None
@@ -178,7 +178,7 @@ def pixel_range(table: Table) -> tuple[float, float] | None:
 
 
 def scaled_pixels(
-    table: Table, scale: tuple[float, float] | None, names: list[str] | None = None
+    table: RawTable, scale: tuple[float, float] | None, names: list[str] | None = None
 ) -> pd.DataFrame:
     """Pixels on a `pixel_range`, turned to grey or colour if `names` are the other kind's."""
     frame = table.frame.drop(columns=LABEL, errors="ignore")

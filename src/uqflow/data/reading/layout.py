@@ -20,7 +20,7 @@ from uqflow.data.reading.header import (
     find_header,
 )
 from uqflow.data.reading.numbers import QUANTITY
-from uqflow.data.reading.table import Precedent, Reading, Table, unique_names
+from uqflow.data.reading.table import Precedent, RawTable, ReadOptions, unique_names
 
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
 _AVERAGE = re.compile(r"mean|average|median")
@@ -63,7 +63,7 @@ def build_grid(
     return Grid(pd.DataFrame(cleaned, index=joined.index), np.array(lengths), bare_commas)
 
 
-def find_table(grid: Grid, reading: Reading, precedent: Precedent | None) -> Table:
+def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     cells, word = grid.cells, str(grid.cells.index.name)
     filled = (cells != "").to_numpy(dtype=bool)
     used = np.flatnonzero(filled.any(axis=1))
@@ -110,7 +110,7 @@ def find_table(grid: Grid, reading: Reading, precedent: Precedent | None) -> Tab
         keep[:width] = True
         notes.append("No header was found, so columns are named by position, from column_0.")
     frame = cells.iloc[rows, keep]
-    table = Table(
+    table = RawTable(
         frame.set_axis(unique_names(names[keep]), axis=1),
         notes,
         warnings,

@@ -6,7 +6,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
 from uqflow.data.reading.images import ImageSize, read_images
-from uqflow.data.reading.table import Precedent, Reading, Table
+from uqflow.data.reading.table import Precedent, RawTable, ReadOptions
 from uqflow.data.reading.text_files import read_text
 
 _UNSUPPORTED_STARTS = {
@@ -23,12 +23,12 @@ _UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".xml", ".html", ".htm", ".arff", ".
 
 def read_table(
     path: Path,
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
     precedent: Precedent | None = None,
     image_size: ImageSize | None = None,
-) -> Table:
+) -> RawTable:
     """Read a text table, an xlsx, Parquet or NPZ file, or a folder of images."""
-    reading = reading or Reading()
+    reading = reading or ReadOptions()
     try:
         table = (
             read_images(path, image_size) if path.is_dir() else _read_file(path, reading, precedent)
@@ -52,7 +52,7 @@ def read_table(
     return table
 
 
-def _read_file(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
+def _read_file(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     if path.exists() and not path.is_file():
         raise UqflowError("It is a pipe or a device. Save the table to a file first.")
     limits.check_bytes(path.stat().st_size, "The file")

@@ -18,7 +18,7 @@ ImageShape = tuple[int, int, int]
 """Channels, height and width."""
 
 
-class Reading(Settings):
+class ReadOptions(Settings):
     """The user's last word on how a table is read. What is left out is worked out from the file."""
 
     sheet: str | None = None  # a name, or a number from 1
@@ -29,7 +29,7 @@ class Reading(Settings):
     categorical: tuple[str, ...] = ()
 
 
-class Precedent(Reading):
+class Precedent(ReadOptions):
     """How a training file was read. Later files follow it wherever they are laid out alike."""
 
     header_end: tuple[str, ...] = ()  # the header's last row, unless that is simply the names
@@ -45,7 +45,7 @@ class Remarks:
 
 
 @dataclass
-class Table:
+class RawTable:
     # The index says where a row came from, and its name what to call that: line, row or image.
     frame: pd.DataFrame
     notes: list[str] = field(default_factory=list)
@@ -81,7 +81,7 @@ class Table:
         return list(self.frame.columns)
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame, reading: Reading | None = None) -> "Table":
+    def from_frame(cls, frame: pd.DataFrame, reading: ReadOptions | None = None) -> "RawTable":
         """Wrap a DataFrame, leaving it unchanged. Every row of it is a data row."""
         wrapped = frame.copy(deep=False)
         wrapped.columns = pd.Index(unique_names(map(str, frame.columns)))
@@ -147,7 +147,7 @@ def match_name(wanted: str, names: list[str]) -> str | None:
     return alike[0] if alike else None
 
 
-def find_column(table: Table, wanted: str, role: str) -> str:
+def find_column(table: RawTable, wanted: str, role: str) -> str:
     """By name, or else by position: 0 is the first column and -1 the last."""
     names = table.names
     if name := match_name(wanted, names) or table.aliases.get(wanted):
@@ -168,7 +168,7 @@ def find_column(table: Table, wanted: str, role: str) -> str:
     )
 
 
-def find_columns(table: Table, wanted: Iterable[str], option: str) -> list[str]:
+def find_columns(table: RawTable, wanted: Iterable[str], option: str) -> list[str]:
     """The columns that an option lists. Commas separate them, unless one is part of a name."""
     split = ([each] if match_name(each, table.names) else each.split(",") for each in wanted)
     return [find_column(table, part.strip(), option) for parts in split for part in parts]

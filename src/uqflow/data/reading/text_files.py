@@ -16,7 +16,7 @@ from uqflow.data.reading.decoding import LEGACY, UNICODE, guess_encoding
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
-from uqflow.data.reading.table import Precedent, Reading, Table
+from uqflow.data.reading.table import Precedent, RawTable, ReadOptions
 
 # In order of preference, where two split a file equally well.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
@@ -29,7 +29,7 @@ _FENCE = re.compile(r"```\w*\s*")
 _FOREIGN = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
 
 
-def read_text(path: Path, reading: Reading, precedent: Precedent | None) -> Table:
+def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     content = path.read_bytes()
     known = precedent.encoding if precedent else None
     try:
@@ -78,7 +78,7 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _check_size(
-    text: str, separator: str | None, reading: Reading, precedent: Precedent | None
+    text: str, separator: str | None, reading: ReadOptions, precedent: Precedent | None
 ) -> None:
     """Refuse a table past the limits by looking at its two ends, and only counting the rest."""
     lines, cells = max(text.count("\n"), text.count("\r")), text.count(separator or "\n")

@@ -18,10 +18,12 @@ from uqflow.report.figures.runs import draw_seeds
 from uqflow.report.figures.sheet import TICK_FORMAT, Heading, Panel, Sheet
 from uqflow.report.figures.style import SPARE_COLOURS, colour_of, line_style
 from uqflow.report.labels import data_name
-from uqflow.report.results import Entry, Results
+from uqflow.report.results import EntryResults, Results
 
 
-def entropy_and_attack(results: Results, group: str, name_of: Callable[[Entry], str]) -> Sheet:
+def entropy_and_attack(
+    results: Results, group: str, name_of: Callable[[EntryResults], str]
+) -> Sheet:
     """(a) and (b) show the entries of `group`, if it has any; (c) and (d) those attacked."""
     (experiment,) = results.experiments
     entries = experiment.entries
@@ -55,7 +57,7 @@ def cdn_fig3(results: Results) -> Sheet:
     return sheet
 
 
-def _objective_name(entry: Entry) -> str:
+def _objective_name(entry: EntryResults) -> str:
     """The paper's `Objective-S`, unless the config gives a label."""
     options = entry.recipe["options"]
     if entry.shown.label or "samples" not in options:

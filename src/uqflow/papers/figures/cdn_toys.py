@@ -8,7 +8,7 @@ import numpy as np
 from uqflow.core.errors import counted
 from uqflow.report.figures.regression import BAND_STDS, draw_fit, fit_keys
 from uqflow.report.figures.sheet import Heading, Sheet
-from uqflow.report.results import Entry, Results
+from uqflow.report.results import EntryResults, Results
 
 NOISE_NAMES = {"learned": "Noise: learned", "input": "Noise: by input"}
 NOTES = (
@@ -21,7 +21,9 @@ NOTES = (
 )
 
 
-def toy_regressions(results: Results, columns: int, describe: Callable[[Entry], str]) -> Sheet:
+def toy_regressions(
+    results: Results, columns: int, describe: Callable[[EntryResults], str]
+) -> Sheet:
     """`describe` gives the lines below a panel's title."""
     sheet = Sheet(results)
     for letter, experiment in zip(ascii_uppercase, results.experiments, strict=False):
@@ -48,7 +50,7 @@ def toy_regressions(results: Results, columns: int, describe: Callable[[Entry], 
     return sheet
 
 
-def _noise_name(entry: Entry) -> str:
+def _noise_name(entry: EntryResults) -> str:
     variance = entry.recipe["observation"]["variance"]
     return NOISE_NAMES.get(variance) or f"Noise: σ² = {variance:g}"
 
@@ -69,6 +71,6 @@ def cdn_toy_ablation(results: Results) -> Sheet:
     return toy_regressions(results, ABLATION_COLUMNS, _training)
 
 
-def _training(entry: Entry) -> str:
+def _training(entry: EntryResults) -> str:
     samples = entry.recipe["options"].get("samples", 1)
     return f"{counted(entry.shown.steps, 'step')}, {counted(samples, 'sample')}"

@@ -19,7 +19,7 @@ from uqflow.report.figures.runs import draw_cll
 from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
 from uqflow.report.figures.style import colour_of, line_style
 from uqflow.report.labels import data_name
-from uqflow.report.results import Entry, Experiment, Results
+from uqflow.report.results import EntryResults, ExperimentResults, Results
 
 FIG1_COLUMNS = 3
 
@@ -78,7 +78,7 @@ def hybrid_fig2(results: Results) -> Sheet:
     return sheet
 
 
-def _draw_data(panel: Panel, experiment: Experiment, seed: int) -> None:
+def _draw_data(panel: Panel, experiment: ExperimentResults, seed: int) -> None:
     (x, y), labels = experiment.data.aid("train").T, experiment.data.aid("targets")
     panel.axes.scatter(x, y, 3, CLASS_COLOURS(labels.astype(float)), linewidths=0)
     panel.record(experiment.origin(seed), series="train", x=x, y=y, target=labels)
@@ -125,14 +125,14 @@ def hybrid_fig4(results: Results) -> Sheet:
     return sheet
 
 
-def _steps(entry: Entry) -> list[str]:
+def _steps(entry: EntryResults) -> list[str]:
     """The rounds that every seed kept before its last one, and then the trained model."""
     first_end = min(entry.curves(seed).e_steps[-1]["round"] for seed in entry.traced)
     snapshots = entry.curves(entry.traced[0]).snapshots
     return [*(step for step in snapshots if int(step) < first_end), FINAL]
 
 
-def _draw_maps(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
+def _draw_maps(sheet: Sheet, entry: EntryResults, steps: list[str]) -> None:
     seed = entry.traced[0]
     rounds = [*steps[:-1], f"{entry.curves(seed).e_steps[-1]['round']:.0f} (last)"]
     columns = min(max(len(steps), FEWEST_COLUMNS), MOST_COLUMNS)
@@ -143,7 +143,7 @@ def _draw_maps(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
     draw_maps(rows, [Mapped(entry, seed, step) for step in steps])
 
 
-def _draw_progress(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
+def _draw_progress(sheet: Sheet, entry: EntryResults, steps: list[str]) -> None:
     headings = [Heading("C", "Test accuracy"), Heading("D", "OOD separation")]
     accuracy, separation = sheet.panels(headings, columns=2, aspect=0.5)
     _draw_metric(accuracy, entry, steps, "accuracy", "test", {})
@@ -157,7 +157,12 @@ def _draw_progress(sheet: Sheet, entry: Entry, steps: list[str]) -> None:
 
 
 def _draw_metric(
-    panel: Panel, entry: Entry, steps: list[str], metric: str, split: str, look: dict[str, str]
+    panel: Panel,
+    entry: EntryResults,
+    steps: list[str],
+    metric: str,
+    split: str,
+    look: dict[str, str],
 ) -> None:
     """Rounds are spaced evenly, since most of the change comes in the first few."""
     positions = np.arange(len(steps))

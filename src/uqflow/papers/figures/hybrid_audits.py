@@ -12,7 +12,7 @@ from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
 from uqflow.report.figures.curves import draw_over_seeds, method_keys
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
-from uqflow.report.results import Entry, Results
+from uqflow.report.results import EntryResults, Results
 
 BIN_WIDTH = 0.2
 STDS = {"(a)": "logit_std", "(b)": "prob_std"}
@@ -53,7 +53,7 @@ def _distance_bins(curves: Curves) -> np.ndarray:
     return (np.linalg.norm(offsets, axis=-1).min(1) / BIN_WIDTH).astype(int)
 
 
-def _draw_medians(panel: Panel, entry: Entry, std: str, bins: list[np.ndarray]) -> None:
+def _draw_medians(panel: Panel, entry: EntryResults, std: str, bins: list[np.ndarray]) -> None:
     filled = np.array(sorted(set.intersection(*map(set, bins))))
     per_seed = []
     for seed, bin_of in zip(entry.traced, bins, strict=True):
@@ -66,7 +66,7 @@ def _draw_medians(panel: Panel, entry: Entry, std: str, bins: list[np.ndarray]) 
     draw_over_seeds(panel, entry, distances, np.array(per_seed), look, entry.traced, series=std)
 
 
-def _with_aurocs(entry: Entry) -> str:
+def _with_aurocs(entry: EntryResults) -> str:
     return f"{entry.label} ({', '.join(f'{mean_auroc(entry, std):.3f}' for std in STDS.values())})"
 
 
@@ -89,7 +89,7 @@ def audit_sampler(results: Results) -> Sheet:
     return sheet
 
 
-def _compare(sheet: Sheet, entry: Entry, letters: Iterator[str]) -> None:
+def _compare(sheet: Sheet, entry: EntryResults, letters: Iterator[str]) -> None:
     (seed,) = entry.seeds
     moments = entry.sampler_moments(seed)
     draws = counted(entry.recipe["options"]["draws"], "draw")

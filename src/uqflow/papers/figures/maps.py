@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from uqflow.data.dataset import FINAL
 from uqflow.papers.figures.stds import STD_NAMES, log_range, tick_powers_of_ten
 from uqflow.report.figures.sheet import Panel
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 CLASS_COLOURS = LinearSegmentedColormap.from_list("classes", ["#2166AC", "#F7F7F7", "#DE5A9B"])
 """The paper's blue and pink."""
@@ -23,7 +23,7 @@ MAP_LABELS = {"mean": "A{}", "prob_std": "B{}", "logit_std": "B{}*"}
 class Mapped(NamedTuple):
     """The model that one column of maps shows."""
 
-    entry: Entry
+    entry: EntryResults
     seed: int
     step: str = FINAL
 

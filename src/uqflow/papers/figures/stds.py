@@ -14,7 +14,7 @@ from uqflow.metrics.curves import BINS_PER_DECADE, MOST_DECADES
 from uqflow.report.figures.curves import note_missing_seeds
 from uqflow.report.figures.sheet import Heading, Panel
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
-from uqflow.report.results import AUXILIARY_MARK, Entry
+from uqflow.report.results import AUXILIARY_MARK, EntryResults
 
 STD_NAMES = {
     "std": "STD of the mean",
@@ -29,7 +29,7 @@ BOTH_READINGS = (
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-def mean_auroc(entry: Entry, std: str) -> float:
+def mean_auroc(entry: EntryResults, std: str) -> float:
     return float(entry.score(f"auroc_{std}", entry.experiment.first_ood).mean())
 
 
@@ -52,7 +52,7 @@ MOST_BINS, LOW_TAIL = 48, 0.05
 """The axis leaves out that share of the lowest histogram, whose tail can span many decades."""
 
 
-def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[Heading]:
+def histogram_headings(entries: Sequence[EntryResults], label: str, std: str) -> list[Heading]:
     """`label` has braces for the panel's number."""
     return [
         Heading(
@@ -64,7 +64,7 @@ def histogram_headings(entries: Sequence[Entry], label: str, std: str) -> list[H
     ]
 
 
-def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str) -> None:
+def draw_histograms(panels: Sequence[Panel], entries: Sequence[EntryResults], std: str) -> None:
     """All panels share their bins, so that methods can be compared by eye."""
     ood = entries[0].experiment.first_ood
     counts = {
@@ -90,7 +90,7 @@ def draw_histograms(panels: Sequence[Panel], entries: Sequence[Entry], std: str)
             panel.sheet.note(entry.auxiliary_note)
 
 
-def _pooled_counts(entry: Entry, split: str, std: str) -> tuple[np.ndarray, np.ndarray]:
+def _pooled_counts(entry: EntryResults, split: str, std: str) -> tuple[np.ndarray, np.ndarray]:
     """The fine bins that hold any row, in rising order, and their rows over all seeds."""
     pooled: Counter[int] = Counter()
     for seed in entry.traced:

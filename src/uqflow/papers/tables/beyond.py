@@ -2,7 +2,7 @@
 
 from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
 from uqflow.report.intervals import estimate
-from uqflow.report.results import Entry, Experiment, Results
+from uqflow.report.results import EntryResults, ExperimentResults, Results
 from uqflow.report.study_tables import MIXING, MIXING_NOTE
 from uqflow.report.table import Cell, Column, Row, Table, estimated
 
@@ -34,7 +34,7 @@ def study_table(results: Results) -> Table:
     return Table(results, COLUMNS, [_row(entry) for entry in experiment.entries], notes)
 
 
-def scale_note(experiment: Experiment) -> str:
+def scale_note(experiment: ExperimentResults) -> str:
     recipes = [entry.recipe for entry in experiment.traced_entries]
     steps, batches = (
         " or ".join(f"{n:,}" for n in sorted({recipe["training"][key] for recipe in recipes}))
@@ -46,17 +46,17 @@ def scale_note(experiment: Experiment) -> str:
     )
 
 
-def network_names(experiment: Experiment) -> str:
+def network_names(experiment: ExperimentResults) -> str:
     return " or ".join(dict.fromkeys(map(_network_name, experiment.traced_entries)))
 
 
-def _network_name(entry: Entry) -> str:
+def _network_name(entry: EntryResults) -> str:
     if module := entry.recipe["options"].get("module") or entry.recipe["network"].get("module"):
         return module.partition(":")[2]
     return f"hidden units {'-'.join(map(str, entry.recipe['network']['hidden']))}"
 
 
-def _row(entry: Entry) -> Row:
+def _row(entry: EntryResults) -> Row:
     return {
         **confidence_row(entry),
         **{metric: estimate(entry.score(metric)) for metric in ("nll", "ece")},
@@ -65,7 +65,7 @@ def _row(entry: Entry) -> Row:
     }
 
 
-def _epistemic_auroc(entry: Entry) -> Cell:
+def _epistemic_auroc(entry: EntryResults) -> Cell:
     """Nothing where it would rank rounding errors."""
     ood = entry.experiment.first_ood
     if entry.score("epistemic", ood).max() < ROUNDING:

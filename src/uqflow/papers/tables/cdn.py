@@ -2,7 +2,7 @@
 
 from uqflow.report.intervals import estimate
 from uqflow.report.labels import data_name
-from uqflow.report.results import AUXILIARY_MARK, Entry, Experiment, Results
+from uqflow.report.results import AUXILIARY_MARK, EntryResults, ExperimentResults, Results
 from uqflow.report.table import Cell, Column, Table, estimated
 
 DEFINITIONS = (
@@ -11,7 +11,7 @@ DEFINITIONS = (
 )
 
 
-def confidence_row(entry: Entry) -> dict[str, Cell]:
+def confidence_row(entry: EntryResults) -> dict[str, Cell]:
     ood = entry.experiment.first_ood
     return {
         **entry.origin(),
@@ -25,7 +25,7 @@ def confidence_row(entry: Entry) -> dict[str, Cell]:
     }
 
 
-def data_notes(experiment: Experiment) -> list[str]:
+def data_notes(experiment: ExperimentResults) -> list[str]:
     ood = experiment.first_ood
     return [
         f"{experiment.title} is in distribution, and {data_name(ood)} out of it.",
@@ -70,7 +70,7 @@ def cdn_table1(results: Results) -> Table:
     return Table(results, TABLE1_COLUMNS, rows, [paper_note, *data_notes(experiment), DEFINITIONS])
 
 
-def _paper(entry: Entry, comparable: bool) -> dict[str, float | bool]:
+def _paper(entry: EntryResults, comparable: bool) -> dict[str, float | bool]:
     """Variants of a method have no row in the paper."""
     if entry.name != entry.shown.method or entry.name not in PAPER:
         return {}
@@ -79,7 +79,7 @@ def _paper(entry: Entry, comparable: bool) -> dict[str, float | bool]:
 
 
 LAMBDA_COLUMNS = (
-    Column("experiment", "Experiment"),
+    Column("experiment", "ExperimentResults"),
     Column("lambda", "λ", "g"),
     Column("validation_accuracy", "Validation accuracy", ".4f"),
     Column("best", "Best"),

@@ -1,7 +1,7 @@
 """The HybridBNN paper's experiments in numbers, and their sampler's diagnostics."""
 
 from uqflow.report.intervals import estimate
-from uqflow.report.results import AUXILIARY_MARK, Entry, Results
+from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.study_tables import CLL_NOTE, temperature_notes
 from uqflow.report.table import Column, Row, Table, estimated
 
@@ -43,7 +43,7 @@ def hybrid_metrics(results: Results) -> Table:
     )
 
 
-def _metrics_row(entry: Entry) -> Row:
+def _metrics_row(entry: EntryResults) -> Row:
     ood = entry.experiment.first_ood
     splits = dict.fromkeys(ON_TEST, "test") | dict.fromkeys(ON_OOD, ood)
     return {
@@ -88,7 +88,7 @@ def hybrid_diagnostics(results: Results) -> Table:
     return Table(results, DIAGNOSTICS_COLUMNS, rows, DIAGNOSTICS_NOTES)
 
 
-def _diagnostics_row(entry: Entry, seed: int) -> Row:
+def _diagnostics_row(entry: EntryResults, seed: int) -> Row:
     e_steps = entry.curves(seed).e_steps
     last, options = e_steps[-1], entry.recipe["options"]
     return {

@@ -6,7 +6,7 @@ from typing import Any
 from uqflow.report.figures.curves import draw_over_seeds, method_keys
 from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
 from uqflow.report.labels import data_name
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 METRICS = {"accuracy": "Accuracy", "entropy": "Mean entropy (nats)"}
 PROTOCOL_NOTES = {
@@ -22,7 +22,11 @@ PROTOCOL_NOTES = {
 
 
 def draw_attack(
-    panel: Panel, entry: Entry, attack: str, metric: str, look: Mapping[str, Any] | None = None
+    panel: Panel,
+    entry: EntryResults,
+    attack: str,
+    metric: str,
+    look: Mapping[str, Any] | None = None,
 ) -> None:
     eps, per_seed, seeds = entry.under_attack(attack, metric)
     draw_over_seeds(panel, entry, eps, per_seed, look, seeds, series=metric, attack=attack)
@@ -43,14 +47,16 @@ def authors_panels(sheet: Sheet, labels: Sequence[str], subject: str) -> dict[st
     return dict(zip(METRICS, sheet.panels(headings, columns=2, aspect=0.7), strict=True))
 
 
-def draw_authors_attack(sheet: Sheet, entries: Sequence[Entry], labels: Sequence[str]) -> None:
+def draw_authors_attack(
+    sheet: Sheet, entries: Sequence[EntryResults], labels: Sequence[str]
+) -> None:
     subject = data_name(entries[0].experiment.shown.source)
     for metric, panel in authors_panels(sheet, labels, subject).items():
         for entry in entries:
             draw_attack(panel, entry, "authors", metric)
 
 
-def draw_protocols(sheet: Sheet, entries: Sequence[Entry], letters: Iterator[str]) -> None:
+def draw_protocols(sheet: Sheet, entries: Sequence[EntryResults], letters: Iterator[str]) -> None:
     """A row for each metric, and a column for each attack on the entries."""
     attacks = [attack for attack in PROTOCOL_NOTES if attack in entries[0].shown.attacks]
     for metric in METRICS:

@@ -11,14 +11,14 @@ from uqflow.core.csv_files import Value
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import line_of
 from uqflow.report.labels import seeds_name
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 SPREAD = "Curves are means over seeds, and their shading spans the lowest to the highest seed."
 
 
 def draw_over_seeds(
     panel: Panel,
-    entry: Entry,
+    entry: EntryResults,
     x: np.ndarray,
     per_seed: np.ndarray,
     look: Mapping[str, Any] | None = None,
@@ -40,7 +40,7 @@ def draw_over_seeds(
     note_missing_seeds(panel, entry, of or entry.seeds)
 
 
-def note_missing_seeds(panel: Panel, entry: Entry, drawn: tuple[int, ...]) -> None:
+def note_missing_seeds(panel: Panel, entry: EntryResults, drawn: tuple[int, ...]) -> None:
     if missing := [seed for seed in entry.seeds if seed not in drawn]:
         panel.note(f"curves leave out {seeds_name(missing)}, where a run was recorded without one.")
 
@@ -51,6 +51,7 @@ def key(label: str, **look: Any) -> tuple[Artist, str]:
 
 
 def method_keys(
-    entries: Iterable[Entry], label_of: Callable[[Entry], str] = lambda entry: entry.label
+    entries: Iterable[EntryResults],
+    label_of: Callable[[EntryResults], str] = lambda entry: entry.label,
 ) -> list[tuple[Artist, str]]:
     return [key(label_of(entry), **line_of(entry)) for entry in entries]

@@ -8,10 +8,10 @@ import numpy as np
 from uqflow.report.figures.curves import draw_over_seeds
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.labels import data_name
-from uqflow.report.results import AUXILIARY_MARK, Entry
+from uqflow.report.results import AUXILIARY_MARK, EntryResults
 
 
-def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[Entry], splits: Sequence[str]) -> None:
+def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[EntryResults], splits: Sequence[str]) -> None:
     """One panel for each split, labelled from (a) on."""
     source = entries[0].experiment.shown.source
     headings = [
@@ -31,7 +31,7 @@ def draw_entropy_cdfs(sheet: Sheet, entries: Sequence[Entry], splits: Sequence[s
         panel.label_axes("Entropy (nats)", "Cumulative share")
 
 
-def _draw_cdf(panel: Panel, entry: Entry, split: str) -> None:
+def _draw_cdf(panel: Panel, entry: EntryResults, split: str) -> None:
     runs = [entry.curves(seed) for seed in entry.traced]
     grid, shares = runs[0].entropies, np.array([run.entropy_cdf(split) for run in runs])
     flagged = entry.trained_on(split)

@@ -10,7 +10,7 @@ from uqflow.data.dataset import GRID
 from uqflow.report.figures.curves import key
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import GREY, colour_of
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 BAND_STDS = 3
 TRUTH: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": "--"}
@@ -24,7 +24,7 @@ DATA: dict[str, Any] = {
 BAND_OPACITY = 0.25
 
 
-def draw_fit(panel: Panel, entry: Entry, seed: int, stds: dict[str, np.ndarray]) -> None:
+def draw_fit(panel: Panel, entry: EntryResults, seed: int, stds: dict[str, np.ndarray]) -> None:
     """One band for each named STD. Where bands overlap, the narrower one is darker."""
     curves = entry.curves(seed)
     grid, mean = curves.aid(GRID), curves.predicted("mean")

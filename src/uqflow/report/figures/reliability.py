@@ -9,10 +9,10 @@ from uqflow.metrics.curves import pooled_reliability
 from uqflow.report.figures.curves import note_missing_seeds
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import LIGHT_GREY, line_of
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 
-def draw_reliability(panel: Panel, entries: Sequence[Entry]) -> None:
+def draw_reliability(panel: Panel, entries: Sequence[EntryResults]) -> None:
     axes = panel.axes
     axes.plot([0, 1], [0, 1], color=LIGHT_GREY, linewidth=0.8)
     for entry in entries:
@@ -37,7 +37,7 @@ def draw_reliability(panel: Panel, entries: Sequence[Entry]) -> None:
     )
 
 
-def _curve(panel: Panel, entry: Entry, seeds: tuple[int, ...]) -> Reliability:
+def _curve(panel: Panel, entry: EntryResults, seeds: tuple[int, ...]) -> Reliability:
     curve, origin = pooled_reliability(list(map(entry.curves, seeds))), entry.origin(of=seeds)
     panel.record(origin, series="reliability", x=curve.confidence, y=curve.accuracy, n=curve.size)
     return curve

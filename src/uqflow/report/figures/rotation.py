@@ -7,7 +7,7 @@ import numpy as np
 from uqflow.data.settings import ROTATED
 from uqflow.report.figures.curves import draw_over_seeds
 from uqflow.report.figures.sheet import Heading, Sheet
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 METRICS = {
     "accuracy": ("Accuracy", "Share of images"),
@@ -17,7 +17,7 @@ METRICS = {
 }
 
 
-def draw_rotation(sheet: Sheet, entries: Sequence[Entry], letters: Iterator[str]) -> None:
+def draw_rotation(sheet: Sheet, entries: Sequence[EntryResults], letters: Iterator[str]) -> None:
     angles = entries[0].angles
     headings = [Heading(f"({next(letters)})", title) for title, _ in METRICS.values()]
     panels = sheet.panels(headings, columns=2, aspect=0.55)

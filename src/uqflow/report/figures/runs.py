@@ -7,10 +7,12 @@ from matplotlib.markers import CARETDOWNBASE
 
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import colour_of, line_of
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 
-def draw_seeds(panel: Panel, entries: Sequence[Entry], metric: str, split: str, unit: str) -> None:
+def draw_seeds(
+    panel: Panel, entries: Sequence[EntryResults], metric: str, split: str, unit: str
+) -> None:
     for place, entry in enumerate(entries):
         values = entry.score(metric, split)
         panel.axes.plot(_beside(place, entry), values, **line_of(entry, linestyle=""))
@@ -26,7 +28,7 @@ def draw_seeds(panel: Panel, entries: Sequence[Entry], metric: str, split: str, 
     panel.sheet.note("Each marker is one seed, and the line through them is their mean.")
 
 
-def draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
+def draw_cll(panel: Panel, entries: Sequence[EntryResults]) -> None:
     scores = {entry: [entry.repeats(seed, "cll") for seed in entry.seeds] for entry in entries}
     # One resplit whose temperature went to its bound would flatten all the others.
     middles = [np.quantile(run, (0.25, 0.75)) for runs in scores.values() for run in runs]
@@ -50,10 +52,10 @@ def draw_cll(panel: Panel, entries: Sequence[Entry]) -> None:
         panel.note(f"wedges at the bottom stand for values below the axis, down to {lowest:.3g}.")
 
 
-def _beside(place: int, entry: Entry) -> np.ndarray:
+def _beside(place: int, entry: EntryResults) -> np.ndarray:
     """An x for each of the entry's seeds."""
     return place + np.linspace(-0.4, 0.4, len(entry.seeds) + 2)[1:-1]
 
 
-def _draw_mean(panel: Panel, place: int, entry: Entry, mean: float) -> None:
+def _draw_mean(panel: Panel, place: int, entry: EntryResults, mean: float) -> None:
     panel.axes.hlines(mean, place - 0.4, place + 0.4, colour_of(entry), linewidth=0.7)

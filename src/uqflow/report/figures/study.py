@@ -16,7 +16,7 @@ from uqflow.report.figures.runs import draw_cll, draw_seeds
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import LIGHT_GREY
 from uqflow.report.labels import data_name
-from uqflow.report.results import Entry, Results
+from uqflow.report.results import EntryResults, Results
 
 
 def reliability(results: Results) -> Sheet:
@@ -82,14 +82,16 @@ def _letters() -> Iterator[str]:
     return (letter * times for times in count(1) for letter in ascii_lowercase)
 
 
-def _one_panel(results: Results, title: str) -> tuple[Sheet, Panel, list[Entry]]:
+def _one_panel(results: Results, title: str) -> tuple[Sheet, Panel, list[EntryResults]]:
     (experiment,) = results.experiments
     sheet = Sheet(results)
     (panel,) = sheet.panels([Heading("(a)", title, f"{experiment.title}, test set")], 1, 0.55)
     return sheet, panel, experiment.entries
 
 
-def _draw_test_curves(panel: Panel, entries: Sequence[Entry], name: str, x: np.ndarray) -> None:
+def _draw_test_curves(
+    panel: Panel, entries: Sequence[EntryResults], name: str, x: np.ndarray
+) -> None:
     for entry in entries:
         per_seed = np.array([entry.curves(seed).test[name] for seed in entry.traced])
         draw_over_seeds(panel, entry, x, per_seed, {"markevery": 2}, entry.traced, series=name)

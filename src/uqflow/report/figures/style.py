@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib.style
 
-from uqflow.report.results import Entry
+from uqflow.report.results import EntryResults
 
 WIDTH, FONT_SIZE = 7.0, 7.0
 SMALL = 0.885
@@ -53,7 +53,7 @@ def paper_style(width: float = WIDTH, font_size: float = FONT_SIZE) -> AbstractC
     return matplotlib.style.context(["default", SETTINGS, sizes, ticks])
 
 
-def method_look(entry: Entry) -> tuple[str, str]:
+def method_look(entry: EntryResults) -> tuple[str, str]:
     """A colour and a marker. A method keeps its own, and its further entries get spare colours."""
     shown, spare = entry.shown, zlib.crc32(entry.shown.method.encode())
     colour = shown.colour or SPARE_COLOURS[spare % len(SPARE_COLOURS)]
@@ -63,13 +63,13 @@ def method_look(entry: Entry) -> tuple[str, str]:
     return shown.own_colour or colour, shown.marker or SPARE_MARKERS[spare % len(SPARE_MARKERS)]
 
 
-def _is_further(entry: Entry) -> bool:
+def _is_further(entry: EntryResults) -> bool:
     method = entry.shown.method
     alike = [each for each in entry.experiment.entries if each.shown.method == method]
     return entry is not next((each for each in alike if each.name == method), alike[0])
 
 
-def colour_of(entry: Entry) -> str:
+def colour_of(entry: EntryResults) -> str:
     return method_look(entry)[0]
 
 
@@ -78,7 +78,7 @@ def line_style(variant: int) -> Any:
     return (0, DASHES[(variant - 1) % len(DASHES)]) if variant else "-"
 
 
-def line_of(entry: Entry, **changes: Any) -> dict[str, Any]:
+def line_of(entry: EntryResults, **changes: Any) -> dict[str, Any]:
     """The entry that is named after its method is solid, and the method's others are dashed."""
     method = entry.shown.method
     others = [e for e in entry.experiment.entries if e.shown.method == method and e.name != method]

@@ -1,0 +1,103 @@
+"""How one trained method did on each row: the held-out ones, the test rows, and unusual rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.dataset import Dataset
+from uqflow.data.prepared import Prepared
+from uqflow.learning.learner import Arrays
+from uqflow.metrics import conformal, quantiles
+from uqflow.metrics.support import Support
+from uqflow.predictor.calibration.scorecard import Scorecard, given_quantiles
+from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
+from uqflow.predictor.fitting.folds import Trained
+from uqflow.predictor.fitting.training_rows import TrainingRows
+from uqflow.predictor.predictor import Predictor
+
+STRETCHES = 40
+Assessed = dict[str, Arrays]
+"""Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`."""
+
+
+class Assessment(NamedTuple):
+    predictor: Predictor
+    """It now knows how it did on the test rows."""
+    splits: Assessed
+    notes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A table as one seed splits it."""
+
+    prepared: Prepared
+    dataset: Dataset
+    coverage_by: str | None = None
+
+    @cached_property
+    def rows(self) -> TrainingRows:
+        arrays, prepared = self.dataset.arrays, self.prepared
+        preprocessing = Preprocessing.model_validate_json(arrays["preprocessing"].item())
+        train = arrays["rows/train"]
+        features, labels = prepared.features.iloc[train], prepared.labels.take(train)
+        return TrainingRows(preprocessing, features, labels, arrays["folds"], self.coverage_by)
+
+    def validation(self, trained: Trained) -> Arrays:
+        rows = self.dataset.arrays["rows/train"][trained.held_out["rows"]]
+        found = self._against_truth(trained.held_out, rows, trained.predictor.manifest.support)
+        if (labels := self.rows.labels).times is not None and labels.groups is None:
+            # Rows that are near in time share their errors, so each stretch counts as one.
+            found["units"] = (labels.places(0) * STRETCHES).astype(int)[trained.held_out["rows"]]
+        return found
+
+    def assess(self, trained: Trained) -> Assessment:
+        predictor, prepared = trained.predictor, self.prepared
+        rows, support = self.dataset.arrays["rows/test"], predictor.manifest.support
+        features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
+        summaries = predictor.to_score(features)
+        test = self._against_truth(summaries, rows, support)
+        tested = Scorecard.of("test rows", summaries, labels, support)
+        if guarantee := predictor.manifest.usual_guarantee():
+            regions = predictor.regions(summaries, features, guarantee)
+            test["covered"] = conformal.holds(regions, labels.targets)
+            test["size"] = conformal.sizes(regions)
+            tested = tested.with_coverage(guarantee.level, test["covered"], test["size"])
+            if support:
+                test["lower"], test["upper"] = regions.T
+        validation = self.validation(trained)
+        # A tenth of a table has too few rows of a rare kind to judge, so the held-out ones join.
+        parts = [trained.held_out | {"rows": validation["rows"]}, summaries | {"rows": rows}]
+        report = coverage_report(predictor, parts, prepared.features, prepared.labels)
+        frames = prepared.ood_frames(self.dataset)
+        ood = {name: predictor.summarize(frame) for name, frame in frames.items()}
+        collapse = collapse_warning(test["covered"], test["units"]) if guarantee else None
+        warnings = predictor.manifest.warnings + ([collapse] if collapse else [])
+        final = predictor.changed(tested=tested, warnings=warnings)
+        return Assessment(
+            final.continued(prepared.features, prepared.labels.targets),
+            {"validation": validation, "test": test} | ood,
+            final.notes() | {"coverage": report},
+        )
+
+    def _against_truth(
+        self, summaries: Arrays, rows: np.ndarray, support: Support | None
+    ) -> Arrays:
+        labels = self.prepared.labels.take(rows)
+        y, units = labels.targets, rows if labels.units is None else labels.units
+        known = summaries | {"y": y, "rows": rows, "units": units}
+        if support is None:
+            return known | {"loss": -summaries["log_probs"][np.arange(len(y)), y]}
+        bounds, given = support.of(summaries), given_quantiles(summaries)
+        loss = quantiles.crps(bounds.snap(given), y)
+        return {k: v for k, v in known.items() if k not in ("quantiles", "given")} | {
+            "loss": loss,
+            "crps": loss,
+            "log_density": bounds.log_density(summaries["quantiles"], y),
+            # A count takes up a range of levels. This one says if a central interval holds it.
+            "cdf": ndtr(np.clip(0, *bounds.cell(given, y))),
+        }

@@ -1,0 +1,110 @@
+"""From the evidence on a claim's comparisons to its verdict.
+
+A claim needs all of its comparisons, so each may use its own interval to hold (an
+intersection-union test). Any one can sink it, so a failure must survive the widened interval.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from uqflow.pipeline.claims.evidence import Evidence, Measurements
+from uqflow.pipeline.claims.schema import Reading
+from uqflow.report.intervals import LEVEL
+from uqflow.report.labels import warning
+
+GAPS_NAMED = 3
+RARE = 0.05
+"""A claim depends on the seed if it both holds and fails in more than this share of runs."""
+
+
+class Verdict(StrEnum):
+    REPRODUCED = "reproduced"
+    NOT_REPRODUCED = "not reproduced"
+    INCONCLUSIVE = "inconclusive"
+    NOT_JUDGED = "not judged"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    reading: Reading
+    verdict: Verdict
+    reason: str
+    evidence: tuple[Evidence, ...]
+    """On each comparison that the run measured."""
+
+    @property
+    def weakest(self) -> Evidence | None:
+        """The comparison least in the claim's favour, which is the one that decides."""
+        return min(self.evidence, key=lambda each: each.slack, default=None)
+
+    @property
+    def runs(self) -> list[bool]:
+        """Whether the claim holds, for each seed, in the runs with that seed taken alone.
+
+        That is what a paper with single runs would have seen. No run counts twice.
+        """
+        if self.verdict == Verdict.NOT_JUDGED:
+            return []
+        seeds = set.intersection(*(set(each.by_seed) for each in self.evidence))
+        return [
+            all(e.by_seed[seed] in e.comparison.bounds for e in self.evidence) for seed in seeds
+        ]
+
+
+def is_seed_dependent(held: int, runs: int) -> bool:
+    """Whether Clopper and Pearson's interval for the share lies between RARE and 1 - RARE."""
+    from scipy.special import betaincinv
+
+    if not 0 < held < runs:
+        return False
+    return all(betaincinv(k, runs - k + 1, (1 - LEVEL) / 2) > RARE for k in (held, runs - held))
+
+
+def judge(
+    reading: Reading,
+    measurements: Measurements,
+    caveats: Mapping[str, str],
+    fixed_data: Collection[str] = (),
+) -> Judgement:
+    """`caveats` marks the experiments that are reduced or use stand-in data, and `fixed_data`
+    names those in which no seed draws the data."""
+    gathered = (
+        Evidence.gather(comparison, measurements, fixed_data) for comparison in reading.comparisons
+    )
+    evidence = tuple(each for each in gathered if each.seeds)
+    if obstacles := " ".join(_obstacles(reading, evidence, measurements, caveats)):
+        return Judgement(reading, Verdict.NOT_JUDGED, obstacles, evidence)
+    return Judgement(reading, *_weigh(evidence), evidence)
+
+
+def _obstacles(
+    reading: Reading,
+    evidence: Sequence[Evidence],
+    measurements: Measurements,
+    caveats: Mapping[str, str],
+) -> Iterator[str]:
+    quantities = [each for comparison in reading.comparisons for each in comparison.quantities]
+    if caveat := warning(caveats.get(quantity.experiment, "") for quantity in quantities):
+        yield caveat
+    if any(each.seeds == 1 for each in evidence):
+        yield "A single seed gives no interval."
+    if gaps := list(dict.fromkeys(filter(None, map(measurements.gap, quantities)))):
+        rest = f" and {len(gaps) - GAPS_NAMED} more" if len(gaps) > GAPS_NAMED else ""
+        yield f"This run lacks {', '.join(gaps[:GAPS_NAMED])}{rest}."
+    elif len(evidence) < len(reading.comparisons):
+        yield "The results that it compares have no seed in common."
+
+
+def _weigh(evidence: Sequence[Evidence]) -> tuple[Verdict, str]:
+    total = len(evidence)
+    held = sum(each.holds() for each in evidence)
+    failed = sum(each.fails(among=total) for each in evidence)
+    reason = f"Comparisons: {held} held, {failed} failed, {total - held - failed} undecided."
+    if held == total:
+        return Verdict.REPRODUCED, reason
+    if failed:
+        return Verdict.NOT_REPRODUCED, reason
+    if any(each.fails() for each in evidence):
+        reason += f" The weakest would fail alone, but not as one of {total}."
+    return Verdict.INCONCLUSIVE, reason

@@ -1,0 +1,135 @@
+"""The runs that a plan takes from a snapshot, in place of training them."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json
+from uqflow.core.layout import Layout
+from uqflow.pipeline import ledger
+from uqflow.pipeline.digests import digest
+from uqflow.pipeline.plan import Plan, job_spec
+from uqflow.pipeline.reference import probes
+from uqflow.pipeline.reference.snapshot import RESTORE, Snapshot
+from uqflow.pipeline.reference.stamps import stamp_of
+from uqflow.pipeline.variants import Variant
+from uqflow.report.selection import Recorded
+
+PROBE_RESULTS = Path(".snakemake/uqflow/probes")
+NAMED_ENTRIES = 5
+
+
+class Shelf:
+    """Every run that the snapshot holds, for its own figures and tables."""
+
+    is_reused = False
+
+    def __init__(self, snapshot: Snapshot, folder: Path) -> None:
+        self.snapshot, self.layout = snapshot, Layout(str(folder))
+
+    def take(
+        self, plan: Plan, variant: Variant, seeds: Collection[int], attacks: Collection[str]
+    ) -> Recorded | None:
+        """Those of the `seeds` that were recorded with all these attacks."""
+        recording = self.snapshot.recordings.get(variant.experiment)
+        if recording is None or variant.name not in recording.entries:
+            return None
+        runs = recording.entries[variant.name]["seeds"]
+        files = {
+            seed: runs[str(seed)].get("files", {})
+            for seed in seeds
+            if {"", *attacks} <= recording.parts[variant.name, seed]
+        }
+        inside = Layout(".")
+        return Recorded(
+            root=self.layout.root,
+            metrics=self.layout.part(recording.beyond).metrics,
+            seeds=tuple(files),
+            traced=[s for s in files if inside.curves(variant.id, s) in files[s]],
+            sampled=[s for s in files if inside.sampler_moments(variant.id, s) in files[s]],
+            is_reused=self.is_reused,
+        )
+
+
+class ReuseShelf(Shelf):
+    """The runs that today's code and config would still give, for `reuse: reference`."""
+
+    is_reused = True
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        super().__init__(Snapshot.load(folder), folder)
+        if not self.snapshot.recordings:
+            raise UqflowError(f"{folder} holds no results to reuse. {RESTORE}.")
+        self._entries: dict[str, dict[str, Any]] = {
+            variant.id: entry
+            for variant in plan.variants.values()
+            if (recording := self.snapshot.recordings.get(variant.experiment))
+            and "stamp" in (entry := recording.entries.get(variant.name, {}))
+            and not probes.changed_settings(entry["settings"], plan, variant)
+        }
+        stamps = {name: stamp_of(plan, plan.variants[name]) for name in self._entries}
+        self._unedited = {
+            name: stamp
+            for name, stamp in stamps.items()
+            if stamp["source"] == self._entries[name]["stamp"]["source"]
+        }
+        self._moved = cache(self._moved_by_other_libraries)
+
+    def warnings(self) -> list[str]:
+        """Why entries with the recorded settings are trained nevertheless."""
+        found, recordings = [], self.snapshot.recordings.values()
+        if not all("stamp" in entry for each in recordings for entry in each.entries.values()):
+            found.append("An earlier release recorded some entries, so those are not reused.")
+        if edited := [name for name in self._entries if name not in self._unedited]:
+            rest = len(edited[NAMED_ENTRIES:])
+            names = ", ".join(edited[:NAMED_ENTRIES]) + (f" and {rest} more" if rest else "")
+            found.append(
+                f"The code of {names} has been edited, so no recorded run of theirs is reused. If "
+                "the edit changes no result, run `snakemake --cores 1 stamp` first."
+            )
+        return found
+
+    def take(
+        self, plan: Plan, variant: Variant, seeds: Collection[int], attacks: Collection[str]
+    ) -> Recorded | None:
+        if variant.id not in self._unedited or variant.name in self._moved(variant.experiment):
+            return None
+        found = super().take(plan, variant, seeds, attacks)
+        assert found
+        # Only its curves tell whether a run's chains converged, which every output must say.
+        return found.model_copy(update={"seeds": found.traced}) if variant.runs_chains else found
+
+    def _moved_by_other_libraries(self, experiment: str) -> list[str]:
+        """Probing needs torch, so a job does it, once for each set of versions."""
+        doubtful = {
+            name: (stamp, entry["probe"])
+            for name, entry in self.snapshot.recordings[experiment].entries.items()
+            if (stamp := self._unedited.get(f"{experiment}/{name}")) and stamp != entry["stamp"]
+        }
+        if not doubtful:
+            return []
+        if not (result := PROBE_RESULTS / f"{experiment}.{digest(doubtful)}.json").exists():
+            self._probe(experiment, list(doubtful), result)
+        return read_json(result)
+
+    def _probe(self, experiment: str, entries: list[str], result: Path) -> None:
+        print(f"Checking that your libraries give {experiment} as recorded.", file=sys.stderr)
+        result.parent.mkdir(parents=True, exist_ok=True)
+        spec = job_spec(
+            "probe:list_moved", f"probing {experiment}", name=experiment, entries=entries
+        )
+        log = result.with_suffix(".log")
+        job = ["-P", "-m", "uqflow.jobs", ledger.noted(json.dumps(spec)), str(log)]
+        paths = [f"reference={self.layout.root}", f"moved={result}"]
+        # A checkout need not be the uqflow that is installed.
+        source = str(Path(__file__).parents[3])
+        path = os.pathsep.join(filter(None, [source, os.getenv("PYTHONPATH")]))
+        environment = os.environ | {"PYTHONPATH": path}
+        if subprocess.run([sys.executable, *job, *paths], env=environment, check=False).returncode:
+            raise UqflowError(f"Cannot tell what is safe to reuse. See {log}, or leave out reuse.")

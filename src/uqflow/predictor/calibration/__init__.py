@@ -1,0 +1,1 @@
+"""What held-out rows decide: the size of sets and intervals, and the model's own scores."""

@@ -1,0 +1,1 @@
+"""A model's folder: writing it, finding it and opening it."""

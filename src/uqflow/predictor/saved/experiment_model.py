@@ -1,0 +1,76 @@
+"""A model that the workflow trained for an experiment, as one that predicts new rows."""
+
+from pathlib import Path
+
+import numpy as np
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.foreign_code import distrust
+from uqflow.core.layout import SHARED, Layout
+from uqflow.data.columns.encoder import Encoder
+from uqflow.data.columns.label_effects import LabelEffects
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.dataset import Dataset
+from uqflow.data.plain_columns import plain_schema
+from uqflow.metrics import conformal
+from uqflow.predictor.calibration.guarantees import Strata
+from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.members import Member
+from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.saved.manifest import DESCRIPTION, MANIFEST, Manifest
+from uqflow.predictor.saved.recommended import chosen_model
+
+DRAWS, CALIBRATION_ROWS = 100, 1000
+
+
+def open_model(path: Path) -> Predictor:
+    """A saved model, a comparison's winner, or results/<run>/models/<experiment>/<entry>/<seed>."""
+    folder = chosen_model(path.parent if path.name == DESCRIPTION else path)
+    is_trained = (folder / DESCRIPTION).is_file() and not (folder / MANIFEST).exists()
+    return _trained(folder.resolve()) if is_trained else Predictor.load(folder)
+
+
+def _trained(folder: Path) -> Predictor:
+    """Its sets or intervals are sized on the experiment's validation rows."""
+    from uqflow.learning.adapter import NetworkLearner
+    from uqflow.learning.store import load_model
+
+    dataset, fitted = _dataset_of(folder), load_model(folder)
+    classes, train = dataset.facts.classes, dataset.x("train")
+    network = NetworkLearner(classes, {"draws": DRAWS})
+    network.keep(fitted, seed=0)
+    rows = np.random.default_rng(0).permutation(len(dataset.y("validation")))[:CALIBRATION_ROWS]
+    x, y = dataset.x("validation")[rows], dataset.y("validation")[rows]
+    if is_own := "preprocessing" in dataset.arrays:
+        preprocessing = Preprocessing.model_validate_json(dataset.arrays["preprocessing"].item())
+    else:
+        encoder = Encoder(columns=[], pixels=train.shape[1])
+        preprocessing = Preprocessing(table=plain_schema(dataset), encoder=encoder, offset=0)
+    width = preprocessing.encoder.width
+    manifest = Manifest(
+        preprocessing=preprocessing,
+        calibration=conformal.scores(network.predict(x), y).tolist(),
+        strata=Strata(classes=y.tolist() if classes else []),
+        calibrates_quantiles=True,
+        familiarity=Familiarity.fit(train[:, :width], x[:, :width]),
+        labels=[] if is_own else list(range(classes)),
+        warnings=[network.warning] if network.warning else [],
+    )
+    stored = (key for key in dataset.arrays if key.startswith("effects/"))
+    effects = LabelEffects({key.partition("/")[2]: dataset.arrays[key] for key in stored})
+    member = Member(network, list(range(classes)), len(train), effects)
+    return Predictor({fitted.recipe.method: [member]}, manifest)
+
+
+def _dataset_of(folder: Path) -> Dataset:
+    experiment = folder.parent.parent
+    layout = Layout(str(experiment.parent.parent))
+    for seed in (folder.name, SHARED):
+        if (path := Path(layout.dataset(experiment.name, seed))).is_file():
+            distrust(Path(layout.root))  # The whole run came with the model.
+            return Dataset.load(path)
+    raise UqflowError(
+        f"{folder} has no {MANIFEST}. If the workflow trained it, load it where it lies in "
+        "results/<run>/models/, beside the run's datasets/. Its `save` then writes a folder that "
+        "stands alone."
+    )
