@@ -100,5 +100,5 @@ def test_a_gap_between_clusters_is_unfamiliar_and_few_ordinary_rows_are():
     rng = np.random.default_rng(0)
     train, held_out, new = rng.normal(size=(3, 1000, 2)) + rng.choice([-8, 8], (3, 1000, 1))
     familiarity = Familiarity.fit(train, held_out)
-    assert familiarity.is_unfamiliar(np.zeros((1, 2))).all()
-    assert 0 < familiarity.is_unfamiliar(new).mean() < 0.025
+    assert familiarity.apart(np.zeros((1, 2))).all()
+    assert 0 < np.mean(familiarity.apart(new) > 0) < 0.025

@@ -163,9 +163,9 @@ def test_deep_images_share_the_scale_of_their_whole_pixels(network):
 
 def test_a_comparison_suggests_a_backbone_and_its_model_then_reads_image_files(photos):
     (warning,) = check_data(Path("photos"), None, Request(target=None)).account["table"]["warnings"]
-    assert "--backbone" in warning
+    assert "backbone=" in warning
     found = uqflow.compare("photos", backbone=WEIGHTS, methods="linear", folds=2, out="out")
-    assert "--backbone" not in Path("out/report.html").read_text()
+    assert "add backbone=" not in Path("out/report.html").read_text()
 
     model, files = uqflow.load("out"), [photos[-1], photos[-6], photos[-1]]
     assert model.predict(files).tolist() == ["bees", "ants", "bees"]

@@ -179,7 +179,7 @@ def test_a_released_model_says_what_it_lacks_and_recalibrating_adds_it():
     x = np.random.default_rng(0).normal(size=(100, model.n_features_in_))
     found = uqflow.evaluate(model, x)
     assert not found["drift_checked"]
-    assert any("uqflow recalibrate" in each for each in found["warnings"])
+    assert any("Recalibrating adds" in each for each in found["warnings"])
     model.recalibrate(x, model.predict(x))
     assert uqflow.evaluate(model, x + 5)["drift"]
 

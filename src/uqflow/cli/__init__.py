@@ -13,7 +13,8 @@ from uqflow.cli.inspect import inspect
 from uqflow.cli.predict import predict
 from uqflow.cli.recalibrate import recalibrate
 from uqflow.cli.reproduce import reproduce
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, UqflowWarning
+from uqflow.core.spelling import as_flag, spelled
 
 
 class _PlainErrors(click.Group):
@@ -23,7 +24,7 @@ class _PlainErrors(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with warnings.catch_warnings():
+            with spelled(as_flag), warnings.catch_warnings(action="always", category=UqflowWarning):
                 warnings.showwarning = lambda text, *_: click.echo(f"Warning: {text}", err=True)
                 return super().invoke(ctx)
         except UqflowError as error:

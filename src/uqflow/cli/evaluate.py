@@ -57,19 +57,20 @@ def evaluate(
         shown.require_usable(out)
     if predictions and not model:
         from uqflow.data.reading.read import read_table
-        from uqflow.monitoring.check_predictions import audit
-        from uqflow.monitoring.prediction_files import Predictions
+        from uqflow.monitoring.check_predictions import check_predictions
+        from uqflow.monitoring.given_predictions import GivenPredictions
 
         if target is None:
             raise UqflowError("Name the column that holds the truth with --target.")
         if per_class:
             raise UqflowError("--per-class sizes a saved model's sets. Drop it with --predictions.")
         table = read_table(predictions, reading)
-        found = audit(Predictions.read(table, target, columns, group, coverage_by), level)
+        given = GivenPredictions.read(table, target, columns, group, coverage_by)
+        found = check_predictions(given, level)
         title = f"The predictions in {predictions.name}"
     elif model and data and not predictions:
         from uqflow.monitoring.batch import Batch
-        from uqflow.monitoring.check_model import evaluation
+        from uqflow.monitoring.check_model import check_model
         from uqflow.predictor.predictor import Predictor
         from uqflow.predictor.saved.manifest import Manifest
         from uqflow.predictor.saved.recommended import chosen_model
@@ -78,7 +79,7 @@ def evaluate(
             raise UqflowError(f"--{idle[0]} names a column of --predictions. Leave it out.")
         manifest = Manifest.load(folder := chosen_model(model))
         rows = Batch.read(data, manifest, reading, target, group)
-        found = evaluation(Predictor.load(folder, manifest), rows, level, per_class, coverage_by)
+        found = check_model(Predictor.load(folder, manifest), rows, level, per_class, coverage_by)
         title = f"The model {model.resolve().name} on {data.resolve().name}"
     else:
         raise click.UsageError("Give either MODEL and DATA, or --predictions FILE.")

@@ -40,7 +40,6 @@ def predict(
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
     """
     from uqflow.data.columns.matching import parse_features, read_like
-    from uqflow.predictor.drift import NO_PROFILE
     from uqflow.predictor.saved.manifest import Manifest
     from uqflow.predictor.saved.recommended import chosen_model
 
@@ -60,11 +59,13 @@ def predict(
 
     from uqflow.core.csv_files import csv_cell
     from uqflow.core.files import write_text
-    from uqflow.predictor.prediction_table import predicted_rows
+    from uqflow.monitoring.drift import NO_PROFILE, drift_warnings
+    from uqflow.monitoring.prediction_table import predicted_rows
+    from uqflow.monitoring.unfamiliar import unfamiliar_rows
     from uqflow.predictor.predictor import Predictor
 
     predictor = Predictor.load(folder, manifest)
-    of_batch = predictor.batch_warnings(features)
+    of_batch = drift_warnings(predictor, features)
     for warning in (*manifest.warnings, *guarantee.warnings(features), *of_batch):
         click.echo(f"Warning: {warning}", err=True)
     if manifest.profile is None:
@@ -80,7 +81,7 @@ def predict(
         parts.append(rows.to_csv(index=False, header=start == 0, lineterminator="\n"))
     if sum(flags) > MANY_UNFAMILIAR * len(flags) and not (of_batch or reasons):
         first = flags.index(True)
-        _, column, reason = predictor.unfamiliar(features.iloc[[first]]).iloc[0]
+        _, column, reason = unfamiliar_rows(manifest, features.iloc[[first]]).iloc[0]
         click.echo(
             f"Note: Unfamiliar rows: {sum(flags):,} of {len(flags):,}. In data row {first + 1}, "
             f"{f'column {column!r}: ' * bool(column)}{reason}. --reasons explains each.",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from uqflow.cli import options
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import PrivacyWarning, UqflowError, warn
 
 
 @click.command()
@@ -45,8 +45,7 @@ def recalibrate(
         )
     rows = Batch.read(data, manifest, reading, target, group)
     old = Predictor.load(folder, manifest)
-    new, warnings = recalibrated(old, rows, coverage_by)
+    new = recalibrated(old, rows, coverage_by)
     new.save(out)
-    for warning in filter(None, [*warnings, new.disclosure]):
-        click.echo(f"Warning: {warning}", err=True)
+    warn(PrivacyWarning, [new.disclosure])
     click.echo(f"{effect(old, new, rows)}\nModel: {out}")

@@ -22,6 +22,7 @@ from uqflow.comparison.saved_models import publish
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json
 from uqflow.core.settings import Task, explained
+from uqflow.core.spelling import as_argument, spelled
 from uqflow.estimators.inputs import as_pandas
 from uqflow.estimators.public import UQClassifier, UQRegressor, estimator_of
 from uqflow.learning.catalog import BLEND, NO_SKILL
@@ -49,6 +50,7 @@ class Comparison:
         return self.text
 
 
+@spelled(as_argument)
 def compare(
     data: Data,
     target: str | int | None = None,

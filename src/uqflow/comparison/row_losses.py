@@ -13,10 +13,10 @@ from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.support import Support
-from uqflow.predictor.calibration.scorecard import Scorecard, given_quantiles
 from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
 from uqflow.predictor.fitting.folds import Trained
 from uqflow.predictor.fitting.training_rows import TrainingRows
+from uqflow.predictor.performance import Performance, given_quantiles
 from uqflow.predictor.predictor import Predictor
 
 STRETCHES = 40
@@ -61,7 +61,7 @@ class Trial:
         features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
         summaries = predictor.to_score(features)
         test = self._against_truth(summaries, rows, support)
-        tested = Scorecard.of("test rows", summaries, labels, support)
+        tested = Performance.of("test rows", summaries, labels, support)
         if guarantee := predictor.manifest.usual_guarantee():
             regions = predictor.regions(summaries, features, guarantee)
             test["covered"] = conformal.holds(regions, labels.targets)

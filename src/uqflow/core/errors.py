@@ -1,7 +1,9 @@
 """Errors that a user can fix, kinds of warning, and the wording that messages share."""
 
 import difflib
+import inspect
 import math
+import warnings
 from collections.abc import Iterable
 
 
@@ -18,7 +20,7 @@ class DataWarning(UqflowWarning):
 
 
 class FitWarning(UqflowWarning):
-    """A method failed or was left out, has little skill, or has chains that did not converge."""
+    """A method failed, has little skill or did not converge, or a model was saved with a caveat."""
 
 
 class CoverageWarning(UqflowWarning):
@@ -35,6 +37,15 @@ class PrivacyWarning(UqflowWarning):
 
 class VersionWarning(UqflowWarning):
     """A model was saved with other versions of its libraries."""
+
+
+def warn(kind: type[UqflowWarning], messages: Iterable[str | None]) -> None:
+    """Each distinct message once, as from the line that called uqflow."""
+    frame, depth = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("uqflow", "contextlib"):
+        frame, depth = frame.f_back, depth + 1
+    for message in filter(None, dict.fromkeys(messages)):
+        warnings.warn(message, kind, stacklevel=depth)
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
+from uqflow.core.spelling import as_dataset_key, spelled
 from uqflow.data.backbones.datasets import further_features
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import pictures, through_backbone
@@ -34,6 +35,7 @@ HELD_OUT = {"test": 0.2, "validation": 0.1}
 """Their shares of the rows, unless the config or the folders say otherwise."""
 
 
+@spelled(as_dataset_key)
 def read_source(settings: Files) -> tuple[RawTable, Understood]:
     size = settings.image_size
     reading = ReadOptions(**settings.model_dump(include=set(ReadOptions.model_fields)))
@@ -51,6 +53,7 @@ def read_source(settings: Files) -> tuple[RawTable, Understood]:
     return table, found
 
 
+@spelled(as_dataset_key)
 def build_on_files(
     settings: Files, locate: Locate, rng: np.random.Generator, extractor: Extractor | None = None
 ) -> Dataset:
@@ -113,6 +116,7 @@ def build_on_files(
     return Dataset(facts, arrays)
 
 
+@spelled(as_dataset_key)
 def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
     """A built-in set, with the user's images as OOD or auxiliary ones."""
 

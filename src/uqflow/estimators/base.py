@@ -35,7 +35,9 @@ from uqflow.learning.learner import Arrays
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.thresholds import needed_for
 from uqflow.monitoring.batch import Batch, group_codes
+from uqflow.monitoring.drift import drift_warnings
 from uqflow.monitoring.recalibration import recalibrated
+from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.guarantees import IMBALANCE
 from uqflow.predictor.calibration.slices import Slicing, slicing_column
 from uqflow.predictor.fitting import defaults
@@ -153,7 +155,7 @@ class UQEstimator(BaseEstimator):
         the `column` that is most to blame, and the `reason`.
         """
         features = self._features(X)
-        frame = self.predictor_.unfamiliar(features)
+        frame = unfamiliar_rows(self.predictor_.manifest, features)
         if not reasons:
             return frame["unfamiliar"].to_numpy(copy=True)
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
@@ -165,8 +167,7 @@ class UQEstimator(BaseEstimator):
         against these rows from then on.
         """
         rows = Batch.given(self._features(X), y, groups, self.predictor_.manifest)
-        self.predictor_, remarks = recalibrated(self.predictor_, rows, self._coverage_column)
-        _warn(remarks, 2)
+        self.predictor_ = recalibrated(self.predictor_, rows, self._coverage_column)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -316,7 +317,7 @@ class UQEstimator(BaseEstimator):
 
     def _watched_features(self, X: Any, depth: int = 3) -> pd.DataFrame:
         features = self._features(X)
-        _warn(self.predictor_.batch_warnings(features), depth)
+        _warn(drift_warnings(self.predictor_, features), depth)
         return features
 
     def _summarize(self, X: Any) -> Arrays:
@@ -326,7 +327,7 @@ class UQEstimator(BaseEstimator):
     def _regions(self, X: Any, level: float, per_class: bool | None = None) -> np.ndarray:
         features, predictor = self._features(X), self.predictor_
         guarantee = predictor.manifest.guarantee(level, per_class)
-        _warn([*guarantee.warnings(features), *predictor.batch_warnings(features)], 3)
+        _warn([*guarantee.warnings(features), *drift_warnings(predictor, features)], 3)
         return predictor.regions(predictor.summarize(features), features, guarantee)
 
 

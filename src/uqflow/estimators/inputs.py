@@ -1,6 +1,5 @@
 """From what scikit-learn's users pass as X to named, parsed columns."""
 
-import warnings
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import DataWarning, UqflowError, warn
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.columns.understand import understand
@@ -59,15 +58,12 @@ def training_columns(
 def matching_columns(estimator: BaseEstimator, x: Any, schema: Schema) -> pd.DataFrame:
     """By name where both sides have names, and else by position."""
     x = as_pandas(x)
-    if schema.images and (table := _image_files(x, schema)) is not None:
+    table = _image_files(x, schema) if schema.images else None
+    if table is None and _is_named(x) and hasattr(estimator, "feature_names_in_"):
+        table = _table_of(x)
+    if table is not None:
         features = parse_features(table, schema)
-        for message in table.warnings:
-            warnings.warn(message, stacklevel=5)
-        return features
-    if _is_named(x) and hasattr(estimator, "feature_names_in_"):
-        features = parse_features(table := _table_of(x), schema)
-        for message in table.warnings:
-            warnings.warn(message, stacklevel=5)
+        warn(DataWarning, table.warnings)
         return features
     names = [column.name for column in schema.given]
     if schema.images or all(column.kind == "numeric" for column in schema.features):

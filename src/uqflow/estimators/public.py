@@ -1,7 +1,7 @@
-"""The scikit-learn estimators, `load` and `evaluate`. Import them from `uqflow`."""
+"""The scikit-learn estimators, `load` and the checks. Import them from `uqflow`."""
 
 import os
-import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +12,21 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
-from uqflow.core.errors import UqflowError, counted
+from uqflow.core.errors import FitWarning, UqflowError, counted, warn
+from uqflow.core.settings import explained
+from uqflow.core.spelling import as_argument, spelled
+from uqflow.data.reading.read import read_table
+from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.estimators.base import UQEstimator
+from uqflow.estimators.inputs import as_pandas
 from uqflow.learning.catalog import BLEND
+from uqflow.metrics.checks import checked_level
 from uqflow.metrics.quantiles import checked_levels
 from uqflow.metrics.scoring import uncertainties
 from uqflow.monitoring.batch import Batch
-from uqflow.monitoring.check_model import evaluation
+from uqflow.monitoring.check_model import check_model
+from uqflow.monitoring.check_predictions import check_predictions
+from uqflow.monitoring.given_predictions import GivenPredictions
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.saved.experiment_model import open_model
 
@@ -155,8 +163,7 @@ def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:
         model = load("results/penguins")
     """
     predictor = open_model(Path(path))
-    for warning in predictor.manifest.warnings:
-        warnings.warn(warning, stacklevel=2)
+    warn(FitWarning, predictor.manifest.warnings)
     return estimator_of(predictor)
 
 
@@ -194,10 +201,62 @@ def evaluate(
     if not isinstance(model, UQEstimator):
         raise UqflowError(
             f"evaluate takes a UQClassifier or a UQRegressor, and not a {type(model).__name__}. "
-            "Wrap the model in one, or save its predictions for `uqflow evaluate --predictions`."
+            "Wrap the model in one, or give its predictions to `evaluate_predictions`."
         )
     rows = Batch.given(model._features(X), y, groups, model.predictor_.manifest)
-    return evaluation(model.predictor_, rows, level, per_class, coverage_by)
+    return check_model(model.predictor_, rows, level, per_class, coverage_by)
+
+
+@spelled(as_argument)
+def evaluate_predictions(
+    frame: Any,
+    target: str | int,
+    *,
+    level: float = 0.9,
+    group: str | None = None,
+    coverage_by: str | None = None,
+    probabilities: Sequence[str] | str | None = None,
+    mean: str | None = None,
+    std: str | None = None,
+    lower: str | None = None,
+    upper: str | None = None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Judge any model by its predictions, and say how much recalibrating them would help.
+
+    It returns what `uqflow evaluate --predictions FILE --json` prints. The main keys are
+    `verdict`, `scores`, `coverage`, `recalibrated` and `warnings`. Columns named `p_<class>`, or
+    `mean` and `std`, or `lower` and `upper`, are found by themselves.
+
+    Args:
+        frame: A DataFrame of the truth and the predictions, or the path of a file of them.
+        target: The column of the truth, by name or position.
+        level: How often a set or an interval should hold the truth.
+        group: A column whose equal values mark rows that are not independent.
+        coverage_by: A column by whose labels, or ranges of numbers, to list the coverage.
+        probabilities: The columns of the classes' probabilities. Each name ends in its class.
+        mean: The column of predicted means.
+        std: The column of predicted STDs, noise included.
+        lower: The column of lower bounds at `level`.
+        upper: The column of upper bounds.
+        **reading: The command's reading options, such as `missing=["-99"]`.
+
+    Example:
+        >>> frame = pd.DataFrame({"y": [1, 2, 3, 9], "lower": 0, "upper": 5})
+        >>> evaluate_predictions(frame, "y")["coverage"]
+        0.75
+    """
+    with explained(ReadOptions):
+        options = ReadOptions(**reading)
+    if isinstance(frame := as_pandas(frame), pd.DataFrame):
+        table = RawTable.from_frame(frame, options)
+    elif isinstance(frame, str | os.PathLike):
+        table = read_table(Path(frame), options)
+    else:
+        raise UqflowError(f"Give a DataFrame or a file's path, and not a {type(frame).__name__}.")
+    named = {"probabilities": probabilities, "mean": mean, "std": std, "lower": lower}
+    given = GivenPredictions.read(table, str(target), named | {"upper": upper}, group, coverage_by)
+    return check_predictions(given, checked_level(level))
 
 
 def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:

@@ -9,6 +9,7 @@ from uqflow.comparison import folder, ranking
 from uqflow.comparison.contest import Contest
 from uqflow.comparison.row_losses import Trial
 from uqflow.core.files import sha256, write_json
+from uqflow.core.spelling import as_flag, spelled
 from uqflow.data.dataset import FINAL, Dataset, save_arrays, save_predictions
 from uqflow.data.prepared import Prepared
 from uqflow.learning.catalog import BLEND
@@ -46,6 +47,7 @@ def race(spec: dict[str, Any], dataset: Path, dropped: Path) -> None:
     write_json(dropped, ranking.race(Contest(**spec["contest"]), first))
 
 
+@spelled(as_flag)
 def assess_method(spec: dict[str, Any], dataset: Path, assessed: Path) -> None:
     trial = _trial(dataset, spec["coverage_by"])
     if spec["name"] == BLEND:

@@ -16,7 +16,7 @@ from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 from threadpoolctl import threadpool_limits
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, VersionWarning, warn
 from uqflow.core.foreign_code import no_foreign_code
 from uqflow.learning.learner import Arrays, as_bytes
 from uqflow.methods.scikit_types import is_trusted
@@ -60,7 +60,7 @@ def restored(state: Arrays) -> Any:
             "train it again."
         ) from error
     if SCIKIT_LEARN in (others := _other_versions(state)):
-        warnings.warn(f"This model may predict otherwise here. {_advice(others)}", stacklevel=2)
+        warn(VersionWarning, [f"This model may predict otherwise here. {_advice(others)}"])
     return estimator
 
 

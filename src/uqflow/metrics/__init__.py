@@ -1,6 +1,7 @@
 """Calibration, regression, conformal and OOD metrics on NumPy arrays. These names are public."""
 
 from uqflow.metrics.calibration import ece, mce
+from uqflow.metrics.conformal import conformal_intervals, conformal_sets
 from uqflow.metrics.ood import ood_auroc
 from uqflow.metrics.regression import (
     gaussian_crps,
@@ -10,7 +11,7 @@ from uqflow.metrics.regression import (
     rmse,
 )
 from uqflow.metrics.temperature import calibrated_log_likelihood, fit_temperature
-from uqflow.metrics.thresholds import conformal_intervals, conformal_sets, conformal_threshold
+from uqflow.metrics.thresholds import conformal_threshold
 
 __all__ = [
     "calibrated_log_likelihood",

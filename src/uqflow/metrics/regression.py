@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from uqflow.core.errors import UqflowError
 from uqflow.metrics.checks import checked_level, checked_numbers
+from uqflow.metrics.scoring import scored
 
 
 def rmse(y: ArrayLike, mean: ArrayLike) -> float:
@@ -21,7 +22,7 @@ def rmse(y: ArrayLike, mean: ArrayLike) -> float:
         2.0
     """
     y, mean = checked_numbers(y=y, mean=mean)
-    return float(np.sqrt(np.mean((y - mean) ** 2)))
+    return float(scored(["rmse"], {"mean": mean}, y)["rmse"])
 
 
 def gaussian_nll(y: ArrayLike, mean: ArrayLike, std: ArrayLike) -> float:

@@ -1,4 +1,4 @@
-"""Split-conformal thresholds (Vovk et al. 2005; Lei et al. 2018), and what they give on arrays.
+"""Split-conformal thresholds (Vovk et al. 2005; Lei et al. 2018).
 
 If new rows are exchangeable with the n calibration rows, a new score is at most the
 ceil((n + 1) level)-th smallest of theirs with probability at least `level`. Where groups are
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uqflow.core.errors import UqflowError
-from uqflow.metrics.checks import checked_level, checked_numbers, checked_predictions
+from uqflow.metrics.checks import checked_level, checked_numbers
 
 ROUNDING = 1e-9
 
@@ -73,61 +73,3 @@ def conformal_threshold(
     if groups is not None and np.shape(groups) != values.shape:
         raise UqflowError(f"groups must have one value for each of the {len(values)} scores.")
     return threshold(values, checked_level(level), None if groups is None else np.asarray(groups))
-
-
-def conformal_sets(
-    probs: ArrayLike,
-    labels: ArrayLike,
-    new_probs: ArrayLike,
-    level: float = 0.9,
-    per_class: bool = False,
-) -> np.ndarray:
-    """Sets of classes for new rows, as booleans of shape (rows, classes). None is empty.
-
-    Args:
-        probs: The probabilities of held-out rows, of shape (rows, classes).
-        labels: Their true classes, as column numbers of `probs`.
-        new_probs: The new rows' probabilities.
-        level: How often a set should hold the truth.
-        per_class: Whether that holds for each class. One with too few rows is in every set.
-
-    Example:
-        >>> conformal_sets([[0.7, 0.3]] * 9, [0] * 8 + [1], [[0.6, 0.4], [0.9, 0.1]]).tolist()
-        [[True, True], [True, False]]
-    """
-    p, y = checked_predictions(probs, labels)
-    new, _ = checked_predictions(new_probs, np.zeros(np.shape(new_probs)[:1]))
-    if new.shape[1] != p.shape[1]:
-        raise UqflowError(f"new_probs has {new.shape[1]} classes, but probs has {p.shape[1]}.")
-    scores, level = -p[np.arange(len(y)), y], checked_level(level)
-    among = [y == label for label in range(p.shape[1])] if per_class else [y >= 0]
-    limits = [threshold(scores[rows], level) for rows in among]
-    return (-new <= limits) | (new == new.max(1, keepdims=True))
-
-
-def conformal_intervals(
-    y: ArrayLike,
-    mean: ArrayLike,
-    std: ArrayLike,
-    new_mean: ArrayLike,
-    new_std: ArrayLike,
-    level: float = 0.9,
-) -> np.ndarray:
-    """Lower and upper bounds for new rows, of shape (rows, 2). Infinite if the rows are too few.
-
-    Args:
-        y: The true values of held-out rows.
-        mean: Their predicted means.
-        std: Their predicted STDs. Give 1 for a model that has none.
-        new_mean: The new rows' means.
-        new_std: Their STDs.
-        level: How often an interval should hold the truth.
-
-    Example:
-        >>> conformal_intervals(range(9), 4, 1, [10], [0.5]).tolist()
-        [[8.0, 12.0]]
-    """
-    y, mean, std = checked_numbers(y=y, mean=mean, std=std)
-    new_mean, new_std = checked_numbers(new_mean=new_mean, new_std=new_std)
-    limit = threshold(np.abs(y - mean) / std, checked_level(level))
-    return new_mean[:, None] + limit * new_std[:, None] * [-1, 1]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
+from uqflow.core.spelling import can_set, setting
 from uqflow.data.columns.matching import parse_features, parse_targets, read_like
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.copies import find_copies
@@ -48,7 +49,7 @@ class Batch:
             targets = parse_targets(table, schema, NEW_CLASS) if is_labelled else None
         elif name := _column(table, target, "target", schema.target or manifest.target_name):
             if table.has_header and name in {each.name for each in schema.features}:
-                raise UqflowError(f"The model reads {name!r}, so it cannot be the --target.")
+                raise UqflowError(f"The model reads {name!r}, so it cannot be the target.")
             features = parse_features(replace(table, frame=table.frame.drop(columns=name)), schema)
             targets = targets_in(table, name, schema)
         else:
@@ -104,9 +105,15 @@ class Batch:
         if groups is None and manifest.strata.by_group:
             warnings.append(
                 "The model was calibrated over groups, but these rows name none, so each is taken "
-                "to be independent. Give their groups with --group, or groups=."
+                f"to be independent. Give their groups with {setting('group')}."
             )
         return features, labels, warnings
+
+
+def how_to_give_labels() -> str:
+    if can_set("target"):
+        return f"Add the target's column, or name it with {setting('target')}."
+    return "Pass them as y."
 
 
 def group_codes(groups: Any) -> np.ndarray | None:

@@ -7,12 +7,13 @@ import numpy as np
 from uqflow.core.errors import counted, percent, plain
 from uqflow.data.reading.cells import listed
 from uqflow.metrics import conformal
-from uqflow.monitoring.batch import Batch
+from uqflow.monitoring.batch import Batch, how_to_give_labels
+from uqflow.monitoring.drift import NO_PROFILE, described_drift, drift_warnings
+from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.coverage import Outcomes, Share
 from uqflow.predictor.calibration.guarantees import Guarantee
-from uqflow.predictor.calibration.scorecard import Scorecard, calibration_curve
 from uqflow.predictor.calibration.slices import Slicing, searchable, slicing_column
-from uqflow.predictor.drift import NO_PROFILE
+from uqflow.predictor.performance import Performance, calibration_curve
 from uqflow.predictor.predictor import Predictor
 
 FORMAT = 1
@@ -69,7 +70,7 @@ def coverage_verdict(status: str, share: Share, level: float, regions: str) -> s
     )
 
 
-def evaluation(
+def check_model(
     predictor: Predictor,
     rows: Batch,
     level: float,
@@ -80,11 +81,11 @@ def evaluation(
     column = coverage_by and slicing_column(coverage_by, schema)
     found: Findings = blank_findings(str(schema.task), len(rows.features), level) | {
         "tested": manifest.tested and manifest.tested.model_dump(exclude={"error", "error_spread"}),
-        "unfamiliar": float(predictor.unfamiliar(rows.features)["unfamiliar"].mean()),
-        "drift": manifest.profile.described(rows.features, schema) if manifest.profile else [],
+        "unfamiliar": float(unfamiliar_rows(manifest, rows.features)["unfamiliar"].mean()),
+        "drift": described_drift(predictor, rows.features),
         "drift_checked": manifest.profile is not None,
     }
-    warnings = [*rows.warnings, *manifest.warnings, *predictor.batch_warnings(rows.features)]
+    warnings = [*rows.warnings, *manifest.warnings, *drift_warnings(predictor, rows.features)]
     warnings += [NO_PROFILE] * (manifest.profile is None)
     if not rows.has_labels:
         return found | {"verdict": _without_labels(found), "warnings": warnings}
@@ -109,16 +110,16 @@ def _with_labels(
     breakdown = outcomes.breakdown(schema.classes, slicing, guarantee)
     curve = calibration_curve(summaries, y, manifest.support)
     found: Findings = coverage_findings(outcomes, conformal.sizes(regions), curve) | breakdown
-    now, tested = Scorecard.of("new rows", summaries, labels, manifest.support), manifest.tested
+    now, tested = Performance.of("new rows", summaries, labels, manifest.support), manifest.tested
 
     kind = "sets" if schema.classes else "intervals"
     verdict = [coverage_verdict(found["status"], outcomes.overall, level, kind)]
     if found["status"] == "falls_short":
-        verdict.append(f"`uqflow recalibrate` can size the {kind} anew on rows like these.")
+        verdict.append(f"Recalibrating can size the {kind} anew on rows like these.")
     elif breakdown["warnings"]:
         verdict.append("But it is clearly too low for some kinds of row: see the warnings.")
     elif outcomes.overall.low > level + (1 - level) / 3 and not schema.classes:
-        verdict.append("That is more than was asked, so `uqflow recalibrate` may narrow them.")
+        verdict.append("That is more than was asked, so recalibrating may narrow them.")
     if tested and now.is_clearly_worse_than(tested):
         error, shown = ("error rate", "{:.1%}".format) if schema.classes else ("mean error", plain)
         verdict.append(
@@ -143,7 +144,7 @@ def _with_labels(
 
 
 def _without_labels(found: Findings) -> str:
-    need = "Errors and coverage need labels: add the target's column, or name it with --target."
+    need = f"Errors and coverage need labels. {how_to_give_labels()}"
     if not found["drift_checked"]:
         return f"Nothing but unfamiliar rows could be checked. {need}"
     if found["drift"]:

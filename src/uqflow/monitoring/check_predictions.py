@@ -13,6 +13,7 @@ from uqflow.core.errors import counted, percent, plain
 from uqflow.data.splits import Labels
 from uqflow.metrics import conformal, regression
 from uqflow.metrics.calibration import reliability_curve
+from uqflow.metrics.scoring import CENTRAL_LEVELS, central_coverage, scored
 from uqflow.metrics.temperature import calibrated_log_likelihood, fit_temperature
 from uqflow.metrics.thresholds import needed_for, threshold
 from uqflow.monitoring.check_model import (
@@ -21,16 +22,10 @@ from uqflow.monitoring.check_model import (
     coverage_findings,
     coverage_verdict,
 )
-from uqflow.monitoring.prediction_files import Predictions
+from uqflow.monitoring.given_predictions import GivenPredictions
 from uqflow.predictor.calibration.coverage import SLACK, Outcomes
-from uqflow.predictor.calibration.scorecard import (
-    CENTRAL_LEVELS,
-    calibration_curve,
-    calibration_error,
-    class_scores,
-    inside,
-)
 from uqflow.predictor.calibration.slices import Slicing
+from uqflow.predictor.performance import calibration_curve
 
 REPEATS = 5
 LEAST_PROBABILITY = 1e-15
@@ -47,7 +42,7 @@ class Judged(NamedTuple):
     warnings: list[str]
 
 
-def audit(predictions: Predictions, level: float) -> Findings:
+def check_predictions(predictions: GivenPredictions, level: float) -> Findings:
     labels, classes, sliced_by = predictions.labels, predictions.classes, predictions.sliced_by
     halves, warnings = list(_halves(labels)), list(predictions.warnings)
     if min(len(set(labels.unit_of_each[rows])) for rows, _ in halves) < needed_for(level):
@@ -67,7 +62,7 @@ def audit(predictions: Predictions, level: float) -> Findings:
     verdict = coverage_verdict(found["status"], outcomes.overall, level, kind)
     return found | {
         "verdict": f"{verdict} {judged.advice}".strip(),
-        "scores": judged.scores,
+        "scores": {name: float(value) for name, value in judged.scores.items()},
         "recalibrated": judged.recalibrated,
         "warnings": warnings + judged.warnings + found["warnings"],
     }
@@ -84,7 +79,7 @@ def _halves(labels: Labels) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield from ((is_first, ~is_first), (~is_first, is_first))
 
 
-def _of_classes(predictions: Predictions, level: float, halves: Halves) -> Judged:
+def _of_classes(predictions: GivenPredictions, level: float, halves: Halves) -> Judged:
     probs, y = predictions.numbers["probabilities"], predictions.labels.targets
     units, rows, warnings = predictions.labels.unit_of_each, np.arange(len(y)), []
     if impossible := int(np.sum(probs[rows, y] == 0)):
@@ -93,16 +88,16 @@ def _of_classes(predictions: Predictions, level: float, halves: Halves) -> Judge
             f"make the NLL infinite. It was taken as {LEAST_PROBABILITY:g}."
         )
     log_probs = np.log(probs := np.maximum(probs, LEAST_PROBABILITY))
-    scores = {"accuracy": float(np.mean(probs.argmax(1) == y))} | class_scores(log_probs, y)
+    scores = scored(("accuracy", "nll", "brier", "ece"), {"log_probs": log_probs}, y)
     scores["cll"] = calibrated_log_likelihood(probs, y, REPEATS)
     trials = []
-    for fitted, scored in halves:
+    for fitted, tested in halves:
         scaled = log_softmax(log_probs / fit_temperature(probs[fitted], y[fitted]), 1)
         limit = threshold(-scaled[rows, y][fitted], level, units[fitted])
-        sets = conformal.label_sets({"log_probs": scaled[scored]}, limit)
-        after = class_scores(scaled[scored], y[scored])
+        sets = conformal.label_sets({"log_probs": scaled[tested]}, limit)
         # The ECE is biased upwards on fewer rows, so a half's cannot stand beside the whole's.
-        trials.append(_trial(sets, y[scored], nll=after["nll"], brier=after["brier"]))
+        after = scored(("nll", "brier"), {"log_probs": scaled[tested]}, y[tested])
+        trials.append(_trial(sets, y[tested], **after))
     recalibrated: Findings | None = None
     advice = ""
     if trials:
@@ -141,18 +136,17 @@ def _is_miscalibrated(probs: np.ndarray, y: np.ndarray, ece: float) -> bool:
     return bool(ece > max(np.quantile(by_chance, 0.99), by_chance.mean() + SLACK))
 
 
-def _of_numbers(predictions: Predictions, level: float, halves: Halves) -> Judged:
+def _of_numbers(predictions: GivenPredictions, level: float, halves: Halves) -> Judged:
     """Bounds are moved by a margin (Romano et al. 2019), and STDs are scaled by a factor."""
     numbers, y, scores, curve = predictions.numbers, predictions.labels.targets, {}, None
     if "mean" in numbers:
-        errors = y - numbers["mean"]
-        scores = {"rmse": regression.rmse(y, numbers["mean"]), "mae": float(np.abs(errors).mean())}
+        scores = scored(("rmse", "mae"), numbers, y)
     if "std" in numbers:
-        ranks = ndtr(errors / numbers["std"])
-        curve = CENTRAL_LEVELS, inside(ranks)
+        ranks = ndtr((y - numbers["mean"]) / numbers["std"])
+        curve = CENTRAL_LEVELS, central_coverage(ranks)
         scores["crps"] = regression.gaussian_crps(y, numbers["mean"], numbers["std"])
         scores["nll"] = regression.gaussian_nll(y, numbers["mean"], numbers["std"])
-        scores["calibration_error"] = calibration_error(ranks)
+        scores |= scored(["calibration_error"], {"cdf": ranks}, y)
     if has_bounds := "lower" in numbers:
         bounds, step = np.c_[numbers["lower"], numbers["upper"]], np.ones(len(y))
     else:
@@ -164,12 +158,12 @@ def _of_numbers(predictions: Predictions, level: float, halves: Halves) -> Judge
 
     misses = np.maximum(bounds[:, 0] - y, y - bounds[:, 1]) / step
     units, trials = predictions.labels.unit_of_each, []
-    for fitted, scored in halves:
+    for fitted, tested in halves:
         widened = threshold(misses[fitted], level, units[fitted]) * step
         moved = bounds + np.maximum(widened, -conformal.sizes(bounds) / 2)[:, None] * [-1, 1]
-        moved = np.sort(moved[scored], 1)
-        loss = regression.interval_score(y[scored], moved[:, 0], moved[:, 1], level)
-        trials.append(_trial(moved, y[scored], interval_score=loss))
+        moved = np.sort(moved[tested], 1)
+        loss = regression.interval_score(y[tested], moved[:, 0], moved[:, 1], level)
+        trials.append(_trial(moved, y[tested], interval_score=loss))
     change = threshold(misses, level, units)
     recalibrated: Findings = _averaged(trials) | (
         {"margin": change} if has_bounds else {"factor": 1 + change}

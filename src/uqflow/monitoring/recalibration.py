@@ -2,17 +2,25 @@
 
 import numpy as np
 
-from uqflow.core.errors import UqflowError, counted, percent, plain
+from uqflow.core.errors import (
+    CoverageWarning,
+    DataWarning,
+    UqflowError,
+    counted,
+    percent,
+    plain,
+    warn,
+)
 from uqflow.data.copies import Fingerprints
 from uqflow.metrics import conformal
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.thresholds import needed_for
-from uqflow.monitoring.batch import Batch
-from uqflow.predictor.calibration.scorecard import Scorecard
+from uqflow.monitoring.batch import Batch, how_to_give_labels
 from uqflow.predictor.calibration.slices import Slicing, slicing_column
-from uqflow.predictor.drift import Profile
-from uqflow.predictor.familiarity import Columns
+from uqflow.predictor.familiarity import UsualValues
+from uqflow.predictor.performance import Performance
 from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.profile import Profile
 
 STEADY = 100
 """With fewer rows, one model's coverage strays more than 6 points from 90% now and then."""
@@ -22,17 +30,14 @@ SEEN_ROWS = (
 )
 
 
-def recalibrated(
-    predictor: Predictor, rows: Batch, coverage_by: str | None = None
-) -> tuple[Predictor, list[str]]:
-    """The same learners with the new rows' scores in place of the old, and warnings."""
+def recalibrated(predictor: Predictor, rows: Batch, coverage_by: str | None = None) -> Predictor:
+    """The same learners with the new rows' scores in place of the old."""
     manifest, schema = predictor.manifest, predictor.schema
     if not rows.has_labels:
         raise UqflowError(
-            "Recalibrating needs labels, and these rows have none. Add the target's column, or "
-            "name it with --target."
+            f"Recalibrating needs labels, and these rows have none. {how_to_give_labels()}"
         )
-    features, labels, warnings = rows.labelled(manifest)
+    features, labels, remarks = rows.labelled(manifest)
     lasting = [SEEN_ROWS] * manifest.trained_on.are_in(features)
     slicing = manifest.strata.slicing
     if coverage_by is not None:
@@ -49,18 +54,20 @@ def recalibrated(
     predictor = predictor.changed(support=support)
     summaries, familiarity = predictor.summarize(features), manifest.familiarity
     if familiarity.columns is None:
-        columns = Columns.fit(rows.features, manifest.preprocessing.encoder)
+        columns = UsualValues.fit(rows.features, manifest.preprocessing.encoder)
         familiarity = familiarity.model_copy(update={"columns": columns})
     scores = conformal.scores(summaries, labels.targets, support)
     predictor = predictor.calibrated_by(scores, labels, features, slicing)
     predictor = predictor.changed(
         strata=predictor.manifest.strata.model_copy(update={"unseen": unseen}),
         profile=Profile.fit(features, schema, labels.units),
-        tested=Scorecard.of("recalibration rows", summaries, labels, support),
+        tested=Performance.of("recalibration rows", summaries, labels, support),
         familiarity=familiarity,
         recalibrated_on=Fingerprints.of(features),
         warnings=[each for each in manifest.warnings if each != SEEN_ROWS] + lasting,
     )
+    warn(DataWarning, [*rows.warnings, *remarks])
+    warnings = list(lasting)
     if (count := len(np.unique(labels.unit_of_each))) < STEADY:
         spread = 2 * np.sqrt(COVERAGE_LEVEL * (1 - COVERAGE_LEVEL) / (count + 2))
         unit = predictor.manifest.strata.unit
@@ -69,7 +76,8 @@ def recalibrated(
             f"{percent(COVERAGE_LEVEL)} may be off by {100 * spread:.0f} points. More would help."
         )
     guarantee = predictor.manifest.guarantee(COVERAGE_LEVEL)
-    return predictor, [*rows.warnings, *lasting, *warnings, *guarantee.warnings(features)]
+    warn(CoverageWarning, warnings + guarantee.warnings(features))
+    return predictor
 
 
 def effect(old: Predictor, new: Predictor, rows: Batch) -> str:

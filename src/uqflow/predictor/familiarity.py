@@ -1,7 +1,7 @@
-"""Telling rows that are unlike the training data, whatever the method makes of them, and why."""
+"""What is usual among a model's training rows: each column's values, and clusters of whole rows."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Range(NamedTuple):
     ceiling: float
 
 
-class Columns(Frozen):
+class UsualValues(Frozen):
     """What is usual in each column, taken alone."""
 
     ranges: dict[str, Range]
@@ -43,7 +43,7 @@ class Columns(Frozen):
 
     @classmethod
     def fit(cls, features: pd.DataFrame, encoder: Encoder) -> Self:
-        used = features[_used(encoder)]
+        used = features[used_columns(encoder)]
         numbers = {n: v.dropna().to_numpy() for n, v in used.select_dtypes("number").items()}
         chance = OUT_OF_RANGE / 2 / max(1, len(numbers))
         labels = used.select_dtypes(exclude=["number", "datetime"])
@@ -60,7 +60,7 @@ class Familiarity(Frozen):
     centres: list[list[float]]
     radius: float
     """99% of ordinary rows lie this near to the centre of some cluster."""
-    columns: Columns | None = None
+    columns: UsualValues | None = None
     unplaced: list[int] = []  # noqa: RUF012
     """The inputs of open columns and of time, which distances leave out."""
 
@@ -92,7 +92,7 @@ class Familiarity(Frozen):
         time: str | None = None,
     ) -> Self:
         """A later `time` is no surprise."""
-        columns = Columns.fit(features, encoder)
+        columns = UsualValues.fit(features, encoder)
         columns.ranges.pop(str(time), None)
         unplaced = np.flatnonzero(np.isin(encoder.owners, columns.open + ([time] if time else [])))
         x = encoder.transform(features)
@@ -101,56 +101,21 @@ class Familiarity(Frozen):
         found = cls.fit(*next(pairs), pairs)
         return found.model_copy(update={"columns": columns, "unplaced": unplaced.tolist()})
 
-    def is_unfamiliar(self, x: np.ndarray) -> np.ndarray:
-        """By distance alone."""
-        return _nearest(x, np.array(self.centres))[1] > self.radius + 1e-6
+    def offsets(self, x: np.ndarray) -> np.ndarray:
+        """Each row's inputs less those of the nearest centre."""
+        x, centres = x.astype(float), np.array(self.centres)
+        x[:, self.unplaced] = 0
+        return x - centres[_nearest(x, centres)[0]]
 
     def apart(self, x: np.ndarray) -> np.ndarray:
         """How far each row lies outside the nearest cluster, in radii."""
         x = x.copy()
         x[:, self.unplaced] = 0
-        return (_nearest(x, np.array(self.centres))[1] - self.radius - 1e-6).clip(0) / max(
-            self.radius, 0.5
-        )
-
-    def reasons(self, features: pd.DataFrame, encoder: Encoder, by_gaps: bool) -> pd.DataFrame:
-        """Whether each row is `unfamiliar`, with the `column` and the `reason`, or else ""."""
-        column, reason = np.full((2, len(features)), "", dtype=object)
-        for rows, name, why in self._findings(features, encoder, by_gaps):
-            rows = rows & (reason == "")
-            column[rows], reason[rows] = name, why
-        x = encoder.transform(features)
-        x[:, self.unplaced] = 0
-        far = np.flatnonzero(self.is_unfamiliar(x) & (reason == ""))
-        reason[far] = "far from the training rows"
-        if len(far) and encoder.columns:
-            centres = np.array(self.centres)
-            squares = pd.DataFrame((x[far] - centres[_nearest(x[far], centres)[0]]).T ** 2)
-            column[far] = squares.groupby(encoder.owners).sum().idxmax()
-        return pd.DataFrame({"unfamiliar": reason != "", "column": column, "reason": reason})
-
-    def _findings(
-        self, features: pd.DataFrame, encoder: Encoder, by_gaps: bool
-    ) -> Iterator[tuple[np.ndarray, str, str]]:
-        """The plainest reasons first."""
-        used, usual = features[_used(encoder)], self.columns
-        if used.shape[1] > 1:
-            most = usual.most_gaps if usual else used.shape[1] - 1
-            yield used.isna().sum(axis=1).to_numpy() > most, "", "most or all values are missing"
-        for name, (floor, low, high, ceiling) in usual.ranges.items() if usual else ():
-            values, span = features[name].to_numpy(), f"the usual range, {low:g} to {high:g}"
-            yield values < floor, name, f"far below {span}"
-            yield values > ceiling, name, f"far above {span}"
-        for name, is_mistake in encoder.past_fences(features).items():
-            yield is_mistake, name, "like the mistakes in training, and taken as missing"
-        for name, is_new in encoder.new_categories(features).items():
-            if not (usual and name in usual.open):
-                yield is_new.to_numpy(), name, "a category that no training row had"
-        for name, is_gap in encoder.new_gaps(features).items() if by_gaps else ():
-            yield is_gap.to_numpy(), name, "missing, which it never was in training"
+        distances = _nearest(x, np.array(self.centres))[1]
+        return (distances - self.radius - 1e-6).clip(0) / max(self.radius, 0.5)
 
 
-def _used(encoder: Encoder) -> list[str]:
+def used_columns(encoder: Encoder) -> list[str]:
     return [each.name for each in encoder.columns if not getattr(each, "ignored", False)]
 
 

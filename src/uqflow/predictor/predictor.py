@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from uqflow.core.errors import UqflowError, counted
+from uqflow.core.errors import UqflowError
 from uqflow.data.columns.encoder import as_numbers
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.wild_cells import mistyped_targets
-from uqflow.data.reading.cells import listed
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
@@ -24,7 +23,6 @@ from uqflow.predictor.blending import average
 from uqflow.predictor.calibration.guarantees import Guarantee, Strata, quantile_limits
 from uqflow.predictor.calibration.means import Means
 from uqflow.predictor.calibration.slices import Slicing
-from uqflow.predictor.drift import Change, drift_warning
 from uqflow.predictor.members import Inputs, Member
 from uqflow.predictor.saved.manifest import Manifest, model_folder
 from uqflow.predictor.saved.member_files import load_format_1, load_members, save_members
@@ -34,8 +32,6 @@ PARTS = {
     "regression": {"total": "total_std", "aleatoric": "noise_std", "epistemic": "std"},
 }
 ROWS_AT_ONCE = 10_000
-UNTESTED = 1.25
-"""A forecast draws a warning if it reaches so many times further than the test rows did."""
 
 
 @dataclass(frozen=True)
@@ -157,41 +153,6 @@ class Predictor:
             for name, own in self.members.items()
         }
         return replace(self, members=members)
-
-    def unfamiliar(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Whether each row is, and the `column` and `reason` that make it so."""
-        manifest, encoder = self.manifest, self.manifest.preprocessing.encoder
-        return manifest.familiarity.reasons(features, encoder, manifest.flags_new_gaps)
-
-    def drift(self, features: pd.DataFrame) -> list[Change]:
-        profile = self.manifest.profile
-        return profile.drift(features, self.schema) if profile else []
-
-    def batch_warnings(self, features: pd.DataFrame) -> list[str]:
-        """Of drift, of gaps that are too few to count as that, and of far forecasts."""
-        changes = self.drift(features)
-        found = [drift_warning(changes)] if changes else []
-        gaps = self.manifest.preprocessing.encoder.new_gaps(features)
-        gaps = gaps.drop(columns=[c.name for c in changes if c.kind == "gaps"], errors="ignore")
-        if self.manifest.flags_new_gaps and gaps.any(axis=None):
-            found.append(
-                f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
-                f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
-                "sets or intervals may be too narrow there."
-            )
-        return found + self._untested_horizon(features)
-
-    def _untested_horizon(self, features: pd.DataFrame) -> list[str]:
-        timelines = [member.timelines for own in self.members.values() for member in own]
-        if len(both := max(timelines, key=len)) < 2 or (tested := both[1].end - both[0].end) <= 0:
-            return []
-        ahead = as_numbers(features[both[0].setup.column]) - both[1].end
-        if not (count := int(np.sum(ahead > UNTESTED * tested))):
-            return []
-        return [
-            f"In {counted(count, 'row')}, forecasts reach up to {np.nanmax(ahead) / tested:.1f} "
-            "times as far ahead as the test rows did. The report's coverage says little of those."
-        ]
 
     def calibrated_by(
         self, scores: np.ndarray, labels: Labels, features: pd.DataFrame, slicing: Slicing | None

@@ -6,27 +6,13 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError, counted, percent, plain
 from uqflow.core.files import write_bytes, write_json, write_text
+from uqflow.metrics.scoring import SCORES
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import render
 from uqflow.report.table_formats import Printed
 
 Findings = dict[str, Any]
 FINDINGS, PAGE, FIGURE = "evaluation.json", "report.html", "evaluation.png"
-SCORES = {
-    "accuracy": ("Accuracy", "The share of rows whose likeliest class is right."),
-    "rmse": ("RMSE", "The root of the mean squared error."),
-    "mae": ("Mean error", "The mean distance from the prediction to the truth."),
-    "crps": ("CRPS", "An error in the target's units that judges the whole distribution."),
-    "nll": ("NLL", "The negative log-likelihood of the truth. Lower is better."),
-    "brier": ("Brier score", "The squared error of the probabilities. Lower is better."),
-    "ece": ("ECE", "The mean gap between how sure the model is and how often it is right."),
-    "cll": ("CLL", "The log-likelihood at a temperature fitted on other rows. Higher is better."),
-    "calibration_error": (
-        "Calibration error",
-        "The mean gap between a central interval's level and the share of rows inside it.",
-    ),
-    "interval_score": ("Interval score", "The width plus a penalty for misses. Lower is better."),
-}
 
 
 def score_table(found: Findings) -> Printed:
@@ -43,8 +29,8 @@ def score_table(found: Findings) -> Printed:
         return ["" if v is None else f"{v:.1%}" if is_share else plain(v) for v in values]
 
     rows = [
-        [label, *cells([c["scores"].get(key) for c in columns.values()], key == "accuracy")]
-        for key, (label, _) in SCORES.items()
+        [score.label, *cells([c["scores"].get(key) for c in columns.values()], key == "accuracy")]
+        for key, score in SCORES.items()
         if key in found["scores"]
     ]
     coverage, sizes = ([each[key] for each in columns.values()] for key in ("coverage", "size"))
@@ -80,7 +66,7 @@ def require_usable(out: Path) -> None:
     """A comparison has a page of the same name, and a model's folder holds nothing else."""
     is_taken = (out / PAGE).exists() or (out / "model.json").exists()
     if out.is_file() or (is_taken and not (out / FINDINGS).exists()):
-        raise UqflowError(f"{out} holds something other than an evaluation. Choose a new --out.")
+        raise UqflowError(f"{out} holds something other than an evaluation. Choose a new folder.")
 
 
 def write_page(found: Findings, title: str, out: Path) -> Path:
@@ -100,7 +86,7 @@ def write_page(found: Findings, title: str, out: Path) -> Path:
         found=found,
         picture=picture,
         scores=score_table(found) if found["labelled_rows"] else None,
-        meanings=dict(SCORES[key] for key in SCORES if key in found["scores"]),
+        meanings={s.label: s.meaning for key, s in SCORES.items() if key in found["scores"]},
         coverage=coverage_table(found),
         drift=drift_lines(found),
     )

@@ -1,9 +1,16 @@
 import pytest
 
+from uqflow.core.spelling import as_flag, spelled
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import ReadOptions
+
+
+@pytest.fixture(autouse=True)
+def on_the_command_line():
+    with spelled(as_flag):
+        yield
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def test_a_remembered_header_never_swallows_a_row(learn, apply, header):
     assert apply(found, "a,b\n101,102\n4,5\n")[0].to_numpy().tolist() == [[4, 5]]
     given = apply(found, f"{header}\n4,5,6\n", header_rows=header.count("\n") + 1)
     assert given[0].to_numpy().tolist() == [[4, 5]]
-    with pytest.raises(UqflowError, match="--header-rows 2, but this one seems to have 1"):
+    with pytest.raises(UqflowError, match="2 header rows, but this one seems to have 1"):
         apply(found, "a,b\n4,5\n6,7\n")
 
 
@@ -127,7 +127,7 @@ def test_a_sheet_is_remembered_where_the_workbook_has_it(tmp_path, sheet):
         ({"encoding": "hex"}, "not a text encoding"),
         ({"header_rows": 9}, "no data rows"),
         ({"ignore": ["c"]}, "no --ignore column 'c'"),
-        ({"ignore": ["y"]}, "another option uses"),
+        ({"ignore": ["y"]}, "both ignored and used"),
     ],
 )
 def test_a_wrong_option_is_refused(learn, options, cause):

@@ -75,7 +75,7 @@ def test_the_same_table_in_another_form(learn, content):
 
 def test_notes_say_how_the_file_was_read(load):
     table = load(("Survey\n" + EUROPEAN).encode("cp1252"))
-    assert "'Zürich' looks wrong, pass --encoding" in table.warnings[0]
+    assert "'Zürich' looks wrong" in table.warnings[0]
     notes = " ".join(table.notes)
     for fact in ["semicolons", "decimal mark is a comma", "1 line above the table"]:
         assert fact in notes
@@ -218,5 +218,5 @@ def test_a_model_that_knows_one_line_of_a_header_still_finds_its_columns(learn, 
 
 def test_three_words_that_fit_two_languages_draw_a_warning_and_the_option_settles_it(load):
     content = "şehir,y\nMuğla,1\nİzmir,2\n".encode("cp1254")
-    assert "pass --encoding" in load(content).warnings[0]
+    assert "--encoding" in load(content).warnings[0]
     assert load(content, encoding="cp1254").names[0] == "şehir"

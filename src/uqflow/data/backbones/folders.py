@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import images
@@ -23,7 +24,7 @@ PHOTO_SIDE = 32
 
 def require_images(data: object) -> None:
     if not (isinstance(data, Path) and (data.is_dir() or not data.exists())):
-        raise UqflowError("--backbone has no effect on a table. Leave it out.")
+        raise UqflowError(f"{setting('backbone')} has no effect on a table. Leave it out.")
 
 
 def suggestions(table: RawTable) -> list[str]:
@@ -36,7 +37,8 @@ def suggestions(table: RawTable) -> list[str]:
         return []
     return [
         f"The images were shrunk to {images.SIDE} by {images.SIDE} pixels, which loses most of a "
-        "photograph. To use a pretrained network's features, add --backbone resnet18.a1_in1k."
+        "photograph. To use a pretrained network's features, add "
+        f"{setting('backbone', 'resnet18.a1_in1k')}."
     ]
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from uqflow.core.spelling import setting
 from uqflow.data.columns.understand import Understood
 from uqflow.data.reading.cells import listed
 
@@ -26,7 +27,7 @@ def describe_in_words(understood: Understood) -> str:
     schema = understood.schema
     lines = [f"Rows: {len(understood.features):,}", f"Features: {len(schema.features):,}"]
     if schema.target is None:
-        lines.append("Target: none (choose one with --target)")
+        lines.append(f"Target: none (choose one with {setting('target')})")
     else:
         lines.append(f"Target: {schema.target} ({schema.task})")
     if schema.classes:

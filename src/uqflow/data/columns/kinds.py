@@ -1,7 +1,6 @@
 """Decide what a feature column is, and parse it."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import can_set, setting
 from uqflow.data.columns.schema import Column
 from uqflow.data.reading import dates
 from uqflow.data.reading.cells import (
@@ -39,7 +39,6 @@ _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
 AN_ID = "it is an ID or a row number"
-_OTHERWISE = ". --categorical reads a column as labels, and --ignore leaves it out"
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"], "1"),
     **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"], "0"),
@@ -139,8 +138,22 @@ def numeric_column(
 def remark_on_limits(name: str, numbers: Numbers) -> str:
     return (
         f"In column {name!r}, limits such as {numbers.limit!r} were read as the limit itself. "
-        f"To leave them out, pass --missing {shlex.quote(numbers.limit)}."
+        f"To leave them out, {_as_gaps(numbers.limit)}."
     )
+
+
+def as_labels(name: str) -> str:
+    """How to have a column read as labels, as the end of a sentence."""
+    if can_set("categorical"):
+        return f"pass {setting('categorical', [name])}"
+    return "give it the dtype 'category'"
+
+
+def _as_gaps(mark: str, column: str = "") -> str:
+    if not can_set("missing"):
+        return "put NaN there"
+    alone = f", or {setting('missing', [f'{column}={mark}'])} for this column alone"
+    return f"pass {setting('missing', [mark])}{alone * bool(column)}"
 
 
 def placeholder_warnings(name: str, values: np.ndarray) -> list[str]:
@@ -152,8 +165,7 @@ def placeholder_warnings(name: str, values: np.ndarray) -> list[str]:
     ]
     return [
         f"Column {name!r} holds {mark}, far from its other values, and it was kept as a "
-        f"number. If it stands for a missing value, pass --missing {mark}, or "
-        f"--missing {shlex.quote(f'{name}={mark}')} for this column alone."
+        f"number. If it stands for a missing value, {_as_gaps(mark, name)}."
         for mark in marks
     ]
 
@@ -202,7 +214,7 @@ def parse_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
     if not has_numbers and not numbers.stray.any():
         return _categorical_column(as_text(values), remarks)
     if has_numbers and _is_numeric(name, numbers):
-        floats = require_numbers(values, numbers, _OTHERWISE)
+        floats = require_numbers(values, numbers, f". If it holds labels, {as_labels(name)}")
         stamps = dates.from_numbers(floats) if _words(name) & _DATE_WORDS else None
         if stamps is None:
             return numeric_column(values, numbers, table, remarks), floats
@@ -230,7 +242,7 @@ def parse_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
         remarks.warnings.append(
             f"{locate(text, numbers.stray)}, so it was read as text, not as numbers. "
             f"If it holds numbers, {as_missing(text, numbers.stray)}. "
-            "If it holds labels, --categorical says so."
+            f"If it holds labels, {as_labels(name)}."
         )
     return _categorical_column(text, remarks)
 

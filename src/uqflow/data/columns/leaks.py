@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.settings import Task
+from uqflow.core.spelling import can_set, setting
 
 _SAMPLE_ROWS = 5_000
 # With fewer rows, or fewer rows a category, a perfect match happens by chance.
@@ -16,9 +17,10 @@ _ERROR_LEFT = 0.01
 def leak_warnings(features: pd.DataFrame, targets: np.ndarray, task: Task) -> list[str]:
     # Shuffling also stops a file sorted by class from ordering tied values by class.
     rows = np.random.default_rng(0).permutation(len(features))[:_SAMPLE_ROWS]
+    how = f" with {setting('ignore')}" if can_set("ignore") else " of X"
     return [
         f"Column {name!r} predicts the target almost perfectly, so it may leak the answer. "
-        "Leave it out with --ignore unless it is known before the target is."
+        f"Leave it out{how} unless it is known before the target is."
         for name, values in features.iloc[rows].reset_index(drop=True).items()
         if _leaks(values, pd.Series(targets[rows]), task)
     ]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted, suggest
+from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import features_like
 from uqflow.data.columns.kinds import (
@@ -41,11 +42,11 @@ def read_like(path: Path, schema: Schema, reading: ReadOptions | None = None) ->
     table = read_table(path, reading, schema.reading, image_size)
     kinds = {match_name(each.name, table.names): each.kind for each in schema.features}
     for option, allowed in [("ignore", None), ("categorical", "categorical")]:
-        for name in find_columns(table, getattr(table.reading, option), f"--{option}"):
+        for name in find_columns(table, getattr(table.reading, option), setting(option)):
             if kinds.get(name) not in (None, allowed):
                 raise UqflowError(
                     f"The model was trained on {name!r} as a {kinds[name]} column. "
-                    f"Leave it out of --{option}, or train again with that option."
+                    f"Leave it out of {setting(option)}, or train again with that option."
                 )
     return table
 
@@ -114,7 +115,8 @@ def _by_name(table: RawTable, schema: Schema, wanted: list[str]) -> dict[str, pd
     if not table.has_header:
         raise UqflowError(
             "The file has no header, but the training file had one. "
-            f"Pass --header-rows if it has, or add a line that names {listed(wanted, most=30)}."
+            f"Pass {setting('header_rows')} if it has, or add a line that names "
+            f"{listed(wanted, most=30)}."
         )
     # A column named exactly as in training cannot also stand in for one that differs in case.
     spare = sorted(set(table.names) - {column.name for column in schema.columns})

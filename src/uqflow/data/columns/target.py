@@ -7,6 +7,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.settings import Task
+from uqflow.core.spelling import setting
 from uqflow.data.columns.kinds import (
     labels_in,
     numbers_in,
@@ -45,13 +46,13 @@ def read_target(values: pd.Series, task: Task | None, table: RawTable, remarks: 
         if looks_like(text, DATE):
             raise UqflowError(
                 f"The target {name!r} holds dates. Turn them into a number, such as days since a "
-                "start, or pass --task classification."
+                f"start, or pass {setting('task', 'classification')}."
             )
         # 1st, 2nd and 3rd look like numbers with units.
         if numbers.share <= 0.5 or (numbers.unit and text.nunique() <= FEW_VALUES):
             return _text_classes(text, remarks)
 
-    otherwise = ". If the values are labels, pass --task classification"
+    otherwise = f". If the values are labels, pass {setting('task', 'classification')}"
     floats = require_numbers(values, numbers, otherwise)
     known = ~np.isnan(floats)
     if not known.any():
@@ -86,7 +87,7 @@ def _task_of(name: str, distinct: np.ndarray, counts: np.ndarray, remarks: Remar
     task: Task = "classification" if are_few else "regression"
     remarks.notes.append(
         f"The target {name!r} has {len(distinct):,} different whole numbers, so {task} was "
-        f"assumed. --task {'regression' if are_few else 'classification'} overrides this."
+        f"assumed. {setting('task', 'regression' if are_few else 'classification')} overrides this."
     )
     return task
 
@@ -127,8 +128,8 @@ def check_target(target: Target, remarks: Remarks) -> None:
     if len(target.classes) > min(MAX_CLASSES, max(FEW_VALUES, rows / 2)):
         raise UqflowError(
             f"The target {name!r} has {len(target.classes):,} classes in {rows:,} rows, which is "
-            "too many to learn. Merge them, choose another column, or pass --task regression if "
-            "they are numbers."
+            "too many to learn. Merge them, choose another column, or pass "
+            f"{setting('task', 'regression')} if they are numbers."
         )
     remarks.warnings += rare_class_warnings(target.classes, target.values)
 

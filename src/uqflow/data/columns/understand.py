@@ -9,7 +9,8 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.settings import Task
-from uqflow.data.columns.kinds import AN_ID, infer_column, parse_column, verbatim
+from uqflow.core.spelling import setting
+from uqflow.data.columns.kinds import AN_ID, as_labels, infer_column, parse_column, verbatim
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
@@ -52,9 +53,8 @@ def understand(
     remarks = Remarks(list(table.notes), list(table.warnings))
     if table.source == "images":
         if task == "regression" or group or time:
-            raise UqflowError(
-                "A folder of images has only classes. Leave out --task, --group and --time."
-            )
+            idle = setting("group" if group else "time" if time else "task")
+            raise UqflowError(f"A folder of images has only classes. Leave out {idle}.")
         return _understand_images(table, target, remarks, min_rows)
 
     roles = _assign_roles(table, {"target": target, "group": group, "time": time})
@@ -77,7 +77,7 @@ def understand(
         if found and role == "target":
             column = found.column
         elif name in table.reading.ignore:
-            column = Column(name=name, kind="ignored", reason="--ignore names it")
+            column = Column(name=name, kind="ignored", reason="it was left out on request")
         elif role == "feature":
             column, parsed[name] = infer_column(values, table, remarks)
             if "time" in roles and _names_series(column, values):
@@ -93,9 +93,10 @@ def understand(
     schema = _schema(columns, found, table)
     if not schema.features:
         reasons = "; ".join(f"{each.name!r}: {each.reason}" for each in columns[:20] if each.reason)
+        first = next((each.name for each in columns if each.role == "feature"), "COL")
         raise UqflowError(
             f"No column can be used as a feature ({reasons or 'there is no other column'}). "
-            "Add a column of numbers or dates, or name one of labels with --categorical."
+            f"Add a column of numbers or dates. If one holds labels, {as_labels(first)}."
         )
     features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
     # An estimator seeks them later, when it has joined the target to these columns.
@@ -145,14 +146,16 @@ def _assign_roles(table: RawTable, wanted: dict[Role, str | None]) -> dict[Role,
 
 
 def _as_asked(table: RawTable, roles: dict[Role, str], remarks: Remarks) -> RawTable:
-    """The table once --missing and --categorical have been applied, and columns named in full."""
-    ignore = find_columns(table, table.reading.ignore, "--ignore")
-    categorical = find_columns(table, table.reading.categorical, "--categorical")
+    """The table once `missing` and `categorical` have been applied, and columns named in full."""
+    ignore = find_columns(table, table.reading.ignore, setting("ignore"))
+    categorical = find_columns(table, table.reading.categorical, setting("categorical"))
     if both := set(ignore) & {*roles.values(), *categorical}:
-        raise UqflowError(f"--ignore names {listed(sorted(both))}, which another option uses.")
+        raise UqflowError(
+            f"{listed(sorted(both))} cannot be both ignored and used. Change {setting('ignore')}."
+        )
     if unused := [mark for mark in table.reading.missing if not table.find_mark(mark)]:
         remarks.warnings.append(
-            f"No cell holds {listed(unused)}. Give --missing once for each mark."
+            f"No cell holds {listed(unused)}. Give each mark to {setting('missing')} by itself."
         )
     frame = table.without_marks()
     for name in categorical:
@@ -214,7 +217,7 @@ def _read_splitter(
     if parsed.nunique() < 2:
         raise UqflowError(
             f"The {role} column {values.name!r} has one value, so it cannot split the rows. "
-            f"Choose another, or leave out --{role}."
+            f"Choose another, or leave out {setting(role)}."
         )
     if role == "group":
         column = Column(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
 from uqflow.data.reading.layout import ROWS_OF_GRACE, build_grid, find_table
@@ -55,21 +56,21 @@ def _read_workbook(path: Path, reading: ReadOptions, precedent: Precedent | None
             if grid.cells.shape[1] > 1 or sheet is sheets[-1]:
                 break
         else:
-            raise UqflowError("The workbook has no visible sheet. Choose one with --sheet.")
+            raise UqflowError(f"No sheet is visible. Choose one with {setting('sheet')}.")
     # A sheet has no separators to miscount, so every row has the full length.
     grid.lengths[:] = grid.cells.shape[1]
     try:
         table = find_table(grid, reading, precedent)
     except UqflowError as error:
         raise UqflowError(
-            f"{error} This is the sheet {sheet.title!r}; --sheet picks another."
+            f"{error} This is the sheet {sheet.title!r}; {setting('sheet')} picks another."
         ) from None
     table.reading = table.reading.model_copy(update={"sheet": chosen and chosen.title})
     table.notes.insert(0, f"Read the sheet {sheet.title!r}.")
     if others := [other.title for other in sheets if other is not sheet]:
         table.warnings.append(
             f"Only the sheet {sheet.title!r} was read, not {listed(others)}. "
-            "Choose one with --sheet."
+            f"Choose one with {setting('sheet')}."
         )
     return table
 
@@ -84,7 +85,7 @@ def _chosen_sheet(sheets: list[Any], reading: ReadOptions, precedent: Precedent 
         return by_key[key]
     raise UqflowError(
         f"There is no sheet {reading.sheet!r}. {suggest(reading.sheet, titles)} "
-        f"Give --sheet one of {listed(titles, most=30)}, or a number from 1."
+        f"Give {setting('sheet')} one of {listed(titles, most=30)}, or a number from 1."
     )
 
 

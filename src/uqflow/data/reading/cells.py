@@ -1,7 +1,6 @@
 """The text of cells: tidying it, the spellings of a missing value, and labels."""
 
 import re
-import shlex
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 
@@ -9,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from uqflow.core.spelling import can_set, setting
 
 # Arrow strings take a fifth of the memory of Python's, and are matched without a Python loop.
 TEXT = pd.StringDtype("pyarrow")
@@ -108,7 +109,10 @@ def listed(items: Iterable[str], most: int = 8) -> str:
 
 
 def as_missing(values: pd.Series, wrong: np.ndarray) -> str:
-    """The end of a message about such a cell: the option that gets past it."""
-    cell = shlex.quote(str(values.iloc[int(np.argmax(wrong))])[:60])
-    header = " (or --header-rows if that row is no data)" if wrong[0] and not wrong.all() else ""
-    return f"pass --missing {cell} to read it as a missing value{header}"
+    """The end of a message about such a cell: the way past it."""
+    if not can_set("missing"):
+        return "put NaN there to mark a missing value"
+    cell = str(values.iloc[int(np.argmax(wrong))])[:60]
+    may_be_header = wrong[0] and not wrong.all()
+    header = f" (or {setting('header_rows')} if that row is no data)" * bool(may_be_header)
+    return f"pass {setting('missing', [cell])} to read it as a missing value{header}"

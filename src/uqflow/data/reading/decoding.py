@@ -5,6 +5,7 @@ import re
 import chardet
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import setting
 
 UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 # What spreadsheets write. Each rarer candidate is one more wrong guess on a few accents.
@@ -23,7 +24,8 @@ def guess_encoding(content: bytes, legacy: list[str]) -> str:
     )["encoding"]
     if found is None:
         raise UqflowError(
-            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass --encoding."
+            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass "
+            f"{setting('encoding')}."
         )
     return found
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import setting
 from uqflow.data.reading.cells import TEXT, is_among, lacks_number, listed, matches
 from uqflow.data.reading.dates import CLOCK, DATE
 from uqflow.data.reading.numbers import NUMBER, QUANTITY
@@ -101,8 +102,8 @@ def find_header(top: Top, rows: int | None, precedent: Precedent | None) -> tupl
         ended_in_values = matches(pd.Series(precedent.header_end, dtype=TEXT), VALUE).any()
         if ended_in_values or not top.has_values(start):
             raise UqflowError(
-                f"The training file was read with --header-rows {precedent.header_rows}, but this "
-                f"one seems to have {start}. Say which it has with --header-rows."
+                f"The training file was read with {precedent.header_rows} header rows, but this "
+                f"one seems to have {start}. Say which it has with {setting('header_rows')}."
             )
     return header, start
 
@@ -231,7 +232,7 @@ def doubts_about_header(top: Top, header: int, names: pd.Series, where: str) -> 
     if where and top.has_values(header):
         doubts.append(
             f"The header was taken to be {where}, though it holds numbers: {listed(names)}. "
-            "If that is data, pass --header-rows 0."
+            f"If that is data, pass {setting('header_rows', 0)}."
         )
     if names.duplicated().any():
         doubts.append(

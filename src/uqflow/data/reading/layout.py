@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
+from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import TEXT, as_text, fold, lacks_number, listed, matches
 from uqflow.data.reading.header import (
@@ -77,13 +78,14 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
     stop = _find_end(grid, filled, used, start, top.holds_values)
     if start >= stop:
         raise UqflowError(
-            "The file has a header but no data rows. If its last row is data, pass --header-rows."
+            "The file has a header but no data rows. If its last row is data, pass "
+            f"{setting('header_rows')}."
         )
     names, highest = np.full(cells.shape[1], "", dtype=object), start
     if header is not None:
         names, highest = column_names(top, header, start)
     below = used[start if header is None else header + 1 : start]
-    hint = " If the data starts elsewhere, pass --header-rows."
+    hint = f" If the data starts elsewhere, pass {setting('header_rows')}."
     notes = _skipped(cells, used[:highest], "above the table", hint)
     warnings: list[str] = []
     # In a file for prediction, a row that is wrongly skipped would shift every answer after it.
@@ -210,7 +212,7 @@ def _check_lengths(grid: Grid, filled: np.ndarray, rows: np.ndarray, model: int)
             f"Line {index[row]} has {counted(grid.lengths[row], 'cell')}, but line {index[model]} "
             f"has {expected}. Give every line the same number: write NA for a missing value, and "
             "put quotes around any value that holds the separator. If the data starts further "
-            "down, pass --header-rows."
+            f"down, pass {setting('header_rows')}."
         )
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
 from uqflow.data.reading.images import ImageSize, read_images
@@ -46,8 +47,9 @@ def read_table(
     if table.source == "cells":
         applies |= {"header_rows", "sheet" if is_sheet else "encoding"}
     if idle := sorted(given.keys() - applies):
-        option = idle[0].replace("_", "-")
-        raise UqflowError(f"--{option} has no effect on the format of {path}. Leave it out.")
+        raise UqflowError(
+            f"{setting(idle[0])} has no effect on the format of {path}. Leave it out."
+        )
     table.reading = Precedent(**given | table.reading.model_dump(exclude_defaults=True))
     return table
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import Index, Settings
+from uqflow.core.spelling import setting
 from uqflow.data.reading.cells import as_text, clean, fold, is_among, listed
 from uqflow.data.reading.numbers import DecimalMark, read_numbers
 
@@ -160,7 +161,7 @@ def find_column(table: RawTable, wanted: str, role: str) -> str:
     if not table.has_header:
         raise UqflowError(
             f"There is no {role} column {wanted!r}, because no header with a name for each "
-            f"column was found. Pass --header-rows if there is one, or give {positions}."
+            f"column was found. Pass {setting('header_rows')} if there is one, or give {positions}."
         )
     raise UqflowError(
         f"There is no {role} column {wanted!r}. {suggest(wanted, names)} "

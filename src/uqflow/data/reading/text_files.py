@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
 from uqflow.data.reading.decoding import LEGACY, UNICODE, guess_encoding
@@ -40,7 +41,7 @@ def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> 
     except (ValueError, LookupError) as error:
         raise UqflowError(
             f"It is cut short, or cannot be decoded ({error}). "
-            "Name its encoding with --encoding, such as utf-8 or cp1252."
+            f"Name its encoding with {setting('encoding')}, such as utf-8 or cp1252."
         ) from error
     del content
     head = list(islice(_lines(text), _SNIFFED_LINES))
@@ -62,7 +63,8 @@ def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> 
             words = dict.fromkeys(each[0] for each in islice(_FOREIGN.finditer(text), 1000))
             table.warnings.append(
                 f"The text is not UTF-8, and was guessed to be {encoding}. If {listed(words, 3)} "
-                "looks wrong, pass --encoding, such as cp1252 for Western European languages."
+                f"looks wrong, name another, such as {setting('encoding', 'cp1252')} for Western "
+                "European languages."
             )
     return table
 

@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import betainc, betaincinv
+from scipy.special import betainc
 
 from uqflow.core.errors import counted, percent
+from uqflow.core.spelling import setting
+from uqflow.metrics.intervals import share_interval
 from uqflow.predictor.calibration.guarantees import IMBALANCE, Guarantee
 from uqflow.predictor.calibration.slices import Slicing
 
-CONFIDENCE = 0.95
 SLACK = 0.02
 """A smaller shortfall does not matter, however sure it is."""
 SEARCH_CUTS, FEWEST_ROWS = (0.1, 0.3, 0.7, 0.9), 10
@@ -28,15 +29,9 @@ class Share:
 
     @classmethod
     def of(cls, name: str, hits: np.ndarray, units: np.ndarray, looks: int = 1) -> Self:
-        """With Clopper and Pearson's interval, which holds for that many `looks` at once.
-
-        A group counts as one row, to be on the safe side.
-        """
-        held, missed = len(pd.unique(units)) * np.array([hits.mean(), 1 - hits.mean()])
-        tail = (1 - CONFIDENCE) / 2 / looks
-        low = betaincinv(held, missed + 1, tail) if held else 0
-        high = betaincinv(held + 1, missed, 1 - tail) if missed else 1
-        return cls(name, len(hits), int(hits.sum()), float(hits.mean()), float(low), float(high))
+        """A group counts as one row in its interval, to be on the safe side."""
+        interval = share_interval(hits.mean(), len(pd.unique(units)), looks)
+        return cls(name, len(hits), int(hits.sum()), float(hits.mean()), *interval)
 
     def falls_short(self, level: float) -> bool:
         return self.high < level and self.coverage < level - SLACK
@@ -79,7 +74,10 @@ class Outcomes:
             if is_clear and share.high < self.overall.coverage:
                 fix = ""
                 if guarantee and getattr(guarantee.strata.slicing, "column", None) != column:
-                    fix = f" --coverage-by {column!r} gives each of its slices a guarantee."
+                    fix = (
+                        f" Fitting or recalibrating with {setting('coverage_by', column)} gives "
+                        "each of its slices a guarantee."
+                    )
                 warnings.append(
                     f"Where {share.name}, coverage is only {share} of {counted(share.rows, 'row')},"
                     f" allowing for a search of {searched:,} slices.{fix}"
@@ -106,7 +104,7 @@ class Outcomes:
             return []
         worst, more = short[0], f" So it is for {len(short) - 1} more." * (len(short) > 1)
         if guarantee and guarantee.limits.shape[1] == 1:
-            more += " Predicting with --per-class, or per_class=True, gives each class a guarantee."
+            more += f" Predicting with {setting('per_class', True)} gives each class a guarantee."
         return [
             f"For the class {worst.name!r}, coverage is clearly below {percent(self.level)}: "
             f"{worst.coverage:.0%} of {counted(worst.rows, 'row')}.{more}"

@@ -9,13 +9,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from uqflow.core.errors import UqflowError, percent
+from uqflow.core.spelling import setting
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.reading.cells import listed
 from uqflow.data.splits import Labels
 from uqflow.metrics.thresholds import highest_level, needed_for, require_rows, threshold
 from uqflow.predictor.calibration.slices import Slicing
 
-HOW_TO_UPDATE = "`uqflow recalibrate` adds that from labelled rows, and so does fitting it again."
+HOW_TO_UPDATE = "Recalibrating adds that from labelled rows, and so does fitting it again."
 NOTABLE_UNSEEN = 0.02
 IMBALANCE = 5
 """A class is rare if the commonest has this many times its rows."""
@@ -87,7 +88,9 @@ class Guarantee:
         """`per_class` is None for the model's own way."""
         require_rows(len(scores), level)
         if per_class and not classes:
-            raise UqflowError("This model predicts numbers, and has no classes. Drop --per-class.")
+            raise UqflowError(
+                f"This model predicts numbers, not classes. Drop {setting('per_class', True)}."
+            )
         if per_class and not strata.classes:
             raise UqflowError(
                 "This model was saved without the classes of its calibration rows, so it cannot "
@@ -129,8 +132,8 @@ class Guarantee:
         return [
             f"A level of {percent(self.level)} needs {needed_for(self.level)} calibration "
             f"{self.strata.unit}s of the rare classes. These have fewer even together, and so are "
-            f"in every set: {listed(self.everywhere)}. Add rows of them, or ask for the level on "
-            "average alone, with --on-average or per_class=False."
+            f"in every set: {listed(self.everywhere)}. Add rows of them, or predict with "
+            f"{setting('per_class', False)}, which keeps the level on average alone."
         ]
 
     def _too_few(self, features: pd.DataFrame) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.spelling import setting
 from uqflow.data.columns.concealing import CROWD, coarse_quantiles
 from uqflow.data.columns.schema import Frozen, Schema
 from uqflow.data.reading.table import match_name
@@ -77,10 +78,10 @@ def searchable(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
 
 
 def slicing_column(wanted: str, schema: Schema) -> str:
-    """The name of the column that --coverage-by asks for."""
+    """The name of the column that `coverage_by` asks for."""
     columns = {column.name: column for column in schema.columns}
     if schema.images:
-        raise UqflowError("Images have no columns to give coverage by. Leave out --coverage-by.")
+        raise UqflowError(f"Images have no columns. Leave out {setting('coverage_by', wanted)}.")
     if (name := match_name(wanted, list(columns))) is None:
         raise UqflowError(
             f"There is no column {wanted!r} to give coverage by. "
@@ -88,7 +89,7 @@ def slicing_column(wanted: str, schema: Schema) -> str:
         )
     column = columns[name]
     if column.role == "target":
-        problem = "it is the target. For each class's own guarantee, use `predict --per-class`"
+        problem = f"it is the target. For each class, predict with {setting('per_class', True)}"
     elif column.kind == "ignored" or column.for_pipelines:
         problem = f"the model does not read it: {column.reason}. Choose one that it does"
     elif column.kind == "date":

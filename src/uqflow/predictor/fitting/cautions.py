@@ -16,8 +16,9 @@ from uqflow.data.copies import distinct_rows
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
+from uqflow.metrics.intervals import LEVEL
 from uqflow.metrics.scoring import COVERAGE_LEVEL
-from uqflow.predictor.calibration.coverage import CONFIDENCE, Outcomes, Share
+from uqflow.predictor.calibration.coverage import Outcomes, Share
 from uqflow.predictor.calibration.slices import searchable
 from uqflow.predictor.fitting.folds import Trained
 from uqflow.predictor.fitting.training_rows import TrainingRows
@@ -92,4 +93,4 @@ def _beats_guessing(held_out: Arrays, labels: Labels) -> bool:
         guessed = quantiles.of_sample(labels.targets)[None]
         gains = quantiles.crps(guessed, y) - quantiles.crps(held_out["quantiles"], y)
     gains = pd.Series(gains).groupby(held.unit_of_each).mean()
-    return bool(gains.mean() > stdtrit(len(gains) - 1, (1 + CONFIDENCE) / 2) * gains.sem())
+    return bool(gains.mean() > stdtrit(len(gains) - 1, (1 + LEVEL) / 2) * gains.sem())

@@ -20,11 +20,11 @@ from uqflow.metrics.quantiles import crps
 from uqflow.metrics.support import Support
 from uqflow.predictor.blending import Blend
 from uqflow.predictor.calibration.means import Means
-from uqflow.predictor.calibration.scorecard import Scorecard
 from uqflow.predictor.calibration.slices import Slicing
 from uqflow.predictor.fitting.entries import folds_to_fit
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.members import Member
+from uqflow.predictor.performance import Performance
 from uqflow.predictor.predictor import Predictor, checked, summaries_of
 from uqflow.predictor.saved.manifest import Manifest
 from uqflow.predictor.saved.member_files import learner_class
@@ -175,7 +175,7 @@ def _calibrated(
             predictor = predictor.changed(support=support, means=means)
         held_out = summaries_of(held_out, support, of_held_out)
         scores = conformal.scores(held_out, labels.targets, support)[sound]
-        tested = Scorecard.of("held-out rows", held_out, labels, support)
+        tested = Performance.of("held-out rows", held_out, labels, support)
         predictor = predictor.changed(tested=tested)
     slicing = Slicing.fit(rows.features[rows.coverage_by]) if rows.coverage_by else None
     features = rows.features.iloc[held[sound]]

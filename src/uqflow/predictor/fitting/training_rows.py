@@ -15,10 +15,10 @@ from uqflow.learning.forecasting.timeline import Fitted, Timeline
 from uqflow.learning.learner import Rule
 from uqflow.metrics.support import Support
 from uqflow.predictor.calibration.reach import Reach
-from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.fitting.entries import ALL
 from uqflow.predictor.members import Inputs
+from uqflow.predictor.profile import Profile
 
 
 @dataclass(frozen=True)

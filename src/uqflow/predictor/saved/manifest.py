@@ -21,9 +21,9 @@ from uqflow.predictor.blending import Blend
 from uqflow.predictor.calibration.guarantees import Guarantee, Strata
 from uqflow.predictor.calibration.means import Means
 from uqflow.predictor.calibration.reach import Reach
-from uqflow.predictor.calibration.scorecard import Scorecard
-from uqflow.predictor.drift import Profile
 from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.performance import Performance
+from uqflow.predictor.profile import Profile
 
 FORMAT = 3
 MANIFEST, DESCRIPTION, WEIGHTS = "predictor.json", "model.json", "weights.safetensors"
@@ -51,7 +51,7 @@ class Manifest(Frozen):
     strata: Strata = Strata()
     profile: Profile | None = None
     """What the columns were like in the rows that it was calibrated on."""
-    tested: Scorecard | None = None
+    tested: Performance | None = None
     trained_on: Fingerprints = Fingerprints()
     recalibrated_on: Fingerprints = Fingerprints()
     target_name: str | None = None
@@ -80,8 +80,8 @@ class Manifest(Frozen):
     def load(cls, folder: Path) -> Self:
         if not (folder / MANIFEST).is_file():
             raise UqflowError(
-                f"{folder} is not a saved model: it has no {MANIFEST}. Give the --out folder of "
-                "`uqflow compare`, one of its models/<method> folders, or one made by save(). "
+                f"{folder} is not a saved model: it has no {MANIFEST}. Give the folder of a "
+                "comparison, one of its models/<method> folders, or one made by save(). "
                 "For a model that the workflow trained, use uqflow.load(folder).save(new_folder)."
             )
         try:

@@ -33,7 +33,7 @@ def read_versioned(path: Path) -> dict[str, Any]:
         is_newer = content["format"] > FORMAT
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UqflowError(
-            f"{path} is corrupt ({error}). Run `uqflow compare` with a new --out folder."
+            f"{path} is corrupt ({error}). Run the comparison again, into a new folder."
         ) from error
     if is_newer:
         raise UqflowError(f"{path} was written by a newer uqflow. Upgrade uqflow.")

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.settings import Task
+from uqflow.core.spelling import setting
 from uqflow.data.columns.kinds import infer_column, labels_in, numbers_in, spelt_as
 from uqflow.data.columns.schema import Schema
 from uqflow.data.reading.cells import as_text, fold, has_signs, listed, locate
@@ -27,14 +28,10 @@ USUAL_NAMES = {
 """Without letter case and punctuation. The last is for a lone column, of the positive class."""
 ROUNDING = 0.02
 """How far from 1 the sum of probabilities that were saved with few digits may be."""
-HOW_TO_NAME = (
-    "Name the columns p_<class> for each class, or mean and std, or lower and upper. Or point to "
-    "them with --probabilities, --mean, --std, --lower and --upper."
-)
 
 
 @dataclass(frozen=True)
-class Predictions:
+class GivenPredictions:
     """Of the rows that have a label."""
 
     labels: Labels
@@ -42,7 +39,7 @@ class Predictions:
     """`probabilities`, or those of `mean`, `std`, `lower` and `upper` that the file has."""
     classes: list[str]
     sliced_by: pd.DataFrame
-    """The column that --coverage-by names, or none."""
+    """The column that `coverage_by` names, or none."""
     rows: int
     warnings: list[str] = field(default_factory=list)
 
@@ -51,13 +48,13 @@ class Predictions:
         cls,
         table: RawTable,
         target: str,
-        named: dict[str, str | None],
+        named: dict[str, Any],
         group: str | None = None,
         coverage_by: str | None = None,
     ) -> Self:
         """`named` has the columns that the user pointed to, under the keys of USUAL_NAMES."""
         target, rows = find_column(table, target, "target"), len(table)
-        ignored = find_columns(table, table.reading.ignore, "--ignore")
+        ignored = find_columns(table, table.reading.ignore, setting("ignore"))
         table = replace(table, frame=table.without_marks())
         spare = [name for name in table.names if name not in (target, *ignored)]
         roles = {} if named["probabilities"] else _roles(table, spare, named)
@@ -66,7 +63,9 @@ class Predictions:
             columns = roles
         else:
             if named["probabilities"]:
-                spare = find_columns(table, [named["probabilities"]], "--probabilities")
+                spare = find_columns(
+                    table, np.ravel(named["probabilities"]).tolist(), setting("probabilities")
+                )
             classes, columns = _classes(table, target, spare, bool(named["probabilities"]))
         task: Task = "classification" if classes else "regression"
         schema = Schema(target=None, task=task, classes=classes, columns=[])
@@ -88,7 +87,7 @@ class Predictions:
             text = as_text(table.frame[find_column(table, group, "group")])
             groups = group_codes(text.replace("", None))
         if coverage_by is not None:
-            name = find_column(table, coverage_by, "--coverage-by")
+            name = find_column(table, coverage_by, setting("coverage_by"))
             sliced_by[name] = _sliceable(table, name)
         return cls(Labels(y, groups), numbers, classes, sliced_by, rows, table.warnings)
 
@@ -96,14 +95,16 @@ class Predictions:
 def _usual(role: str, names: list[str]) -> str | None:
     found = [n for n in names if re.fullmatch(USUAL_NAMES[role], re.sub(r"[\W_]", "", n.lower()))]
     if len(found) > 1:
-        raise UqflowError(f"Any of {listed(found)} could be the {role}. Choose one with --{role}.")
+        raise UqflowError(
+            f"Any of {listed(found)} could be the {role}. Choose with {setting(role)}."
+        )
     return found[0] if found else None
 
 
-def _roles(table: RawTable, spare: list[str], named: dict[str, str | None]) -> dict[str, str]:
+def _roles(table: RawTable, spare: list[str], named: dict[str, Any]) -> dict[str, str]:
     def column(role: str) -> str | None:
         asked = named[role]
-        return _usual(role, spare) if asked is None else find_column(table, asked, f"--{role}")
+        return _usual(role, spare) if asked is None else find_column(table, asked, setting(role))
 
     roles = {role: name for role in ("std", "lower", "upper") if (name := column(role))}
     if roles and (mean := column("mean")):
@@ -112,7 +113,7 @@ def _roles(table: RawTable, spare: list[str], named: dict[str, str | None]) -> d
         if role in roles and partner not in roles:
             raise UqflowError(
                 f"Column {roles[role]!r} is the {role}, but no column is the {partner}. "
-                f"Name it with --{partner}."
+                f"Name it with {setting(partner)}."
             )
     return roles
 
@@ -139,7 +140,7 @@ def _classes(
     if len(fitting := whole or partial) > 1:
         raise UqflowError(
             f"There are several sets of probabilities: {listed(min(f.values()) for f in fitting)} "
-            "each belong to one. Choose the columns of one set with --probabilities."
+            f"each belong to one. Choose the columns of one set with {setting('probabilities')}."
         )
     if fitting:
         others = sorted(set(labels) - fitting[0].keys()) if len(fitting[0]) == 1 else []
@@ -156,7 +157,8 @@ def _classes(
         )
     raise UqflowError(
         f"No predictions of {target!r} with an uncertainty were found among {listed(spare)}. "
-        + HOW_TO_NAME
+        "Name the columns p_<class> for each class, or mean and std, or lower and upper. Or point "
+        f"to them with {', '.join(map(setting, USUAL_NAMES))}."
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.core.csv_files import csv_cell
+from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.guarantees import Guarantee
 from uqflow.predictor.predictor import Predictor
 
@@ -39,7 +40,7 @@ def predicted_rows(
             "lower": lower,
             "upper": upper,
         }
-    unfamiliar = predictor.unfamiliar(features)
+    unfamiliar = unfamiliar_rows(predictor.manifest, features)
     columns["unfamiliar"] = np.where(unfamiliar["unfamiliar"], "true", "false")
     for part in ("column", "reason") if reasons else ():
         columns[f"unfamiliar_{part}"] = [csv_cell(text, part) for text in unfamiliar[part]]

@@ -8,17 +8,16 @@ from scipy.special import ndtr
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.splits import Labels
 from uqflow.metrics import quantiles
-from uqflow.metrics.calibration import ece, reliability_curve
+from uqflow.metrics.calibration import reliability_curve
 from uqflow.metrics.conformal import NEW_CLASS
-from uqflow.metrics.scoring import Summaries
+from uqflow.metrics.scoring import CENTRAL_LEVELS, Summaries, central_coverage, row_errors, scored
 from uqflow.metrics.support import Support
 
-CENTRAL_LEVELS = np.linspace(0.05, 0.95, 19)
 WORSE = 1.1
 """An error must have grown by this factor to be worth a word."""
 
 
-class Scorecard(Frozen):
+class Performance(Frozen):
     source: str
     """What the rows were, as in "test rows"."""
     rows: int
@@ -35,19 +34,21 @@ class Scorecard(Frozen):
     @classmethod
     def of(cls, source: str, summaries: Summaries, labels: Labels, support: Support | None) -> Self:
         y = labels.targets
+        errors = row_errors(summaries, y)
         if "log_probs" in summaries:
-            errors = summaries["log_probs"].argmax(1) != y
-            scores = {"accuracy": 1 - errors.mean()} | class_scores(summaries["log_probs"], y)
+            known = y != NEW_CLASS
+            of_known = {"log_probs": summaries["log_probs"][known]}
+            scores = scored(["accuracy"], summaries, y)
+            scores |= scored(("nll", "brier", "ece"), of_known, y[known])
         else:
             bounds = (support or Support()).of(summaries)
-            errors = np.abs(summaries["mean"] - y)
-            scores = {
-                "rmse": np.sqrt(np.mean(errors**2)),
-                "mae": errors.mean(),
-                "crps": quantiles.crps(bounds.snap(given_quantiles(summaries)), y).mean(),
-                "nll": -bounds.log_density(summaries["quantiles"], y).mean(),
-                "calibration_error": calibration_error(_ranks(summaries, y, support)),
+            found = {
+                "mean": summaries["mean"],
+                "crps": quantiles.crps(bounds.snap(given_quantiles(summaries)), y),
+                "log_density": bounds.log_density(summaries["quantiles"], y),
+                "cdf": _ranks(summaries, y, support),
             }
+            scores = scored(("rmse", "mae", "crps", "nll", "calibration_error"), found, y)
         spread = errors.std() / np.sqrt(len(np.unique(labels.unit_of_each)))
         return cls(
             source=source, rows=len(y), scores=scores, error=errors.mean(), error_spread=spread
@@ -62,17 +63,6 @@ class Scorecard(Frozen):
         return bool(self.error > max(WORSE * other.error, other.error + margin))
 
 
-def class_scores(log_probs: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """Among the rows whose class the model knows."""
-    log_probs, y = log_probs[y != NEW_CLASS], y[y != NEW_CLASS]
-    probs, rows = np.exp(log_probs), np.arange(len(y))
-    return {
-        "nll": float(-log_probs[rows, y].mean()),
-        "brier": float(np.mean(np.square(probs).sum(1) - 2 * probs[rows, y] + 1)),
-        "ece": ece(probs, y),
-    }
-
-
 def calibration_curve(
     summaries: Summaries, y: np.ndarray, support: Support | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -80,17 +70,7 @@ def calibration_curve(
     if "log_probs" in summaries:
         known = y != NEW_CLASS
         return reliability_curve(np.exp(summaries["log_probs"][known]), y[known], bins=10)[:2]
-    return CENTRAL_LEVELS, inside(_ranks(summaries, y, support))
-
-
-def calibration_error(ranks: np.ndarray) -> float:
-    """The mean gap between a central interval's level and its coverage."""
-    return float(np.abs(inside(ranks) - CENTRAL_LEVELS).mean())
-
-
-def inside(ranks: np.ndarray) -> np.ndarray:
-    """The share of rows in the central interval at each of CENTRAL_LEVELS."""
-    return (np.abs(ranks - 0.5) <= CENTRAL_LEVELS[:, None] / 2).mean(1)
+    return CENTRAL_LEVELS, central_coverage(_ranks(summaries, y, support))
 
 
 def given_quantiles(summaries: Summaries) -> np.ndarray:
