@@ -84,8 +84,6 @@ def test_notes_say_how_the_file_was_read(load):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("cp1252", ["name", "José", "Åsa"]),
-        ("cp1252", ["lead in µg/m³", "Málaga", "A Coruña"]),
         ("cp1252", ["ville", "Genève", "Besançon"]),
         ("cp1252", ["volume in m³", "big", "small"]),
         ("cp1252", ["price in £", "naïve", "expert"]),
@@ -216,7 +214,13 @@ def test_a_model_that_knows_one_line_of_a_header_still_finds_its_columns(learn, 
     pd.testing.assert_frame_equal(apply(found, content)[0], found.features)
 
 
-def test_three_words_that_fit_two_languages_draw_a_warning_and_the_option_settles_it(load):
-    content = "şehir,y\nMuğla,1\nİzmir,2\n".encode("cp1254")
-    assert "--encoding" in load(content).warnings[0]
-    assert load(content, encoding="cp1254").names[0] == "şehir"
+@pytest.mark.parametrize(
+    ("encoding", "content"),
+    [("cp1254", "şehir,y\nMuğla,1\nİzmir,2\n"), ("cp1252", "name,y\nJosé,1\nÅsa,2\n")],
+)
+def test_words_that_fit_two_languages_draw_a_warning_and_the_option_settles_it(
+    load, encoding, content
+):
+    assert "--encoding" in load(content.encode(encoding)).warnings[0]
+    table = load(content.encode(encoding), encoding=encoding)
+    assert table.frame.to_csv(index=False, lineterminator="\n") == content

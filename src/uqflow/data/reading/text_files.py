@@ -13,7 +13,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.decoding import LEGACY, UNICODE, guess_encoding
+from uqflow.data.reading.decoding import UNICODE, guess_encoding
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
@@ -71,7 +71,11 @@ def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> 
 
 def _encoding_like(content: bytes, earlier: Precedent) -> str:
     """A file shares an earlier one's encoding, unless it is Unicode."""
-    guess = guess_encoding(content, [each for each in LEGACY if each not in earlier.never_guessed])
+    if (guess := guess_encoding(content, earlier.never_guessed)) is None:
+        raise UqflowError(
+            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass "
+            f"{setting('encoding')}."
+        )
     return guess if guess in UNICODE else earlier.encoding or guess
 
 
