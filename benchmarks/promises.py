@@ -109,7 +109,7 @@ class Case(NamedTuple):
 
 CASES = {
     "A class of 2%": Case(lambda r: rare_class(r, None)),
-    "A noisy slice of 5%": Case(lambda r: costly_slice(r, None), "health is poor.*--coverage-by"),
+    "A noisy slice of 5%": Case(lambda r: costly_slice(r, None), "health is poor.*coverage_by="),
     "The same, by that column": Case(lambda r: costly_slice(r, "health")),
     "New sites, after 5": Case(lambda r: sites(r, 5), "needs 9 calibration groups"),
     "New sites, after 10": Case(lambda r: sites(r, 10)),

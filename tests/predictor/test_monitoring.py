@@ -1,5 +1,6 @@
 """A model after deployment: drift, unfamiliar rows, `evaluate` and `recalibrate`."""
 
+import io
 import json
 import warnings
 
@@ -13,7 +14,7 @@ from sklearn.metrics import log_loss
 
 import uqflow
 from checkout import ROOT
-from uqflow import UQRegressor
+from uqflow import UQClassifier, UQRegressor
 from uqflow.cli import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -35,6 +36,10 @@ def invoke(*arguments, status=0):
 
 def findings(*arguments):
     return json.loads(invoke("evaluate", *arguments, "--json").stdout)
+
+
+def predicted(*arguments):
+    return pd.read_csv(io.StringIO(invoke("predict", *arguments).stdout), keep_default_na=False)
 
 
 @pytest.fixture(scope="module")
@@ -85,13 +90,17 @@ def test_a_shift_too_small_to_matter_is_ignored_however_many_rows_show_it(model)
     assert not drifted(model, x.assign(hour=x["hour"] + 0.2))
 
 
-def test_an_unfamiliar_row_comes_with_its_column_and_reason(model):
+def test_an_unfamiliar_row_comes_with_its_column_and_reason(model, saved):
     x = deliveries(4, 1)[0].assign(distance=[3, -5, 3, np.nan], hour=[16, 16, 16, np.nan])
     x["vehicle"] = ["van", "van", "sledge", None]
     found = model.unfamiliar(x, reasons=True)
     assert found["unfamiliar"].tolist() == [False, True, True, True]
     assert found["column"].tolist() == ["", "distance", "vehicle", ""]
     assert found["reason"][1].startswith("far below")
+    x.assign(order=range(4)).to_csv("odd.csv", index=False)
+    written = predicted(saved, "odd.csv", "--reasons")
+    columns = ["unfamiliar", "unfamiliar_column", "unfamiliar_reason"]
+    assert written[columns].to_numpy().tolist() == found.to_numpy().tolist()
 
 
 def test_ordinary_rows_are_seldom_unfamiliar_to_a_tiny_table_or_one_with_many_categories():
@@ -126,6 +135,49 @@ def test_recalibrating_restores_coverage_and_leaves_the_old_model_alone(saved):
     assert before == {path: path.read_bytes() for path in saved.iterdir()}
 
 
+def test_coverage_by_shows_a_noisy_slice_and_recalibrating_by_it_mends_that(saved):
+    for name, seed in ("noisy", 4), ("more_noisy", 5):
+        x, y = deliveries(1000, seed)
+        y += (x["vehicle"] == "van") * np.random.default_rng(seed + 10).normal(0, 6, 1000)
+        x.assign(minutes=y).to_csv(f"{name}.csv", index=False)
+
+    def by_vehicle(model):
+        found = findings(model, "more_noisy.csv", "--coverage-by", "vehicle")
+        return {each["name"].split()[-1]: each["coverage"] for each in found["by_slice"]}
+
+    hits = predicted(saved, "more_noisy.csv").assign(y=y).eval("lower <= y <= upper")
+    assert by_vehicle(saved) == pytest.approx(hits.groupby(x["vehicle"]).mean().to_dict())
+    assert by_vehicle(saved)["van"] < 0.5
+    invoke("recalibrate", saved, "noisy.csv", "--coverage-by", "vehicle", "--out", "new")
+    assert by_vehicle("new") == pytest.approx({"bike": 0.9, "van": 0.9}, abs=0.05)
+
+
+def test_per_class_keeps_the_level_for_a_rare_class_and_on_average_does_not(saved):
+    rng = np.random.default_rng(0)
+    y = np.where(rng.random(4000) < 0.08, "fraud", "fine")
+    x = pd.DataFrame({"amount": rng.normal(y == "fraud")})
+    UQClassifier("linear").fit(x[:2000], y[:2000]).save("fraud")
+    x.assign(kind=y)[2000:].to_csv("new.csv", index=False)
+    for option, low, high in ("--per-class", 0.82, 0.98), ("--on-average", 0, 0.3):
+        held = predicted("fraud", "new.csv", option)["set"].str.contains("fraud")
+        assert low <= (share := held[y[2000:] == "fraud"].mean()) <= high
+        found = findings("fraud", "new.csv", "--target", "kind", option)
+        assert found["by_class"][1]["coverage"] == pytest.approx(share)
+    assert "Predicting with --per-class" in " ".join(found["warnings"])
+    assert "Drop --per-class" in invoke("predict", saved, "km.csv", "--per-class", status=1).stderr
+
+
+def test_advice_names_only_what_the_entry_point_takes(model, saved):
+    x, y = deliveries(40, 1)
+    x = x.assign(hour=["late", *x["hour"][1:].astype(str)], minutes=y)
+    x.to_csv("typo.csv", index=False)
+    assert "pass --missing late" in invoke("predict", saved, "typo.csv", status=1).stderr
+    with pytest.raises(uqflow.UqflowError, match=r"pass missing=\['late'\]"):
+        uqflow.compare(x, "minutes")
+    with pytest.raises(uqflow.UqflowError, match="or put NaN there"):
+        model.predict(x)
+
+
 def test_without_labels_only_drift_is_reported_and_nothing_is_recalibrated(saved):
     pd.read_csv("km.csv").drop(columns="minutes").to_csv("bare.csv", index=False)
     found = findings(saved, "bare.csv")
@@ -143,7 +195,7 @@ def test_the_page_shows_a_users_text_as_text(saved):
     assert "<script>" not in page
 
 
-def test_an_audit_finds_the_temperature_of_overconfident_probabilities(tmp_path):
+def test_predictions_alone_show_the_temperature_of_overconfident_probabilities(tmp_path):
     rng = np.random.default_rng(0)
     logits = 2 * rng.normal(size=(3000, 3))
     y, probs = (logits + rng.gumbel(size=logits.shape)).argmax(1), softmax(2 * logits, 1)
@@ -154,6 +206,11 @@ def test_an_audit_finds_the_temperature_of_overconfident_probabilities(tmp_path)
     assert found["scores"]["cll"] == pytest.approx(-log_loss(y, softmax(logits, 1)), abs=0.005)
     assert found["recalibrated"]["temperature"] == pytest.approx(2, rel=0.06)
     assert "too sure" in found["verdict"]
+    named = pd.read_csv(tmp_path / "p.csv").assign(q_a=0.5, q_b=0.25, q_c=0.25)
+    in_python = uqflow.evaluate_predictions(named, "truth", probabilities=["p_a", "p_b", "p_c"])
+    assert in_python["scores"] == pytest.approx(found["scores"])
+    with pytest.raises(uqflow.UqflowError, match="one set with probabilities="):
+        uqflow.evaluate_predictions(named, "truth")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +220,7 @@ def test_an_audit_finds_the_temperature_of_overconfident_probabilities(tmp_path)
         ({"lower": -0.8224, "upper": 0.8224}, "margin", 0.8224),
     ],
 )
-def test_an_audit_finds_how_much_too_narrow_intervals_are(tmp_path, columns, key, remedy):
+def test_predictions_alone_show_how_much_too_narrow_intervals_are(tmp_path, columns, key, remedy):
     frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=4000)} | columns)
     frame.to_csv(tmp_path / "p.csv", index=False)
     found = findings("--predictions", tmp_path / "p.csv", "--target", "y")

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.dummy import DummyRegressor
 
 import promises
 from uqflow import UQClassifier, UQRegressor, metrics
 from uqflow.core.errors import UqflowError
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Sample
+from uqflow.metrics.quantiles import Z
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -26,27 +27,38 @@ def test_the_simulation_fails_a_case_that_is_neither_covered_nor_warned_of(monke
     assert not promises.simulate("silent", repeats=4)["passes"]
 
 
-@pytest.mark.parametrize("level", [0.8, 0.9])
-def test_intervals_are_mapies_for_the_same_scores(level):
+def test_a_regressors_intervals_are_mapies_on_the_scale_of_its_normal_scores():
     mapie = pytest.importorskip("mapie.regression")
     x, y = make_friedman1(400, noise=1, random_state=0)
-    model, held, new = Ridge().fit(x[:200], y[:200]), slice(200, 299), x[299:]
-    theirs = mapie.SplitConformalRegressor(model, level).conformalize(x[held], y[held])
-    ours = metrics.conformal_intervals(
-        y[held], model.predict(x[held]), 1, model.predict(new), 1, level
-    )
-    np.testing.assert_allclose(ours, theirs.predict_interval(new)[1][..., 0])
+    y, held, new = y - y.mean(), slice(200, 299), slice(299, None)
+    model = UQRegressor("linear").fit(x[:200], y[:200]).recalibrate(x[held], y[held])
+    own = model.predictor_.summarize(model._features(x))["quantiles"]
+    z = np.array([np.interp(truth, row, Z) for truth, row in zip(y, own, strict=True)])
+    zero = DummyRegressor(strategy="constant", constant=0).fit(x, z)
+    for level in 0.8, 0.9:
+        theirs = mapie.SplitConformalRegressor(zero, level).conformalize(x[held], z[held])
+        limits = theirs.predict_interval(x[:1])[1][0, :, 0]
+        expected = [np.interp(limits, Z, row) for row in own[new]]
+        np.testing.assert_allclose(model.predict_interval(x[new], level), expected, atol=1e-6)
+        on_arrays = metrics.conformal_intervals(z[held], 0, 1, [0], 1, level)
+        np.testing.assert_allclose(on_arrays[0], limits)
 
 
-@pytest.mark.parametrize("level", [0.8, 0.9])
-def test_sets_are_mapies_for_the_same_scores_but_never_empty(level):
+def test_a_classifiers_sets_are_mapies_but_never_empty():
     mapie = pytest.importorskip("mapie.classification")
     x, y = make_classification(700, n_informative=8, n_classes=4, random_state=0)
-    model, held, new = LogisticRegression().fit(x[:300], y[:300]), slice(300, 500), x[500:]
-    theirs = mapie.SplitConformalClassifier(model, level).conformalize(x[held], y[held])
-    sets, probs = theirs.predict_set(new)[1][..., 0], model.predict_proba(new)
-    ours = metrics.conformal_sets(model.predict_proba(x[held]), y[held], probs, level)
-    np.testing.assert_array_equal(ours, sets | (probs == probs.max(1, keepdims=True)))
+    held, new = slice(300, 500), x[500:]
+    model = UQClassifier("linear").fit(x[:300], y[:300]).recalibrate(x[held], y[held])
+    probs, known = model.predict_proba(new), model.predict_proba(x[held])
+    for level in 0.5, 0.9:
+        theirs = mapie.SplitConformalClassifier(model, level).conformalize(x[held], y[held])
+        sets = theirs.predict_set(new)[1][..., 0] | (probs == probs.max(1, keepdims=True))
+        np.testing.assert_array_equal(model.predict_set(new, level, per_class=False), sets)
+        np.testing.assert_array_equal(metrics.conformal_sets(known, y[held], probs, level), sets)
+    np.testing.assert_array_equal(
+        model.predict_set(new, per_class=True),
+        metrics.conformal_sets(known, y[held], probs, per_class=True),
+    )
 
 
 def test_a_group_has_one_vote_however_many_rows_it_has():
