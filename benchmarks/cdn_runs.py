@@ -22,7 +22,7 @@ import torch
 
 from uqflow.core.layout import SHARED, Layout
 from uqflow.data.dataset import Dataset
-from uqflow.learning.store import load_model
+from uqflow.learning.stored_networks import load_model
 from uqflow.learning.training.noise import Noise
 from uqflow.methods.cdn import CompoundDensityNetwork
 

@@ -18,7 +18,7 @@ from cdn_explicit import ExplicitLayer
 from uqflow.core.layout import SHARED, Layout
 from uqflow.data.dataset import Dataset
 from uqflow.learning.contract import Model
-from uqflow.learning.store import load_model
+from uqflow.learning.stored_networks import load_model
 from uqflow.learning.training.noise import Noise
 from uqflow.methods import cdn
 from uqflow.metrics import ood_auroc

@@ -7,7 +7,8 @@ import safetensors.torch
 
 from tiny_models import recipe, shape, training_data
 from uqflow.core.errors import UqflowError
-from uqflow.learning.store import DESCRIPTION, FORMAT, WEIGHTS, load_model, save_model
+from uqflow.learning.store import DESCRIPTION, FORMAT, WEIGHTS
+from uqflow.learning.stored_networks import load_model, save_model
 from uqflow.learning.training.fit import fit
 
 
@@ -26,6 +27,10 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+def settings(description):
+    return description["members"][0]["settings"]
+
+
 def edit_description(folder, edit):
     description = json.loads((folder / DESCRIPTION).read_text())
     edit(description)
@@ -37,7 +42,7 @@ def test_a_model_is_plain_json_and_safetensors(fitted, folder):
     assert set(files) == {"model.json", "weights.safetensors"}
     assert json.loads(files["model.json"])["recipe"]["options"] == {"dropout": 0.3}
     weights = safetensors.torch.load(files["weights.safetensors"])
-    assert weights["model/layers.0.weight"].equal(fitted.model.layers[0].weight)
+    assert weights["0/layers.0.weight"].equal(fitted.model.layers[0].weight)
 
 
 def test_saving_a_loaded_model_gives_the_same_bytes(folder, tmp_path):
@@ -75,9 +80,11 @@ def test_a_damaged_file_is_reported(folder, name, damage):
 @pytest.mark.parametrize(
     "edit",
     [
-        pytest.param(lambda d: d.pop("shape"), id="missing-key"),
-        pytest.param(lambda d: d["shape"].update(inputs=4), id="other-shape"),
-        pytest.param(lambda d: d["recipe"]["options"].update(dropout=2), id="invalid-option"),
+        pytest.param(lambda d: settings(d).pop("shape"), id="missing-key"),
+        pytest.param(lambda d: settings(d)["shape"].update(inputs=4), id="other-shape"),
+        pytest.param(
+            lambda d: settings(d)["recipes"][0]["options"].update(dropout=2), id="invalid-option"
+        ),
     ],
 )
 def test_a_description_that_does_not_fit_is_reported(folder, edit):
@@ -92,6 +99,8 @@ def test_a_newer_format_asks_for_an_upgrade_whatever_else_has_changed(folder):
 
 
 def test_a_method_that_is_not_installed_is_named(folder):
-    edit_description(folder, lambda d: d["recipe"].update(implementation="absent_plugin:Method"))
+    edit_description(
+        folder, lambda d: settings(d)["recipes"][0].update(implementation="absent_plugin:Method")
+    )
     with pytest.raises(UqflowError, match="Cannot import 'absent_plugin:Method'"):
         load_model(folder)

@@ -17,7 +17,7 @@ from uqflow.learning.attacks import Attacker
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
-from uqflow.learning.store import load_model, save_model
+from uqflow.learning.stored_networks import load_model, save_model
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.fit import fit
 from uqflow.learning.training.noise import Noise

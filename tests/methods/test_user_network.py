@@ -20,7 +20,7 @@ from uqflow.learning.attacks import Attacker
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
-from uqflow.learning.store import load_model, save_model
+from uqflow.learning.stored_networks import load_model, save_model
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
 from uqflow.pipeline.plan import Plan

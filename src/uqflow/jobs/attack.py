@@ -7,7 +7,7 @@ import numpy as np
 from uqflow.data.dataset import Dataset, save_arrays
 from uqflow.learning.attacks import Attacker
 from uqflow.learning.recipe import Attacks
-from uqflow.learning.store import load_model
+from uqflow.learning.stored_networks import load_model
 from uqflow.learning.training.device import claim_process, move
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import labelled

@@ -14,7 +14,7 @@ from uqflow.data.dataset import Dataset, save_arrays
 from uqflow.learning.sampling.chain import diagnose, effective_sizes
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import whiten
-from uqflow.learning.store import load_model
+from uqflow.learning.stored_networks import load_model
 from uqflow.learning.training.device import claim_process
 from uqflow.learning.training.session import labelled
 from uqflow.methods.hybrid import HybridBnn

@@ -7,7 +7,7 @@ import torch
 from uqflow.core.seeds import derive_seed
 from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Predictions, save_predictions
 from uqflow.learning.prediction import predict
-from uqflow.learning.store import load_model
+from uqflow.learning.stored_networks import load_model
 from uqflow.learning.training.checkpoint import under
 from uqflow.learning.training.device import claim_process, move
 from uqflow.learning.training.session import inputs

@@ -7,8 +7,7 @@ from typing import Any
 from uqflow.core.files import read_json, sha256
 from uqflow.data.dataset import Dataset
 from uqflow.learning.recipe import Shape
-from uqflow.learning.store import save_model
-from uqflow.learning.stored_names import restored_recipe
+from uqflow.learning.stored_networks import restored_recipe, save_model
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import claim_process
 from uqflow.learning.training.fit import fit_best

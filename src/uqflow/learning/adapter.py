@@ -14,11 +14,10 @@ from uqflow.learning.learner import Arrays, Learner, Sample
 from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.prediction import ROWS_TIMES_SHARED_DRAWS, predict_for_use
 from uqflow.learning.recipe import Shape
-from uqflow.learning.sampling.chain import sampling_warning
-from uqflow.learning.stored_names import restored_recipe, stored_recipe
+from uqflow.learning.stored_networks import as_stored, restored_model, restored_recipe
 from uqflow.learning.targets import Warp
-from uqflow.learning.training.checkpoint import Checkpoint, portable
-from uqflow.learning.training.fit import Fitted, build, fit_best
+from uqflow.learning.training.checkpoint import Checkpoint
+from uqflow.learning.training.fit import fit_best
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.metrics.quantiles import Z, interpolate
@@ -68,18 +67,8 @@ class NetworkLearner(Learner):
         fitted = fit_best(recipes, shape, data, sample.seed, checkpoints)
         for checkpoint in filter(None, checkpoints):
             checkpoint.path.unlink(missing_ok=True)
-        self.keep(fitted, sample.seed)
-
-    def keep(self, fitted: Fitted, seed: int) -> None:
-        self.state = {name: t.numpy() for name, t in portable(fitted.model.state_dict()).items()}
-        self.settings |= {
-            "recipes": [stored_recipe(fitted.recipe)],
-            "shape": fitted.model.shape.model_dump(),
-            "seed": seed,
-            "warning": sampling_warning(fitted.history),
-        }
-        if fitted.history and "divergences" in (last := fitted.history[-1]):
-            self.settings["diverged"] = last.get("diverged") if last["divergences"] else []
+        facts, self.state = as_stored(fitted)
+        self.settings |= facts["settings"] | {"seed": sample.seed}
 
     @property
     def warning(self) -> str | None:
@@ -88,9 +77,7 @@ class NetworkLearner(Learner):
     @cached_property
     @torch.inference_mode(False)
     def model(self) -> Model:
-        model = build(restored_recipe(self.settings["recipes"][0]), Shape(**self.settings["shape"]))
-        model.load_state_dict({name: torch.tensor(values) for name, values in self.state.items()})
-        return model.double()
+        return restored_model(self.settings, self.state).double()
 
     def predict(self, x: np.ndarray) -> Arrays:
         inputs, draws = torch.from_numpy(x).double(), self.settings["draws"]

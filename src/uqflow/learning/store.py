@@ -1,44 +1,51 @@
-"""Models on disk: safetensors weights beside a JSON description. Never pickle."""
+"""The two files of any model: safetensors weights beside a JSON description. Never pickle."""
 
 import hashlib
-import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 
 from uqflow.core.errors import UqflowError
-from uqflow.core.files import write_bytes, write_json
+from uqflow.core.files import read_json, write_bytes, write_json
 from uqflow.core.foreign_code import distrust, no_foreign_code
-from uqflow.learning.recipe import Shape
-from uqflow.learning.stored_names import restored_recipe, stored_recipe
-from uqflow.learning.training.checkpoint import portable, prefixed, under
-from uqflow.learning.training.fit import Fitted, build
+from uqflow.learning.sampling.chain import sampling_warning
 
-FORMAT = 2
-DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
+FORMAT = 3
+DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
+SNAPSHOTS = "@snapshots/"
 
 
-def save_model(fitted: Fitted, folder: Path) -> None:
-    tensors = prefixed("model", fitted.model.state_dict()) | prefixed("snapshots", fitted.snapshots)
-    weights = safetensors.torch.save(portable(tensors))
-    write_bytes(folder / WEIGHTS, weights)
-    description = {
-        "format": FORMAT,
-        "recipe": stored_recipe(fitted.recipe),
-        "shape": fitted.model.shape.model_dump(),
-        "weights_sha256": hashlib.sha256(weights).hexdigest(),
-        "history": fitted.history,
-        "candidates": fitted.candidates,
+class Stored(NamedTuple):
+    """One fitted learner."""
+
+    facts: dict[str, Any]
+    """Its `learner`, `settings`, `classes` and `rows`."""
+    arrays: dict[str, np.ndarray]
+    """Names that start with @ are not of the learner's own state."""
+
+
+def save(folder: Path, members: Sequence[Stored], **training: Any) -> None:
+    """`training` is what a study keeps of it: the `recipe`, `history` and `candidates`."""
+    arrays = {
+        f"{index}/{name}": np.array(values, order="C")
+        for index, member in enumerate(members)
+        for name, values in member.arrays.items()
     }
-    write_json(folder / DESCRIPTION, description)
+    write_bytes(folder / WEIGHTS, weights := safetensors.numpy.save(arrays))
+    head = {"format": FORMAT, "weights_sha256": hashlib.sha256(weights).hexdigest()}
+    write_json(folder / DESCRIPTION, head | {"members": [m.facts for m in members]} | training)
 
 
-def load_model(folder: Path) -> Fitted:
-    """Load a model onto the CPU, wherever it was trained."""
+@contextmanager
+def opened(folder: Path) -> Iterator[tuple[list[Stored], dict[str, Any]]]:
+    """Its members and its description. Build them in the block, which runs no code of its own."""
     distrust(folder)
     try:
-        description = json.loads((folder / DESCRIPTION).read_bytes())
+        description = read_json(folder / DESCRIPTION)
         if description["format"] > FORMAT:
             raise UqflowError(
                 f"The model in {folder} has format {description['format']}, and this uqflow reads "
@@ -47,17 +54,49 @@ def load_model(folder: Path) -> Fitted:
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its recorded checksum")
-        tensors = safetensors.torch.load(weights)
-        recipe = restored_recipe(description["recipe"])
         with no_foreign_code():
-            model = build(recipe, Shape(**description["shape"]))
-        model.load_state_dict(under("model", tensors))
-        snapshots, candidates = under("snapshots", tensors), description.get("candidates", ())
-        return Fitted(model, recipe, description["history"], snapshots, candidates)
+            yield _members(description, safetensors.numpy.load(weights)), description
     except UqflowError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
         raise UqflowError(
             f"The model in {folder} is missing or corrupt ({error}). "
             "Copy the whole folder again, or train it again."
         ) from error
+
+
+def _members(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> list[Stored]:
+    if "members" not in description:
+        # Formats 1 and 2 had a layout of their own for a single network.
+        facts = network_facts(description["recipe"], description["shape"], description["history"])
+        return [Stored(facts, under("model/", arrays) | _as_snapshots(arrays))]
+    return [Stored(each, under(f"{i}/", arrays)) for i, each in enumerate(description["members"])]
+
+
+def _as_snapshots(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {SNAPSHOTS + name: values for name, values in under("snapshots/", arrays).items()}
+
+
+def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
+
+
+def network_facts(
+    recipe: dict[str, Any], shape: dict[str, Any], history: list[dict[str, Any]]
+) -> dict[str, Any]:
+    settings = {"recipes": [recipe], "shape": shape, "warning": sampling_warning(history)}
+    if history and "divergences" in (last := history[-1]):
+        settings["diverged"] = last.get("diverged") if last["divergences"] else []
+    classes = list(range(shape["classes"]))
+    return {"learner": "network", "settings": settings, "classes": classes, "rows": 0}
+
+
+def stored_name(reference: str, built_in: Mapping[str, str]) -> str:
+    """A built-in class goes by its method's id, so that files can move."""
+    return next((name for name, own in built_in.items() if own == reference), reference)
+
+
+def reference_of(name: str, built_in: Mapping[str, str]) -> str:
+    if ":" not in name and name not in built_in:
+        raise UqflowError(f"This model's method, {name!r}, is unknown here. Upgrade uqflow.")
+    return built_in.get(name, name)

@@ -25,7 +25,7 @@ from uqflow.predictor.calibration.means import Means
 from uqflow.predictor.calibration.slices import Slicing
 from uqflow.predictor.members import Inputs, Member
 from uqflow.predictor.saved.manifest import Manifest, model_folder
-from uqflow.predictor.saved.member_files import load_format_1, load_members, save_members
+from uqflow.predictor.saved.member_files import load_members, save_members
 
 PARTS = {
     "classification": {"total": "entropy", "aleatoric": "aleatoric", "epistemic": "epistemic"},
@@ -189,9 +189,11 @@ class Predictor:
             return None
         return f"Share this saved model only as you would its data: {'; '.join(parts)}."
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, **training: Any) -> None:
         with model_folder(folder) as scratch:
-            save_members([member for own in self.members.values() for member in own], scratch)
+            save_members(
+                [member for own in self.members.values() for member in own], scratch, **training
+            )
             counts = {name: len(own) for name, own in self.members.items()}
             self.manifest.model_copy(update={"members": counts}).save(scratch)
 
@@ -199,7 +201,7 @@ class Predictor:
     def load(cls, folder: Path, manifest: Manifest | None = None) -> Self:
         manifest = manifest or Manifest.load(folder)
         if not manifest.members:
-            member = load_format_1(folder, manifest)
+            (member,) = load_members(folder, draws=manifest.draws, seed=manifest.seed)
             return cls({member.learner.settings["recipes"][0]["method"]: [member]}, manifest)
         members = iter(load_members(folder))
         return cls({name: [*islice(members, n)] for name, n in manifest.members.items()}, manifest)

@@ -2,7 +2,7 @@ from tiny_models import CLASSES, examples, recipe, shape, training_data
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.jobs import compare_samplers
 from uqflow.learning.sampling.engines import ENGINES, sample_compiled
-from uqflow.learning.store import save_model
+from uqflow.learning.stored_networks import save_model
 from uqflow.learning.training.fit import fit
 
 

@@ -1,5 +1,6 @@
 """A model that the workflow trained for an experiment, as one that predicts new rows."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,9 @@ from uqflow.data.plain_columns import plain_schema
 from uqflow.metrics import conformal
 from uqflow.predictor.calibration.guarantees import Strata
 from uqflow.predictor.familiarity import Familiarity
-from uqflow.predictor.members import Member
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.saved.manifest import DESCRIPTION, MANIFEST, Manifest
+from uqflow.predictor.saved.member_files import load_members
 from uqflow.predictor.saved.recommended import chosen_model
 
 DRAWS, CALIBRATION_ROWS = 100, 1000
@@ -27,18 +28,13 @@ def open_model(path: Path) -> Predictor:
     """A saved model, a comparison's winner, or results/<run>/models/<experiment>/<entry>/<seed>."""
     folder = chosen_model(path.parent if path.name == DESCRIPTION else path)
     is_trained = (folder / DESCRIPTION).is_file() and not (folder / MANIFEST).exists()
-    return _trained(folder.resolve()) if is_trained else Predictor.load(folder)
+    return _network(folder.resolve()) if is_trained else Predictor.load(folder)
 
 
-def _trained(folder: Path) -> Predictor:
+def _network(folder: Path) -> Predictor:
     """Its sets or intervals are sized on the experiment's validation rows."""
-    from uqflow.learning.adapter import NetworkLearner
-    from uqflow.learning.store import load_model
-
-    dataset, fitted = _dataset_of(folder), load_model(folder)
-    classes, train = dataset.facts.classes, dataset.x("train")
-    network = NetworkLearner(classes, {"draws": DRAWS})
-    network.keep(fitted, seed=0)
+    dataset, (member,) = _dataset_of(folder), load_members(folder, draws=DRAWS, seed=0)
+    network, classes, train = member.learner, dataset.facts.classes, dataset.x("train")
     rows = np.random.default_rng(0).permutation(len(dataset.y("validation")))[:CALIBRATION_ROWS]
     x, y = dataset.x("validation")[rows], dataset.y("validation")[rows]
     if is_own := "preprocessing" in dataset.arrays:
@@ -58,8 +54,8 @@ def _trained(folder: Path) -> Predictor:
     )
     stored = (key for key in dataset.arrays if key.startswith("effects/"))
     effects = LabelEffects({key.partition("/")[2]: dataset.arrays[key] for key in stored})
-    member = Member(network, list(range(classes)), len(train), effects)
-    return Predictor({fitted.recipe.method: [member]}, manifest)
+    member = replace(member, rows=len(train), effects=effects)
+    return Predictor({network.settings["recipes"][0]["method"]: [member]}, manifest)
 
 
 def _dataset_of(folder: Path) -> Dataset:

@@ -14,6 +14,7 @@ from uqflow.core.files import read_json, sha256, write_json
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.copies import Fingerprints
+from uqflow.learning.store import DESCRIPTION, FORMAT, WEIGHTS
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.support import Support
 from uqflow.metrics.thresholds import needed_for
@@ -25,8 +26,7 @@ from uqflow.predictor.familiarity import Familiarity
 from uqflow.predictor.performance import Performance
 from uqflow.predictor.profile import Profile
 
-FORMAT = 3
-MANIFEST, DESCRIPTION, WEIGHTS = "predictor.json", "model.json", "weights.safetensors"
+MANIFEST = "predictor.json"
 
 
 class Manifest(Frozen):
