@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from PIL import Image
 from snakemake.utils import update_config
 
 from uqflow.data.image_sets.sources import NOTMNIST_FILE, SOURCES
+from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 PARTS = ("Snakefile", "config", "envs", "profiles", "src", "workflow")
@@ -24,6 +27,17 @@ PARTS = ("Snakefile", "config", "envs", "profiles", "src", "workflow")
 
 def default_config():
     return yaml.safe_load((ROOT / "config/config.yaml").read_text())
+
+
+def papers_plan(config, thorough=None):
+    """As the workflow plans it."""
+    published = replace(
+        PAPERS,
+        config=default_config(),
+        thorough=thorough,
+        claims=yaml.safe_load((ROOT / "config/claims.yaml").read_text()),
+    )
+    return Plan(config, published=published)
 
 
 def merged(*configs):

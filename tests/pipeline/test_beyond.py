@@ -2,10 +2,9 @@
 
 import pytest
 
-from checkout import Checkout, default_config, merged, only
+from checkout import Checkout, default_config, merged, only, papers_plan
 from uqflow.core.errors import UqflowError
-from uqflow.papers.plan import PaperPlan
-from uqflow.pipeline.plan import Plan
+from uqflow.pipeline import summaries, targets
 
 CONFIG = only(
     hybrid_regression={"methods": {"mcd": {}}},
@@ -29,9 +28,9 @@ def test_each_target_runs_only_its_own_experiments(tmp_path):
 def test_their_settings_change_no_summary_of_all():
     def specs(steps):
         changed = {"experiments": {"cdn_cubic": {"training": {"steps": steps}}}}
-        summaries = PaperPlan(Plan(merged(default_config(), CONFIG, changed)))
-        of_all = summaries.metrics(), summaries.provenance(), summaries.report()
-        return of_all, summaries.provenance(beyond=True)
+        plan = papers_plan(merged(default_config(), CONFIG, changed))
+        of_all = [spec(plan, *plan.part()) for spec in (summaries.metrics, summaries.provenance)]
+        return [*of_all, summaries.report(plan)], summaries.provenance(plan, *plan.part(True))
 
     (of_all, own), (of_all_after, own_after) = specs(10), specs(20)
     assert of_all == of_all_after
@@ -39,6 +38,6 @@ def test_their_settings_change_no_summary_of_all():
 
 
 def test_a_config_without_any_is_refused():
-    summaries = PaperPlan(Plan(merged(default_config(), only(cdn_cubic={}))))
+    plan = papers_plan(merged(default_config(), only(cdn_cubic={})))
     with pytest.raises(UqflowError, match="no experiment with `beyond: true`"):
-        summaries.beyond_outputs()
+        targets.beyond(plan)

@@ -12,7 +12,7 @@ from checkout import ROOT, default_config, merged
 from uqflow.core.errors import UqflowError
 from uqflow.data.settings import Files, Images, Synthetic
 from uqflow.learning.recipe import Attacks, Network, Observation, Training
-from uqflow.pipeline.config import Config, Experiment, LambdaSweep, MethodEntry
+from uqflow.pipeline.config import Config, EntryConfig, Experiment, LambdaSweep
 from uqflow.pipeline.plan import Plan
 
 DEFAULT = default_config()
@@ -164,7 +164,7 @@ def test_settings_that_cannot_work_are_refused(key, value, message):
 )
 def test_seeds_on_the_command_line_are_a_count_or_a_list(argument, seeds):
     plan = plan_with(parse_config([argument]))
-    assert {plan.seeds(experiment) for experiment in plan.experiments} == {seeds}
+    assert {entry.seeds for entry in plan.variants.values()} == {seeds}
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "1.5", "True", "0,1", "[]", "[1,1]", "[-1]", "all"])
@@ -203,10 +203,11 @@ def test_checking_a_config_imports_nothing_slow():
     script = """
 import sys, yaml
 from uqflow.pipeline.plan import Plan
-from uqflow.papers.plan import PaperPlan
+from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline.summaries import provenance
 
 config = yaml.safe_load(open("config/config.yaml", "rb"))
-PaperPlan(Plan(config), config, None).provenance()
+provenance(Plan(config, published=PAPERS), *config["experiments"])
 print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
@@ -216,7 +217,7 @@ print(*sys.modules)
 
 def test_the_reference_lists_every_key():
     sections = [Config, Experiment, Synthetic, Images, Files, Network, Training, Observation]
-    sections += [MethodEntry, Attacks, LambdaSweep]
+    sections += [EntryConfig, Attacks, LambdaSweep]
     reference = (ROOT / "config/README.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", reference, re.MULTILINE))
     fields = [field for section in sections for field in section.model_fields.items()]

@@ -15,8 +15,8 @@ DIGITS = "source: demo_digits, ood: [noise]"
 LENET = "module: 'uqflow.networks:LeNet5'"
 
 
-def warnings_about(given, shipped=NOTHING_SHIPPED):
-    return check_effects(Plan(merged(shipped, given)), shipped, given)
+def check(given, shipped=NOTHING_SHIPPED):
+    check_effects(Plan(merged(shipped, given)), shipped, given)
 
 
 def own(text):
@@ -27,6 +27,10 @@ def own(text):
     ("text", "key"),
     [
         (f"{SINE}, attacks: {{}}", "attacks"),
+        (f"{CIRCLES}, observation: {{variance: 2}}", "observation.variance"),
+        (f"{CIRCLES}, attacks: {{}}, methods: {{forest: {{}}}}", "attacks"),
+        (f"{SINE}, training: {{steps: 5}}, methods: {{gp: {{}}}}", "training"),
+        (f"{SINE}, methods: {{gp: {{training: {{steps: 5}}}}}}", "methods.gp.training"),
         (f"{CIRCLES}, attacks: {{}}, methods: {{mcd: {{groups: [table]}}}}", "attacks"),
         (f"dataset: {{{DIGITS}, rotated_size: 9}}", "dataset.rotated_size"),
         (f"{SINE}, draws: 5, methods: {{mcd: {{draws: 9}}}}", "draws"),
@@ -56,7 +60,7 @@ def own(text):
 )
 def test_a_setting_without_effect_is_refused_by_its_key(text, key):
     with pytest.raises(UqflowError) as failure:
-        warnings_about(own(text))
+        check(own(text))
     (line,) = str(failure.value).splitlines()
     assert line.startswith(f"experiments.mine.{key} has no effect: ")
 
@@ -65,6 +69,7 @@ def test_a_setting_without_effect_is_refused_by_its_key(text, key):
     "text",
     [
         f"{CIRCLES}, attacks: {{}}",
+        f"{CIRCLES}, attacks: {{}}, draws: 5, methods: {{mcd: {{}}, forest: {{}}}}",
         f"{SINE}, draws: 5, methods: {{mcd: {{draws: 9}}, vi: {{}}}}",
         f"{SINE}, methods: {{cdn: {{options: {{objective: vib}}, "
         "grid: {options: {samples: [1, 3]}}}}",
@@ -73,18 +78,13 @@ def test_a_setting_without_effect_is_refused_by_its_key(text, key):
     ],
 )
 def test_a_setting_that_one_entry_or_candidate_uses_is_taken(text):
-    assert warnings_about(own(text)) == []
-
-
-def test_what_the_release_documented_as_ignored_gets_a_warning():
-    (warning,) = warnings_about(own(f"{CIRCLES}, observation: {{variance: 2}}"))
-    assert warning.startswith("experiments.mine.observation.variance has no effect")
+    check(own(text))
 
 
 @pytest.mark.parametrize("name", ["config", "demo", "thorough", "tuning"])
-def test_no_shipped_config_gets_a_warning(name):
+def test_no_shipped_config_has_a_setting_without_effect(name):
     file = ROOT / f"config/{name}.yaml"
-    assert warnings_about(yaml.safe_load(file.read_bytes()), default_config()) == []
+    check(yaml.safe_load(file.read_bytes()), default_config())
     assert repeated_keys(file) == []
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from checkout import ROOT, default_config, merged
+from checkout import ROOT, default_config, merged, papers_plan
 from uqflow.core.errors import UqflowError
 from uqflow.data.image_sets.sources import IDX_FILES
 from uqflow.jobs.records import choose_lambda
 from uqflow.metrics.score_files import write_scores
 from uqflow.papers.exhibits import EXHIBITS
-from uqflow.papers.plan import PaperPlan
-from uqflow.pipeline.plan import DOWNLOADS, Plan
+from uqflow.pipeline import summaries, targets
+from uqflow.pipeline.plan import DOWNLOADS
 
 DEFAULT = default_config()
 DEMO = yaml.safe_load((ROOT / "config/demo.yaml").read_bytes())
@@ -30,11 +30,7 @@ def empty_working_folder(tmp_path, monkeypatch):
 
 
 def plan_with(*changes, **top_level):
-    return Plan(merged(DEFAULT, *changes, top_level))
-
-
-def papers_of(plan):
-    return PaperPlan(plan, DEFAULT, plan.layout.lambda_choice)
+    return papers_plan(merged(DEFAULT, *changes, top_level))
 
 
 def in_mnist(**changes):
@@ -48,7 +44,7 @@ def with_engine(engine):
 
 
 def shown(plan):
-    return papers_of(plan).metrics()["selection"]["experiments"]
+    return summaries.metrics(plan, *plan.part())["selection"]["experiments"]
 
 
 class TestVariants:
@@ -74,8 +70,8 @@ class TestVariants:
             in_mnist(training={"batch_size": 9}, methods={"short": entry})
         ).variants
         short, usual = variants["cdn_mnist/short"], variants["cdn_mnist/mcd"]
-        assert (short.recipe.training.steps, short.draws) == (7, 3)
-        assert (usual.recipe.training.steps, usual.draws) == (20_000, 100)
+        assert (short.recipe.training.steps, short.settings["draws"]) == (7, 3)
+        assert (usual.recipe.training.steps, usual.settings["draws"]) == (20_000, 100)
         assert short.recipe.training.batch_size == usual.recipe.training.batch_size == 9
 
     def test_a_changed_option_changes_no_other_models_spec(self):
@@ -102,11 +98,11 @@ class TestVariants:
         assert before.attack(CDN, "0", "fgsm") == after.attack(CDN, "0", "fgsm")
 
     def test_a_disabled_experiment_takes_its_targets_with_it(self):
-        summaries = papers_of(plan_with(in_mnist(enabled=False)))
-        assert not any("cdn_mnist" in file for file in summaries.metrics_inputs())
-        assert "cdn_table1" not in summaries.available
+        plan = plan_with(in_mnist(enabled=False))
+        assert not any("cdn_mnist" in file for file in targets.scores(plan, *plan.part()))
+        assert "cdn_table1" not in targets.available(plan)
         with pytest.raises(UqflowError, match=r"for cdn_table1 to show\. Enable cdn_mnist"):
-            summaries.outputs("cdn_table1")
+            targets.outputs(plan, "cdn_table1")
 
 
 class TestData:
@@ -149,7 +145,7 @@ class TestGpus:
     @staticmethod
     def requesting(plan):
         """The methods whose training for the papers requests a GPU."""
-        return {v.recipe.method for v in of_papers(plan).values() if plan.requests_gpu(v.device)}
+        return {v.method for v in of_papers(plan).values() if plan.requests_gpu(v.device)}
 
     @pytest.mark.parametrize(
         ("config", "methods"),
@@ -168,7 +164,7 @@ class TestGpus:
         plan = plan_with(config)
         assert self.requesting(plan) == set(methods)
         for name, variant in of_papers(plan).items():
-            wanted = plan.config.device if variant.recipe.method in methods else "cpu"
+            wanted = plan.config.device if variant.method in methods else "cpu"
             assert plan.train(name, "0")["device"] == wanted
 
     def test_cuda_without_gpus_uses_this_machines_gpu_and_requests_none(self):
@@ -224,7 +220,7 @@ class TestGpus:
         without, offered = plan_with(), plan_with(gpus=1)
         for name, variant in of_papers(without).items():
             changed = without.train(name, "0") != offered.train(name, "0")
-            assert changed == (variant.recipe.method == "cdn"), name
+            assert changed == (variant.method == "cdn"), name
 
 
 class TestLambdaSweep:
@@ -239,11 +235,11 @@ class TestLambdaSweep:
                 rows = [{"split": s, "metric": "accuracy", "value": v} for s, v in splits.items()]
                 write_scores(Path(path), rows)
             choice = Path(plan.layout.lambda_choice(experiment))
-            choose_lambda(papers_of(plan).choose_lambda(experiment), choice)
+            choose_lambda(summaries.choose_lambda(plan, experiment), choice)
 
     @staticmethod
     def lambdas_in_table1(plan):
-        experiment = papers_of(plan).exhibit("cdn_table1")["selection"]["experiments"]["cdn_mnist"]
+        experiment = summaries.exhibit(plan, "cdn_table1")["selection"]["experiments"]["cdn_mnist"]
         return [
             experiment["methods"][name]["kl_weight"] for name in ("cdn", "cdn_ml10", "cdn_vib10")
         ]
@@ -261,7 +257,7 @@ class TestLambdaSweep:
         assert len(specs) == len(plan.variants)
 
     def test_other_values_train_with_seed_0_alone_whichever_seeds_are_listed(self):
-        files = papers_of(plan_with(seeds=[4, 2])).metrics_inputs()
+        files = targets.scores(plan_with(seeds=[4, 2]), *plan_with(seeds=[4, 2]).part())
         assert [Path(file).name for file in files if "cdn_mnist/cdn.lambda" in file] == [
             "0.csv"
         ] * 4
@@ -284,7 +280,7 @@ class TestLambdaSweep:
     def test_the_winners_trial_is_reused_and_not_trained_again(self):
         plan = plan_with(use_best_lambda=True)
         self.choose(plan, {1e-6: 0.9})
-        inputs = papers_of(plan).exhibit_inputs("cdn_table1")
+        inputs = targets.exhibit_inputs(plan, "cdn_table1")
         assert plan.layout.scores(f"{CDN}.lambda1e-06", 0) in inputs
         assert plan.layout.scores(CDN, 0) not in inputs
 
@@ -292,8 +288,8 @@ class TestLambdaSweep:
 class TestDemo:
     def test_it_covers_every_method_of_both_papers_and_every_target(self):
         plan = plan_with(DEMO)
-        assert {variant.recipe.method for variant in plan.variants.values()} >= PAPERS_METHODS
-        assert papers_of(plan).available == list(EXHIBITS)
+        assert {variant.method for variant in plan.variants.values()} >= PAPERS_METHODS
+        assert targets.available(plan) == list(EXHIBITS)
 
     def test_it_reads_no_real_data(self):
         plan = plan_with(DEMO)

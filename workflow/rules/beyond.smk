@@ -1,19 +1,19 @@
 rule beyond:
     """The figures, tables and metrics of the experiments that go beyond the papers."""
     input:
-        lambda wildcards: or_exit(results.beyond_outputs),
-        studies.of_the_user(beyond=True),
+        files_of(targets.beyond),
+        targets.own_studies(plan, beyond=True),
 
 
 use rule collect_metrics as collect_beyond_metrics with:
     input:
-        scores=lambda wildcards: results.metrics_inputs(beyond=True),
+        scores=files_of(targets.scores, *plan.part(beyond=True)),
     output:
         metrics=layout.part(beyond=True).metrics,
     log:
         layout.log("beyond/metrics"),
     params:
-        **job(lambda: results.metrics(beyond=True)),
+        **spec_of(summaries.metrics, *plan.part(beyond=True)),
 
 
 use rule record_provenance as record_beyond_provenance with:
@@ -22,4 +22,4 @@ use rule record_provenance as record_beyond_provenance with:
     log:
         layout.log("beyond/provenance"),
     params:
-        **job(lambda: results.provenance(beyond=True)),
+        **spec_of(summaries.provenance, *plan.part(beyond=True)),

@@ -1,7 +1,7 @@
 rule make_figure:
     """Draw a figure, and write the numbers that it plots."""
     input:
-        results=lambda wildcards: or_exit(results.exhibit_inputs, wildcards.target),
+        results=files_of(targets.exhibit_inputs),
     output:
         pdf=layout.figure("{target}")[0],
         png=report(layout.figure("{target}")[1], category="Figures"),
@@ -19,7 +19,7 @@ rule make_figure:
         mem_mb=memory(800),
         runtime=growing(5),
     params:
-        **job(results.exhibit),
+        **spec_of(summaries.exhibit),
     shell:
         job_command(
             "pdf={output.pdf:q} png={output.png:q} csv={output.csv:q} json={output.json:q} "
@@ -30,7 +30,7 @@ rule make_figure:
 rule make_table:
     """Write a table as CSV, Markdown and LaTeX."""
     input:
-        results=lambda wildcards: or_exit(results.exhibit_inputs, wildcards.target),
+        results=files_of(targets.exhibit_inputs),
     output:
         csv=report(layout.table("{target}")[0], category="Tables"),
         md=layout.table("{target}")[1],
@@ -47,7 +47,7 @@ rule make_table:
         mem_mb=memory(400),
         runtime=growing(5),
     params:
-        **job(results.exhibit),
+        **spec_of(summaries.exhibit),
     shell:
         job_command("csv={output.csv:q} md={output.md:q} tex={output.tex:q} json={output.json:q}")
 
@@ -56,7 +56,7 @@ rule judge_claims:
     """Give each of the papers' claims a verdict."""
     input:
         metrics=layout.metrics,
-        choices=lambda wildcards: results.lambda_choices(),
+        choices=files_of(targets.lambda_choices),
     output:
         claims=report(layout.claims, category="Claims"),
     log:
@@ -68,7 +68,7 @@ rule judge_claims:
         mem_mb=memory(400),
         runtime=growing(5),
     params:
-        **job(lambda: results.claims(paper_claims)),
+        **spec_of(summaries.claims),
     shell:
         job_command("metrics={input.metrics:q} claims={output.claims:q}")
 
@@ -76,7 +76,7 @@ rule judge_claims:
 rule write_report:
     """Put the verdicts and every figure and table on one self-contained page."""
     input:
-        parts=lambda wildcards: results.report_inputs(),
+        parts=files_of(targets.report_inputs),
     output:
         report=layout.report,
     log:
@@ -88,7 +88,7 @@ rule write_report:
         mem_mb=memory(400),
         runtime=growing(5),
     params:
-        **job(results.report),
+        **spec_of(summaries.report),
     shell:
         job_command("report={output.report:q}")
 
@@ -96,13 +96,13 @@ rule write_report:
 rule hybrid:
     """The HybridBNN paper's figures and tables."""
     input:
-        results.of_paper("hybrid"),
+        files_of(targets.of_paper, "hybrid"),
 
 
 rule cdn:
     """The CDN paper's figures and tables."""
     input:
-        results.of_paper("cdn"),
+        files_of(targets.of_paper, "cdn"),
 
 
 rule claims:
@@ -110,13 +110,4 @@ rule claims:
     input:
         layout.claims,
         layout.provenance,
-        results.winners_in_use(results.experiments()),
-
-
-for target_name in EXHIBITS:
-
-    rule:
-        name:
-            target_name
-        input:
-            lambda wildcards, name=target_name: or_exit(results.outputs, name),
+        targets.winners_in_use(plan, plan.part()),

@@ -38,7 +38,7 @@ if plan.config.use_best_lambda:
     checkpoint choose_lambda:
         """Pick the CDN's lambda by validation accuracy."""
         input:
-            scores=lambda wildcards: results.lambda_sweep(wildcards.experiment).score_files(),
+            scores=lambda wildcards: selections.lambda_sweep(plan, *wildcards).score_files(),
         output:
             choice=layout.lambda_choice("{experiment}"),
         log:
@@ -51,7 +51,7 @@ if plan.config.use_best_lambda:
             mem_mb=memory(200),
             runtime=growing(5),
         params:
-            **job(results.choose_lambda),
+            **spec_of(summaries.choose_lambda),
         shell:
             job_command("choice={output.choice:q}")
 
@@ -60,7 +60,7 @@ else:
     rule choose_lambda:
         """Pick the CDN's lambda by validation accuracy."""
         input:
-            scores=lambda wildcards: results.lambda_sweep(wildcards.experiment).score_files(),
+            scores=lambda wildcards: selections.lambda_sweep(plan, *wildcards).score_files(),
         output:
             choice=layout.lambda_choice("{experiment}"),
         log:
@@ -73,6 +73,6 @@ else:
             mem_mb=memory(200),
             runtime=growing(5),
         params:
-            **job(results.choose_lambda),
+            **spec_of(summaries.choose_lambda),
         shell:
             job_command("choice={output.choice:q}")

@@ -1,17 +1,17 @@
 import atexit
+from dataclasses import replace
 from functools import partial
 
 import yaml
 
-from uqflow.papers.exhibits import EXHIBITS
-from uqflow.papers.plan import PaperPlan
-from uqflow.pipeline.reference.recorded_costs import RecordedCosts
-from uqflow.papers.study_plan import StudyPlan
+from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline import selections, summaries, targets
 from uqflow.pipeline.forecast import Pending, forecast
 from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
 from uqflow.pipeline.records import require_records
-from uqflow.papers.recording import ReferencePlan
-from uqflow.pipeline.reference.reuse import ReuseShelf
+from uqflow.pipeline.reference import recording
+from uqflow.pipeline.reference.recorded_costs import RecordedCosts
+from uqflow.pipeline.reference.reuse import ReusedRuns
 
 REFERENCE = ROOT / "results" / "reference"
 
@@ -25,8 +25,18 @@ def shipped_config(name):
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
+def spec_of(function, *arguments):
+    """A rule's params. `function` takes the plan, the arguments and the rule's wildcards."""
+    return job(partial(function, plan, *arguments))
+
+
+def files_of(function, *arguments):
+    """A rule's input, found in the same way, and only if the rule is needed."""
+    return lambda wildcards: or_exit(function, plan, *arguments, *wildcards)
+
+
 def exhibits_of_kind(kind):
-    return one_of(name for name, each in results.catalog.items() if each.kind == kind)
+    return one_of(name for name, each in plan.exhibits.items() if each.kind == kind)
 
 
 def lambda_choice(experiment):
@@ -50,23 +60,24 @@ def print_forecast(logs):
 
 
 default_config = shipped_config("config")
+published = replace(
+    PAPERS,
+    config=default_config,
+    claims=shipped_config("claims"),
+    thorough=merged(default_config, shipped_config("thorough")),
+)
 # A module's prefix would reach the rules' files, but not the paths in their specs. So the plan
 # applies it to both, in Snakemake's place.
-plan = or_exit(
-    Plan, merged(default_config, config), None, workflow.modifier.path_modifier.replace_prefix
-)
+prefixed = workflow.modifier.path_modifier.replace_prefix
+plan = or_exit(Plan, merged(default_config, config), None, prefixed, published)
 workflow.modifier.path_modifier = PathModifier(None, None, workflow)
 layout = plan.layout
-shelf = or_exit(ReuseShelf, REFERENCE, plan) if plan.config.reuse else None
-results = PaperPlan(plan, default_config, lambda_choice, shelf)
-studies = StudyPlan(results)
-paper_claims = shipped_config("claims")
-thorough = merged(default_config, shipped_config("thorough"))
-reference_plan = ReferencePlan(results, paper_claims, thorough)
+plan.lambda_choice = lambda_choice
+plan.recorded = or_exit(ReusedRuns, REFERENCE, plan) if plan.config.reuse else None
 if workflow.is_main_process:
     for config_file in workflow.config_settings.configfiles:
         warn(repeated_keys(Path(config_file)))
-    warn(or_exit(check_effects, plan, default_config, config))
-    warn(shelf.warnings() if shelf else [])
+    or_exit(check_effects, plan, default_config, config)
+    warn(plan.recorded.warnings() if plan.recorded else [])
     or_exit(require_records, layout)
     atexit.register(print_forecast, Path(layout.root, "logs").resolve())

@@ -1,7 +1,7 @@
 rule collect_metrics:
     """Gather every model's metrics in one long table."""
     input:
-        scores=lambda wildcards: results.metrics_inputs(),
+        scores=files_of(targets.scores, *plan.part()),
     output:
         metrics=layout.metrics,
     log:
@@ -13,7 +13,7 @@ rule collect_metrics:
         mem_mb=memory(400),
         runtime=growing(5),
     params:
-        **job(results.metrics),
+        **spec_of(summaries.metrics, *plan.part()),
     shell:
         job_command("metrics={output.metrics:q}")
 
@@ -32,6 +32,6 @@ rule record_provenance:
         mem_mb=memory(200),
         runtime=growing(5),
     params:
-        **job(results.provenance),
+        **spec_of(summaries.provenance, *plan.part()),
     shell:
         job_command("provenance={output.provenance:q}")

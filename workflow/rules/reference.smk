@@ -14,7 +14,7 @@ rule reference:
         mem_mb=memory(1500),
         runtime=growing(5),
     params:
-        **job(reference_plan.record),
+        **spec_of(recording.record),
         reference=REFERENCE,
     shell:
         job_command("reference={params.reference:q}")
@@ -26,7 +26,7 @@ for experiment_name in default_config["experiments"]:
         name:
             f"reference_{experiment_name}"
         input:
-            results=lambda wildcards, name=experiment_name: or_exit(reference_plan.inputs, name),
+            results=files_of(recording.inputs, experiment_name),
         log:
             layout.log(f"reference/{experiment_name}"),
         localrule: True
@@ -37,7 +37,7 @@ for experiment_name in default_config["experiments"]:
             mem_mb=memory(1500),
             runtime=growing(5),
         params:
-            **job(partial(reference_plan.record, experiment_name)),
+            **spec_of(recording.record, experiment_name),
             reference=REFERENCE,
         shell:
             job_command("reference={params.reference:q}")
@@ -55,7 +55,7 @@ rule verify:
         mem_mb=memory(1500),
         runtime=growing(5),
     params:
-        **job(reference_plan.verify),
+        **spec_of(recording.verify),
         reference=REFERENCE,
     shell:
         job_command("reference={params.reference:q}")
@@ -65,7 +65,7 @@ use rule verify as probe with:
     log:
         layout.log("probe"),
     params:
-        **job(reference_plan.probe),
+        **spec_of(recording.probe),
         reference=REFERENCE,
 
 
@@ -73,5 +73,5 @@ use rule verify as stamp with:
     log:
         layout.log("stamp"),
     params:
-        **job(reference_plan.stamp),
+        **spec_of(recording.stamp),
         reference=REFERENCE,

@@ -1,12 +1,12 @@
 use rule collect_metrics as collect_study_metrics with:
     input:
-        scores=lambda wildcards: results.whole(wildcards.experiment).score_files(),
+        scores=files_of(targets.scores),
     output:
         metrics=layout.study("{experiment}").metrics,
     log:
         layout.log("studies/{experiment}/metrics"),
     params:
-        **job(studies.metrics),
+        **spec_of(summaries.metrics),
 
 
 use rule record_provenance as record_study_provenance with:
@@ -15,28 +15,27 @@ use rule record_provenance as record_study_provenance with:
     log:
         layout.log("studies/{experiment}/provenance"),
     params:
-        **job(studies.provenance),
+        **spec_of(summaries.provenance),
 
 
 use rule write_report as write_study_report with:
     input:
-        parts=lambda wildcards: studies.report_inputs(wildcards.experiment),
+        parts=files_of(targets.study_report_inputs),
     output:
         report=layout.study("{experiment}").report,
     log:
         layout.log("studies/{experiment}/report"),
     params:
-        **job(studies.report),
+        **spec_of(summaries.study_report),
 
 
 # An experiment may have the name of one of the rules above. Its files are then asked for by path.
-study_targets = {name: partial(results.outputs, name) for name in results.catalog}
-study_targets |= {name: partial(studies.outputs, name) for name in plan.experiments}
-as_imported = workflow.modifier.modify_rulename
-for target_name in [n for n in study_targets if not workflow.is_rule(as_imported(n))]:
+named = dict.fromkeys(plan.exhibits, targets.outputs)
+named |= {name: targets.study for name in plan.experiments if name not in published.exhibits}
+for target_name in [name for name in named if not rules.has(name)]:
 
     rule:
         name:
             target_name
         input:
-            lambda wildcards, name=target_name: or_exit(study_targets[name]),
+            files_of(named[target_name], target_name),

@@ -29,7 +29,7 @@ from uqflow.learning.catalog import BLEND, BUILT_IN, NO_SKILL, RULES, known_netw
 from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.calendar import Calendar
 from uqflow.pipeline.config import Config
-from uqflow.pipeline.variants import device_for
+from uqflow.pipeline.entries import device_for
 from uqflow.predictor.calibration.slices import slicing_column
 from uqflow.predictor.fitting import entries
 from uqflow.predictor.fitting.entries import NetworkSettings

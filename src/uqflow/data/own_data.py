@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.data.settings import TABLE_SHIFTS, Files, Images, Stored
 from uqflow.data.shifts import possible_shifts, shifted
+from uqflow.data.split_columns import column_arrays, label_arrays
 from uqflow.data.splits import Labels, stratified_order
 
 logger = logging.getLogger(__name__)
@@ -70,6 +72,9 @@ def build_on_files(
     rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
     train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]
     preprocessing = Preprocessing.fit(schema, train, targets[rows["train"]])
+    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())} | label_arrays(
+        labels, rows
+    )
     encoder, labels = preprocessing.encoder, labels.take(rows["train"])
     effects, crossed = LabelEffects.fit(
         encoder.many_labels(train),
@@ -83,18 +88,18 @@ def build_on_files(
         x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
         return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
 
-    def read_other(path: Path) -> tuple[RawTable, np.ndarray]:
+    def read_other(path: Path) -> tuple[RawTable, pd.DataFrame]:
         other = read_like(path, schema)
-        return other, inputs(parse_features(other, schema, extractor))
+        return other, parse_features(other, schema, extractor)
 
-    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
     for split, each in rows.items():
         arrays[f"x/{split}"] = inputs(features.iloc[each])
         arrays[f"y/{split}"] = preprocessing.targets(targets[each])
         arrays[f"rows/{split}"] = each
     if effects.tables:
         arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
-    others = _from_paths(settings, read_other)
+    frames = _from_paths(settings, read_other)
+    others = {name: inputs(frame) for name, frame in frames.items()}
     if shape := schema.image_shape:
         arrays |= further_splits(settings, arrays, shape, locate, rng, others)
     elif extractor:
@@ -109,8 +114,12 @@ def build_on_files(
         for name in filter(TABLE_SHIFTS.__contains__, settings.ood):
             if name not in possible_shifts(features):
                 raise UqflowError(f"This table has too few columns for {name}. Leave it out.")
-            others[name] = inputs(shifted(name, test, train, np.random.default_rng(0)))
+            frames[name] = shifted(name, test, train, np.random.default_rng(0))
+            others[name] = inputs(frames[name])
         arrays |= {f"x/{name}": x for name, x in others.items()}
+        arrays |= column_arrays(
+            frames | {split: features.iloc[each] for split, each in rows.items()}
+        )
     bounds = (0.0, 1.0) if shape else None
     facts = Facts(str(schema.task), len(schema.classes), settings.ood_names, bounds, shape)
     return Dataset(facts, arrays)
@@ -161,10 +170,8 @@ def _divide(
     return rows
 
 
-def _from_paths(
-    settings: Stored, read: Callable[[Path], tuple[RawTable, np.ndarray]]
-) -> dict[str, np.ndarray]:
-    """The inputs of each OOD or auxiliary split that a path gives.
+def _from_paths(settings: Stored, read: Callable[[Path], tuple[RawTable, Any]]) -> dict[str, Any]:
+    """The rows of each OOD or auxiliary split that a path gives.
 
     Like a built-in set, a folder with a split lends its training images as auxiliary ones, and its
     test images as OOD ones.
@@ -182,7 +189,9 @@ def _from_paths(
             x = x[table.parts == part]
         if not len(x):
             raise UqflowError(f"{path} has no rows. Add some, or leave it out.")
-        found[split] = np.random.default_rng(0).permutation(x)[:size] if size else x
+        found[split] = (
+            x.take(np.random.default_rng(0).permutation(len(x))[:size], axis=0) if size else x
+        )
     return found
 
 

@@ -25,16 +25,17 @@ from uqflow.jobs import (
     train,
 )
 from uqflow.metrics.score_files import read_scores
-from uqflow.papers.plan import PaperPlan
+from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline import selections
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.reference import probes, scripted_probes
 from uqflow.pipeline.reference.probes import Probe, moved_numbers
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot
-from uqflow.report.selection import Shown
+from uqflow.report.selection import ShownEntry
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:
-    plan, snapshot = Plan(spec["config"]), Snapshot.load(reference)
+    plan, snapshot = Plan(spec["config"], published=PAPERS), Snapshot.load(reference)
     recordings = snapshot.recordings.items()
     entries = {name: each.entries for name, each in recordings if name in plan.experiments}
     require_as_recorded(plan, snapshot, entries)
@@ -70,11 +71,11 @@ def outdated_entries(
     plan: Plan, experiment: str, recording: Recording, names: Collection[str]
 ) -> Iterator[str]:
     """A line for each of the named entries that would not come out as it was recorded."""
-    methods = PaperPlan(plan).whole(experiment).experiments[experiment].methods
+    methods = selections.whole(plan, experiment).experiments[experiment].methods
     recorded = {n: each for n, each in recording.entries.items() if n in names and n in methods}
     probed = run_probes(plan, experiment, [name for name in recorded if "stamp" in recorded[name]])
     for name, entry in recorded.items():
-        variant = plan.variants[methods[name].variant]
+        variant = plan.variants[methods[name].id]
         if name not in probed:
             yield f"{experiment}/{name}: an earlier release recorded it, without today's probe"
         elif changed := probes.changed_settings(entry["settings"], plan, variant):
@@ -87,7 +88,7 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
     if not names:
         return {}
     with TemporaryDirectory() as scratch, _without_warnings():
-        small = Plan(probes.miniature(plan, experiment), Layout(scratch))
+        small = Plan(probes.miniature(plan, experiment), Layout(scratch), published=PAPERS)
         dataset, settings = (
             Path(small.dataset_path(experiment, 0)),
             small.experiments[experiment].dataset,
@@ -96,7 +97,7 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
             build_images.run(small.dataset(experiment, "0"), dataset, Path(), Path())
         else:
             build_synthetic.run(small.dataset(experiment, "0"), dataset)
-        methods = PaperPlan(small).whole(experiment).experiments[experiment].methods
+        methods = selections.whole(small, experiment).experiments[experiment].methods
         formulas = scripted_probes.formulas(small.experiments[experiment].task)
         probed = {name: _probe(small, methods[name], dataset) | formulas for name in names}
     return {
@@ -115,8 +116,8 @@ def _without_warnings() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
-    layout, run, variant = plan.layout, (shown.variant, "0"), plan.variants[shown.variant]
+def _probe(plan: Plan, shown: ShownEntry, dataset: Path) -> Probe:
+    layout, run, variant = plan.layout, (shown.id, "0"), plan.variants[shown.id]
     model, predictions = Path(layout.model(*run)), Path(layout.predictions(*run))
     # The configured lambda is also one of the sweep's, and is then already there.
     if not model.exists():
@@ -135,7 +136,7 @@ def _probe(plan: Plan, shown: Shown, dataset: Path) -> Probe:
         probe["checks until any loss is calm"] = _checks_until_calm(plan.train(*run), dataset)
     if variant.runs_chains:
         probe |= scripted_probes.diagnostics()
-    if (shown.variant, 0) in PaperPlan(plan).sampler_runs([variant.experiment]):
+    if (shown.id, 0) in selections.sampler_runs(plan, [variant.experiment]):
         moments, seconds = Path(layout.sampler_moments(*run)), Path(layout.sampler_seconds(*run))
         compare_samplers.run(plan.compare_samplers(*run), dataset, model, moments, seconds)
         with np.load(moments) as arrays:

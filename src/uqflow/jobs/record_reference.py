@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,20 +17,19 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import atomic, read_json, write_text
 from uqflow.core.layout import Layout
+from uqflow.jobs.claims import judge_claims
 from uqflow.jobs.exhibits import make_figure, make_table
-from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.probe import run_probes
 from uqflow.jobs.records import choose_lambda
 from uqflow.jobs.reports import write_snapshot_report
 from uqflow.metrics.curves import Curves
-from uqflow.papers.exhibits import EXHIBITS
-from uqflow.papers.plan import PaperPlan
-from uqflow.pipeline import costs
+from uqflow.papers.exhibits import EXHIBITS, PAPERS
+from uqflow.pipeline import costs, selections, summaries, targets
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.provenance import circumstances
 from uqflow.pipeline.reference import probes
 from uqflow.pipeline.reference.front_page import front_page
-from uqflow.pipeline.reference.reuse import Shelf
+from uqflow.pipeline.reference.reuse import SnapshotRuns
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, locked
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.results import NotRecordedError
@@ -53,14 +53,15 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         _copy(set(recorded) - fresh, reference, Path(scratch))
         if new:
             _refuse_mixed_winners(plan, new["name"], recordings[new["name"]], Path(scratch))
-        papers = _plan_of(snapshot, staged, plan)
-        made += _summarize(papers, spec["claims"])
+        as_recorded = _plan_of(snapshot, staged, plan, spec["claims"])
+        exhibits = targets.available(as_recorded)
+        made += _summarize(as_recorded)
         # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
         made.sort(key=lambda file: file == staged.provenance)
         _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], Path(scratch), reference)
         write_text(reference / "README.md", front_page(snapshot))
-        _remove_all_but(papers.available, recorded, reference)
-        write_snapshot_report(Layout(str(reference)), papers.described(papers.available))
+        _remove_all_but(exhibits, recorded, reference)
+        write_snapshot_report(Layout(str(reference)), summaries.described(as_recorded, exhibits))
 
 
 def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Recording:
@@ -68,7 +69,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
     layout, methods = Layout(selection.root), selection.experiments[name].methods
     machine, probed = circumstances(new["raw_files"]), run_probes(plan, name, methods)
     origin = {"commit": machine["commit"], "processor": machine["hardware"]["processor"]}
-    variants = {key: plan.variants[shown.variant] for key, shown in methods.items()}
+    variants = {key: plan.variants[shown.id] for key, shown in methods.items()}
     config = plan.experiments[name].model_dump(mode="json")
     config["methods"] = {key: each for key, each in config["methods"].items() if key in methods}
     measured = costs.measure(costs.jobs_of(selection, new["samplers"]), layout)
@@ -87,7 +88,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
                 "seeds": {
                     str(seed): origin
                     | {"cpu_seconds": costs.run_seconds(shown, seed, layout)}
-                    | {"files": files[shown.variant, seed]}
+                    | {"files": files[shown.id, seed]}
                     for seed in shown.seeds
                 },
                 "settings": probes.settings_of(plan, variants[key]),
@@ -117,7 +118,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
 def _refuse_mixed_winners(plan: Plan, name: str, recording: Recording, folder: Path) -> None:
     """Every checkout tunes anew, and another processor's rounding can change the winner."""
     for key, variant in plan.entries[name].items():
-        if not variant.alternatives or key not in recording.entries:
+        if not variant.is_tuned or key not in recording.entries:
             continue
         files = (Layout(".").curves(variant.id, seed) for seed in recording.entries[key]["seeds"])
         recipes = [Curves.load(folder / file).recipe for file in files if file in recording.files]
@@ -135,43 +136,45 @@ def _agree(one: Any, other: Any) -> bool:
     return bool(one == other)
 
 
-def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan) -> PaperPlan:
+def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan, claims: dict[str, Any]) -> Plan:
     """The recorded config, with today's labels and colours."""
     experiments = {name: deepcopy(each.config) for name, each in snapshot.recordings.items()}
     for variant in today.variants.values():
         if entry := experiments.get(variant.experiment, {}).get("methods", {}).get(variant.name):
-            entry |= variant.entry.model_dump(include={"label", "color"})
+            entry |= {"label": variant.own_label, "color": variant.own_colour}
     config = {"experiments": experiments}
     try:
-        return PaperPlan(Plan(config, layout), config, shelf=Shelf(snapshot, Path(layout.root)))
+        plan = Plan(config, layout, published=replace(PAPERS, config=config, claims=claims))
     except UqflowError as error:
         raise UqflowError(
             f"The snapshot would hold a config that is not valid. {error} Record the whole of "
             "that experiment, or delete results/reference/ and record them all."
         ) from None
+    plan.recorded = SnapshotRuns(snapshot, Path(layout.root))
+    return plan
 
 
-def _summarize(papers: PaperPlan, claims: dict[str, Any]) -> list[str]:
+def _summarize(plan: Plan) -> list[str]:
     """Make the verdicts, the figures and the tables. Returns the files to keep."""
-    layout = papers.layout
-    for name, experiment in papers.whole(*papers.plan.experiments).experiments.items():
+    layout = plan.layout
+    for name, experiment in selections.whole(plan, *plan.experiments).experiments.items():
         if lacking := [key for key, shown in experiment.methods.items() if shown.run_seeds]:
             raise UqflowError(
                 f"The summaries now need scores of {name}/{lacking[0]} that the snapshot lacks. "
                 f"Run `snakemake reference_{name} --configfile config/thorough.yaml`."
             )
-        if papers.plan.swept(name):
-            choose_lambda(papers.choose_lambda(name), Path(layout.lambda_choice(name)))
-    judge_claims(papers.claims(claims), Path(layout.metrics), Path(layout.claims))
+        if plan.swept(name):
+            choose_lambda(summaries.choose_lambda(plan, name), Path(layout.lambda_choice(name)))
+    judge_claims(summaries.claims(plan), Path(layout.metrics), Path(layout.claims))
     files = [layout.claims]
-    for name in papers.available:
+    for name in targets.available(plan):
         exhibit = EXHIBITS[name]
         # Runs that were recorded without curves keep the picture that was drawn from them then.
         with suppress(NotRecordedError):
             if exhibit.kind == "figure":
-                make_figure(papers.exhibit(name), *map(Path, layout.figure(name)))
+                make_figure(summaries.exhibit(plan, name), *map(Path, layout.figure(name)))
             else:
-                make_table(papers.exhibit(name), *map(Path, layout.table(name)))
+                make_table(summaries.exhibit(plan, name), *map(Path, layout.table(name)))
             files += exhibit.kept_files(layout, name)
     return files
 

@@ -38,6 +38,8 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     fitted = fit_best([*map(restored_recipe, recipes)], shape, data, spec["seed"], checkpoints)
     if tuned:
         fitted = replace(fitted, candidates=tuned["candidates"])
+    # An entry of this name may have been no network, and have left one.
+    model.with_name("predictor.json").unlink(missing_ok=True)
     save_model(fitted, model.parent)
     for checkpoint in checkpoints:
         checkpoint.path.unlink(missing_ok=True)

@@ -71,8 +71,6 @@ class Method:
     """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
     max_rows: int | None = None
     """Past this many rows a blend leaves it out, and `compare` runs it only if it is named."""
-    takes_steps: bool = False
-    """Whether it heeds a limit on steps, though it is no network."""
     in_blend: bool = False
     """Whether a blend has it, unless other members are chosen."""
 
@@ -257,6 +255,22 @@ class HybridGpOptions(EmOptions):
         return self.features
 
 
+class FoldOptions(MethodOptions):
+    """Those of a method that is no network. It tunes itself."""
+
+    folds: Count | None = Field(None, ge=2, description="By default 5, or 3 for a large table")
+
+
+class StepOptions(FoldOptions):
+    steps: Count | None = Field(None, description="A limit on any network's gradient steps")
+
+
+class BlendOptions(StepOptions):
+    members: tuple[Any, ...] | None = Field(
+        None, min_length=1, description="By default the methods that are no networks"
+    )
+
+
 # The ELBO's own weight, 1, often leaves the posterior at the prior when rows are few.
 KL_WEIGHTS = {"kl_weight": (0.1, 0.01, 1)}
 BRIEF_EM = {
@@ -431,6 +445,7 @@ BUILT_IN = {
     ),
     "linear": Method(
         "uqflow.methods.linear:Linear",
+        FoldOptions,
         label="Linear",
         colour="#004488",
         marker="1",
@@ -441,6 +456,7 @@ BUILT_IN = {
     ),
     "forest": Method(
         "uqflow.methods.forest:Forest",
+        FoldOptions,
         label="Forest",
         colour="#225522",
         marker="2",
@@ -451,6 +467,7 @@ BUILT_IN = {
     ),
     "boosting": Method(
         "uqflow.methods.boosting:Boosting",
+        FoldOptions,
         label="Boosting",
         colour="#666633",
         marker="x",
@@ -460,6 +477,7 @@ BUILT_IN = {
     ),
     "gp": Method(
         "uqflow.methods.gp:GaussianProcess",
+        FoldOptions,
         label="GP",
         colour="#882255",
         marker="+",
@@ -471,16 +489,17 @@ BUILT_IN = {
     ),
     "tabular_net": Method(
         "uqflow.methods.tabular_net:TabularNet",
+        StepOptions,
         label="Tabular net",
         colour="#EE99AA",
         marker="3",
         summary="A few neural networks that are made for tables, averaged.",
         is_network=False,
-        takes_steps=True,
         in_blend=True,
     ),
     BLEND: Method(
         "uqflow.predictor.blending:Blend",
+        BlendOptions,
         label="Blend",
         colour="#CC3311",
         marker="H",
@@ -489,6 +508,7 @@ BUILT_IN = {
     ),
     NO_SKILL: Method(
         "uqflow.methods.no_skill:NoSkill",
+        FoldOptions,
         label="No skill",
         summary="Guessing: it ignores every column, and repeats what the training targets were "
         "like.",

@@ -36,11 +36,15 @@ class Model(nn.Module, ABC):
         self.shape = shape
         self.network = network
         self.options = options
+        """Its settings, as an instance of `Options`."""
         self.likelihood: Categorical | Gaussian = (
             Categorical(shape.classes) if shape.task == "classification" else Gaussian(observation)
         )
+        """It turns outputs into log probabilities of the targets."""
         self.widths = (shape.inputs, *network.hidden, self.likelihood.outputs)
+        """Those of a perceptron's layers, from the inputs to the outputs."""
         self.activation = nn.ReLU() if network.activation == "relu" else nn.Tanh()
+        """What the config asks for between layers."""
         self.build()
 
     def rows_at_once(self, usual: int) -> int:

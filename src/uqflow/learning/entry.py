@@ -3,7 +3,9 @@
 from typing import Any
 
 from uqflow.core.settings import Settings
-from uqflow.learning.catalog import Method
+from uqflow.learning.catalog import Method, record_of
+from uqflow.learning.em_options import EmOptions
+from uqflow.learning.recipe import Recipe
 
 NETWORK = "uqflow.learning.adapter:NetworkLearner"
 LOOKS = {"label", "summary", "colour", "marker"}
@@ -27,6 +29,15 @@ class Entry(Settings):
     """Whether its model is fitted again on all rows. If not, it averages the folds' models."""
     modules: tuple[str, ...]
     """Those that fitting it imports by name."""
+    runs_chains: bool = False
+
+    experiment: str = ""
+    """This and the rest are an experiment's alone."""
+    seeds: tuple[int, ...] = ()
+    groups: tuple[str, ...] = ()
+    own_label: str | None = None
+    own_colour: str | None = None
+    device: str = "cpu"
 
     @classmethod
     def of(
@@ -40,9 +51,32 @@ class Entry(Settings):
             "marker": record.marker,
             "learner": NETWORK if record.is_network else record.model,
             "refits": record.refits,
+            "runs_chains": issubclass(record.options, EmOptions),
             "modules": tuple(dict.fromkeys((record.model.partition(":")[0], *modules))),
         }
         return cls(name=name, **own | fields)
+
+    @property
+    def id(self) -> str:
+        """Where an experiment keeps its files."""
+        return f"{self.experiment}/{self.name}"
+
+    @property
+    def record(self) -> Method:
+        return record_of(self.method)
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        """The settings to choose among. Those of a method that is no network are its options."""
+        return [Recipe(**each) for each in self.settings.get("recipes", ())]
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(**self.settings["recipes"][0])
+
+    @property
+    def needs_auxiliary(self) -> bool:
+        return self.settings.get("auxiliary", False)
 
     @property
     def is_network(self) -> bool:

@@ -1,5 +1,6 @@
 """The settings of a model: its network, its training, and the attacks on it."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -82,17 +83,27 @@ class Recipe(Settings):
     method: str
     implementation: str = Field(description="The method's class, as module:Class")
     options: dict[str, Any]
-    network: Network
-    training: Training
-    observation: Observation
+    network: Network = Network()
+    training: Training = Training()
+    observation: Observation = Observation()
 
 
-def differences(recipes: Sequence[Recipe]) -> list[dict[str, Any]]:
-    """For each recipe, the settings in which they are not all alike, as `options.dropout`."""
+def ranked_candidates(recipes: Sequence[Recipe], nlls: list[float]) -> list[dict[str, Any]]:
+    """Of several recipes, the `settings` in which they differ, as `options.dropout`, each one's
+    `validation_nll`, and which was `chosen`. One that diverged has None for its NLL."""
     dumps = [each.model_dump(mode="json", exclude={"method", "implementation"}) for each in recipes]
     flat = [{f"{p}.{k}": v for p, part in dump.items() for k, v in part.items()} for dump in dumps]
-    varied = [key for key in flat[0] if any(each[key] != flat[0][key] for each in flat)]
-    return [{key: each[key] for key in varied} for each in flat]
+    keys = dict.fromkeys(key for each in flat for key in each)
+    varied = [key for key in keys if any(each.get(key) != flat[0].get(key) for each in flat)]
+    return [
+        {
+            "settings": {key: each[key] for key in varied if key in each},
+            "validation_nll": nll if nll < math.inf else None,
+            "chosen": index == nlls.index(min(nlls)),
+        }
+        for index, (each, nll) in enumerate(zip(flat, nlls, strict=True))
+        if len(recipes) > 1
+    ]
 
 
 class Attacks(Settings):

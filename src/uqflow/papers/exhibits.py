@@ -1,6 +1,6 @@
 """The papers' figures and tables: what each is called, and which results it reads."""
 
-from uqflow.pipeline.exhibits import Exhibit
+from uqflow.pipeline.exhibits import Exhibit, Publication
 
 HYBRID = ("hybrid_regression", "hybrid_circles", "hybrid_mnist")
 IMAGES = ("cdn_mnist", "cdn_fashion")
@@ -186,3 +186,6 @@ EXHIBITS = {
         ("beyond_lenet",),
     ),
 }
+STEPS = dict.fromkeys(IMAGES, 20_000) | dict.fromkeys(TOYS, 10_000)
+PAPERS = Publication(EXHIBITS, STEPS)
+"""The workflow adds the files of config/."""

@@ -83,9 +83,11 @@ class Grid(Settings):
             yield Changes(**parts)
 
 
-class MethodEntry(Changes, Seeded):
+class EntryConfig(Changes, Seeded):
     enabled: bool = True
-    method: str | None = Field(None, description="An id or module:Class; by default the key")
+    method: str | None = Field(
+        None, description="An id, or the module:name of a class or an estimator; by default the key"
+    )
     label: str | None = Field(None, description="The name in figures and tables")
     color: str | None = Field(
         None, pattern=r"^#[0-9A-Fa-f]{6}$", description="Its colour in figures, as in '#0072B2'"
@@ -101,10 +103,6 @@ class MethodEntry(Changes, Seeded):
     )
     seeds: tuple[Index, ...] | None = Field(None, description="Replaces the experiment's `seeds`")
     draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
-
-    @property
-    def is_attacked(self) -> bool:
-        return not {"attacks", "audit"}.isdisjoint(self.groups)
 
 
 class LambdaSweep(Settings):
@@ -122,7 +120,7 @@ class Experiment(Seeded):
     training: Training = Training()
     observation: Observation = Observation()
     draws: Count = Field(100, description="Draws that a prediction averages")
-    methods: dict[Name, MethodEntry]
+    methods: dict[Name, EntryConfig]
     attacks: Attacks | None = None
     lambda_sweep: LambdaSweep | None = None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
-from uqflow.report.selection import Selection, Shown
+from uqflow.report.selection import Selection, ShownEntry
 from uqflow.report.table_formats import Printed
 
 
@@ -42,8 +42,8 @@ def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> li
     return list(dict.fromkeys(jobs))
 
 
-def _model_jobs(layout: Layout, shown: Shown, seed: str) -> Iterator[Job]:
-    run, name = (shown.variant, seed), f"{shown.variant}/{seed}"
+def _model_jobs(layout: Layout, shown: ShownEntry, seed: str) -> Iterator[Job]:
+    run, name = (shown.id, seed), f"{shown.id}/{seed}"
     yield Job("train", run, f"train/{name}", (layout.model(*run), layout.weights(*run)))
     yield Job("predict", run, f"predict/{name}", (layout.predictions(*run),))
     yield Job("score", run, f"score/{name}", (layout.scores(*run), layout.curves(*run)))
@@ -97,7 +97,7 @@ def measure(jobs: Iterable[Job], layout: Layout) -> dict[str, Cost]:
     return totals((job.kind, _cost(job, layout)) for job in jobs)
 
 
-def run_seconds(shown: Shown, seed: int, layout: Layout) -> float | None:
+def run_seconds(shown: ShownEntry, seed: int, layout: Layout) -> float | None:
     """The CPU time of one entry's jobs for one seed."""
     return total([_cost(job, layout) for job in _model_jobs(layout, shown, str(seed))]).cpu_seconds
 

@@ -1,11 +1,11 @@
 """What a figure or a table reads, and those that any experiment has."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from uqflow.core.layout import Layout
+from uqflow.learning.entry import Entry
 from uqflow.pipeline.config import Experiment, Group
-from uqflow.pipeline.variants import Variant
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,19 @@ class Exhibit:
     def kept_files(self, layout: Layout, name: str) -> list[str]:
         """Those that a snapshot keeps: all of a table, and a picture with its description."""
         return self.files(layout, name)[slice(None) if self.kind == "table" else slice(1, None, 2)]
+
+
+@dataclass(frozen=True)
+class Publication:
+    """What ships with the workflow, as the two papers do."""
+
+    exhibits: dict[str, Exhibit] = field(default_factory=dict)
+    steps: dict[str, int] = field(default_factory=dict)
+    """The steps that a paper states for an experiment. With fewer, a run is marked as reduced."""
+    config: dict[str, Any] = field(default_factory=lambda: {"experiments": {}})
+    claims: dict[str, Any] = field(default_factory=dict)
+    thorough: dict[str, Any] | None = None
+    """The config with all the seeds that may be recorded."""
 
 
 EVERY_GROUP = get_args(Group)
@@ -88,7 +101,7 @@ STUDY_KINDS = {
     "attacks": Exhibit(
         "report.figures.study:attacks",
         "Under attack",
-        "Accuracy and entropy as FGSM and PGD may change the inputs more.",
+        "Accuracy and entropy of each network, as FGSM and PGD may change the inputs more.",
         (),
         (),
         dict.fromkeys(("attacks", "audit"), STUDY_ATTACKS),
@@ -105,14 +118,14 @@ STUDY_KINDS = {
 """Each has the id `<experiment>_<kind>`."""
 
 
-def obstacle(kind: str, experiment: Experiment, variants: list[Variant]) -> str:
+def obstacle(kind: str, experiment: Experiment, entries: list[Entry]) -> str:
     """Why an experiment has no exhibit of this kind. Empty if it has."""
     data = experiment.dataset
     if kind in ("cll", "entropy", "attacks") and experiment.task == "regression":
         return "it predicts numbers, and not classes"
     if kind == "attacks" and experiment.attacks is None:
         return "it has no `attacks`"
-    if kind == "grid" and not any(variant.alternatives for variant in variants):
+    if kind == "grid" and not any(entry.is_tuned for entry in entries):
         return "no entry has a `grid`"
     if kind == "shift" and not (data.ood_names or getattr(data, "rotations", ())):
         return "it has no dataset.ood"

@@ -3,29 +3,27 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from snakemake.utils import update_config
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.settings import Files, Stored
-from uqflow.pipeline.config import STUDY_GROUPS, Experiment, Grid, MethodEntry
+from uqflow.data.settings import Stored
+from uqflow.learning.entry import Entry
+from uqflow.pipeline.config import STUDY_GROUPS, EntryConfig, Experiment, Grid
 from uqflow.pipeline.plan import Plan
-from uqflow.pipeline.variants import Variant
 
 Key = tuple[str, ...]
 UNSET = object()
 IGNORED = "classification has no observation noise. Leave it out"
+ATTACKED = {"attacks", "audit"}
+NO_HEAD = "beside a module it shapes only a method that is a head, such as cdn. Set it to []"
 NO_LAYER = "the module has activations of its own, and no head has a hidden layer. Leave it out"
 
 
-class Idle(NamedTuple):
-    key: Key
-    """Within its experiment."""
-    reason: str
-    is_refused: bool
-    """If not, it gets a warning, because a config that has it may well work as it was meant to."""
+Idle = tuple[Key, str]
+"""A key within its experiment, and why it has no effect."""
 
 
 def merged(shipped: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -44,23 +42,22 @@ def merged(shipped: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def check_effects(plan: Plan, shipped: dict[str, Any], given: dict[str, Any]) -> list[str]:
-    """Refuse the user's settings that would have no effect. Returns warnings about the others."""
-    refusals: list[str] = []
-    warnings: list[str] = []
+def check_effects(plan: Plan, shipped: dict[str, Any], given: dict[str, Any]) -> None:
+    """Refuse the user's settings that would have no effect."""
+    refusals = []
     for name, experiment in plan.experiments.items():
         own, usual = _at(given, "experiments", name), _at(shipped, "experiments", name)
-        variants = list(plan.entries[name].values())
-        found = [*_in_experiment(experiment, variants, usual is UNSET)]
-        for variant in variants:
-            found += _in_entry(variant, experiment, usual is UNSET)
-        for key, reason, is_refused in found:
-            if _at(own, *key) not in (UNSET, _at(usual, *key)):
-                message = f"experiments.{name}.{'.'.join(key)} has no effect: {reason}."
-                (refusals if is_refused else warnings).append(message)
+        entries = list(plan.entries[name].values())
+        found = [*_in_experiment(experiment, entries, usual is UNSET)]
+        for entry in entries:
+            found += _in_entry(entry, experiment, usual is UNSET)
+        refusals += [
+            f"experiments.{name}.{'.'.join(key)} has no effect: {reason}."
+            for key, reason in dict(found).items()
+            if _at(own, *key) not in (UNSET, _at(usual, *key))
+        ]
     if refusals:
         raise UqflowError("\n".join(refusals))
-    return warnings
 
 
 def repeated_keys(file: Path) -> list[str]:
@@ -85,68 +82,86 @@ def _at(settings: Any, *keys: str) -> Any:
     return settings
 
 
-def _in_experiment(experiment: Experiment, variants: list[Variant], is_own: bool) -> Iterator[Idle]:
+def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -> Iterator[Idle]:
     """Entries that are switched off count, since they are switched on again."""
-    data, entries = experiment.dataset, experiment.methods.values()
-    takes_auxiliary = len(variants) < len(entries) or any(v.needs_auxiliary for v in variants)
+    data, all_run = experiment.dataset, len(entries) == len(experiment.methods)
+    networks = [entry for entry in entries if entry.is_network]
+    others = {entry.name for entry in entries if not entry.is_network}
+    given = [each for name, each in experiment.methods.items() if name not in others]
+    if entries and not given:
+        for key in ("network", "training", "observation", "draws", "attacks"):
+            yield (key,), "it is for networks, and no entry is one. Leave it out"
+        return
     if experiment.attacks and experiment.task == "regression":
-        yield Idle(("attacks",), "only classifiers are attacked. Leave it out", True)
-    elif experiment.attacks and is_own and not any(each.is_attacked for each in entries):
-        yield Idle(("attacks",), "no entry is in the group `attacks`. Add one to it", True)
+        yield ("attacks",), "only classifiers are attacked. Leave it out"
+    elif experiment.attacks and is_own and all(ATTACKED.isdisjoint(e.groups) for e in given):
+        yield ("attacks",), "no network is in the group `attacks`. Add one to it"
     if isinstance(data, Stored) and data.rotated_size and not data.rotations:
-        yield Idle(("dataset", "rotated_size"), "set dataset.rotations too", is_own)
-    if isinstance(data, Stored) and data.auxiliary and not takes_auxiliary:
+        yield ("dataset", "rotated_size"), "set dataset.rotations too"
+    if all_run and getattr(data, "auxiliary", None) and not any(e.needs_auxiliary for e in entries):
         reason = "no method trains on OOD inputs. Add one, such as dpn, or leave it out"
-        yield Idle(("dataset", "auxiliary"), reason, data.auxiliary in data.paths)
+        yield ("dataset", "auxiliary"), reason
     if experiment.task == "classification":
         for key in experiment.observation.model_dump(exclude_defaults=True):
-            yield Idle(("observation", key), IGNORED, isinstance(data, Files))
-    if len(variants) == len(entries) and all(map(_has_no_hidden_layer, variants)):
-        yield Idle(("network", "activation"), NO_LAYER, is_own)
+            yield ("observation", key), IGNORED
+    if all_run and networks and all(map(_has_no_hidden_layer, networks)):
+        yield ("network", "activation"), NO_LAYER
+    if all_run and networks and all(map(_has_idle_widths, networks)):
+        yield ("network", "hidden"), NO_HEAD
 
     replaced = "every entry has its own. Leave it out, or remove an entry's"
-    for key in ("seeds", "draws"):
-        if entries and all(getattr(entry, key) for entry in entries):
-            yield Idle((key,), replaced, is_own)
+    for key, users in (("seeds", experiment.methods.values()), ("draws", given)):
+        if users and all(getattr(each, key) for each in users):
+            yield (key,), replaced
     for part in ("training", "observation", "network"):
         for key in sorted(getattr(experiment, part).model_fields_set):
-            if entries and all(_sets(entry, part, key) for entry in entries):
-                yield Idle((part, key), replaced, is_own)
+            if given and all(_sets(each, part, key) for each in given):
+                yield (part, key), replaced
 
 
-def _in_entry(variant: Variant, experiment: Experiment, is_own: bool) -> Iterator[Idle]:
-    entry, place = variant.entry, ("methods", variant.name)
-    recipes = (variant.recipe, *variant.alternatives)
-    options = (variant.record.options(**recipe.options) for recipe in recipes)
+def _in_entry(entry: Entry, experiment: Experiment, is_own: bool) -> Iterator[Idle]:
+    given, place = experiment.methods[entry.name], ("methods", entry.name)
+    idle = _idle_in_network(entry, experiment) if entry.is_network else {}
+    for key, reason in idle.items():
+        yield (*place, *key), reason
+    for name in given.observation if experiment.task == "classification" else ():
+        yield (*place, "observation", name), IGNORED
+    for key in (given.grid or Grid()).axes():
+        if key[0] == "observation" and experiment.task == "classification":
+            yield (*place, "grid", *key), IGNORED
+        elif key in idle:
+            yield (*place, "grid", *key), idle[key]
+        elif not given.alternatives:
+            yield (*place, *key), "the grid replaces it. Add it to the grid's list"
+    if is_own and (others := [group for group in entry.groups if group not in STUDY_GROUPS]):
+        yield (*place, "groups"), f"only the papers' figures show {others[0]!r}. Leave it out"
+
+
+def _idle_in_network(entry: Entry, experiment: Experiment) -> dict[Key, str]:
+    options = (entry.record.options(**recipe.options) for recipe in entry.recipes)
     idle_in_each = [each.without_effect(experiment.task) for each in options]
     idle: dict[Key, str] = {
         ("options", key): reason
         for key, reason in idle_in_each[0].items()
         if all(key in each for each in idle_in_each)
     }
-    if _has_no_hidden_layer(variant):
+    if _has_no_hidden_layer(entry):
         idle["network", "activation"] = NO_LAYER
-    for key, reason in idle.items():
-        yield Idle((*place, *key), reason, is_own)
-    for name in entry.observation if experiment.task == "classification" else ():
-        yield Idle((*place, "observation", name), IGNORED, isinstance(experiment.dataset, Files))
-    for key in (entry.grid or Grid()).axes():
-        if key[0] == "observation" and experiment.task == "classification":
-            yield Idle((*place, "grid", *key), IGNORED, True)
-        elif key in idle:
-            yield Idle((*place, "grid", *key), idle[key], True)
-        elif not entry.alternatives:
-            yield Idle((*place, *key), "the grid replaces it. Add it to the grid's list", True)
-    if is_own and (others := [group for group in entry.groups if group not in STUDY_GROUPS]):
-        yield Idle((*place, "groups"), f"only the papers' figures show {others[0]!r}", False)
+    if _has_idle_widths(entry):
+        idle["network", "hidden"] = NO_HEAD
+    return idle
 
 
-def _sets(entry: MethodEntry, part: str, key: str) -> bool:
+def _sets(entry: EntryConfig, part: str, key: str) -> bool:
     is_swept = (part, key) in (entry.grid or Grid()).axes() and not entry.alternatives
     return is_swept or key in getattr(entry, part)
 
 
-def _has_no_hidden_layer(variant: Variant) -> bool:
-    networks = [recipe.network for recipe in (variant.recipe, *variant.alternatives)]
-    is_head = not variant.record.options.takes_module
-    return all(each.module and not (is_head and each.hidden) for each in networks)
+def _has_no_hidden_layer(entry: Entry) -> bool:
+    is_head = not entry.record.options.takes_module
+    return all(r.network.module and not (is_head and r.network.hidden) for r in entry.recipes)
+
+
+def _has_idle_widths(entry: Entry) -> bool:
+    has_both = all(each.network.module and each.network.hidden for each in entry.recipes)
+    return has_both and entry.record.options.takes_module

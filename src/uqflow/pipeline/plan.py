@@ -6,10 +6,11 @@ The spec of a job that can take long also has `work`, which is the same for jobs
 """
 
 import os
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.layout import SHARED, Layout
@@ -17,12 +18,15 @@ from uqflow.core.seeds import derive_seed
 from uqflow.core.settings import explained
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 from uqflow.data.settings import Images, Tabular, is_weights_file
-from uqflow.learning.catalog import BUILT_IN
+from uqflow.learning.catalog import NETWORKS
+from uqflow.learning.entry import Entry
 from uqflow.pipeline.config import Config
 from uqflow.pipeline.digests import Code, code_of, digest
+from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
+from uqflow.pipeline.exhibits import STUDY_KINDS, Publication
 from uqflow.pipeline.file_facts import surveyed
 from uqflow.pipeline.user_files import path_size, path_sum
-from uqflow.pipeline.variants import Variant, device_for, resolve_variants
+from uqflow.report.selection import Recorded
 
 DOWNLOADS = "resources/downloads"
 CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
@@ -77,12 +81,19 @@ def _refuse_unknown_experiments(experiments: Any) -> None:
             )
 
 
+class RecordedRuns(Protocol):
+    def take(
+        self, entry: Entry, seeds: Collection[int], attacks: Collection[str]
+    ) -> Recorded | None: ...
+
+
 class Plan:
     def __init__(
         self,
         raw_config: dict[str, Any],
         layout: Layout | None = None,
         placed: Callable[[str], str] = str,
+        published: Publication | None = None,
     ) -> None:
         """`placed` moves a folder that the workflow writes, as a module's prefix does."""
         _refuse_unknown_experiments(raw_config.get("experiments"))
@@ -104,16 +115,30 @@ class Plan:
             if experiment.enabled
         }
         planned = config.model_copy(update={"experiments": self.experiments})
-        self.entries = {name: resolve_variants(planned, name) for name in self.experiments}
+        self.entries = {name: resolve_entries(planned, name) for name in self.experiments}
         self.variants = {v.id: v for entries in self.entries.values() for v in entries.values()}
+        """Every entry by its id, and each trial of a lambda sweep."""
         for name, experiment in self.experiments.items():
-            for variant in self.swept(name):
+            for entry in self.swept(name):
                 assert experiment.lambda_sweep
-                trials = map(variant.at_lambda, experiment.lambda_sweep.values)
+                trials = (at_lambda(entry, value) for value in experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
+        self.published = published or Publication()
+        self.exhibits = {
+            f"{name}_{kind}": replace(exhibit, experiments=(name,))
+            for name in self.experiments
+            for kind, exhibit in STUDY_KINDS.items()
+        } | self.published.exhibits
+        self.recorded: RecordedRuns | None = None
+        """Those that are not trained again."""
+        self.lambda_choice: Callable[[str], str] = self.layout.lambda_choice
+        """The file of an experiment's sweep, once Snakemake has made it."""
+        self._check_names()
 
+    def _check_names(self) -> None:
+        config = self.config
         for name, entries in self.entries.items():
-            if entries and not set.intersection(*(set(self.seeds_of(v)) for v in entries.values())):
+            if entries and not set.intersection(*(set(each.seeds) for each in entries.values())):
                 raise UqflowError(
                     f"The entries of experiments.{name} have no seed in common, and figures show "
                     "them side by side on one. Give them all one seed, such as 0."
@@ -122,29 +147,32 @@ class Plan:
         for name in config.only:
             if name not in names:
                 raise UqflowError(f"only cannot hold {name!r}. {suggest(name, names)}")
-        valid_jobs = {"predictions", "attacks", *BUILT_IN}
-        valid_jobs |= {variant.recipe.method for variant in self.variants.values()}
+        valid_jobs = {"predictions", "attacks", *NETWORKS}
+        valid_jobs |= {each.method for each in self.variants.values() if each.is_network}
         for job in config.gpu_jobs:
             if job not in valid_jobs:
                 raise UqflowError(f"gpu_jobs cannot hold {job!r}. {suggest(job, valid_jobs)}")
 
-    def seeds(self, experiment: str) -> tuple[int, ...]:
-        return self.config.seeds or self.experiments[experiment].seeds
+    @cached_property
+    def defaults(self) -> "Plan":
+        """That of the published config, as it stands."""
+        return Plan(self.published.config, published=self.published)
 
-    def seeds_of(self, variant: Variant) -> tuple[int, ...]:
-        return self.config.seeds or variant.entry.seeds or self.seeds(variant.experiment)
+    def part(self, beyond: bool = False) -> list[str]:
+        """The experiments of the target `all`, or else those of the target `beyond`."""
+        return [name for name, each in self.experiments.items() if each.beyond == beyond]
 
-    def swept(self, experiment: str) -> list[Variant]:
+    def swept(self, experiment: str) -> list[Entry]:
         """The entry whose lambda is swept, and then those that follow it."""
         sweep, entries = self.experiments[experiment].lambda_sweep, self.entries[experiment]
         if sweep is None or sweep.method not in entries:
             return []
         return [entries[name] for name in (sweep.method, *sweep.followers) if name in entries]
 
-    def lambda_trials(self, experiment: str) -> dict[float, Variant]:
+    def lambda_trials(self, experiment: str) -> dict[float, Entry]:
         sweep, swept = self.experiments[experiment].lambda_sweep, self.swept(experiment)
         return (
-            {value: swept[0].at_lambda(value) for value in sweep.values} if swept and sweep else {}
+            {value: at_lambda(swept[0], value) for value in sweep.values} if swept and sweep else {}
         )
 
     def requests_gpu(self, device: str) -> bool:
@@ -221,29 +249,34 @@ class Plan:
             "train",
             variant,
             seed,
-            recipes=[r.model_dump(mode="json") for r in (variant.recipe, *variant.alternatives)],
+            recipes=variant.settings["recipes"],
             tuned=self.tuned(variant_id, seed),
-            fits=1 if self.tuned(variant_id, seed) else 1 + len(variant.alternatives),
+            fits=1 if self.tuned(variant_id, seed) else len(variant.settings["recipes"]),
             auxiliary=variant.needs_auxiliary,
             device=variant.device,
         )
 
     def tuned(self, variant_id: str, seed: str) -> list[str]:
         """The model whose settings this one takes, if another seed chose them."""
-        follows = self.variants[variant_id].alternatives and int(seed) != TUNING_SEED
+        follows = self.variants[variant_id].is_tuned and int(seed) != TUNING_SEED
         return [self.layout.model(variant_id, TUNING_SEED)] if follows else []
 
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
-        settings = {"draws": variant.draws, "device": self.prediction_device(variant)}
+        settings = {
+            "draws": variant.settings.get("draws"),
+            "device": self.prediction_device(variant),
+        }
         return self._model_spec("predict", variant, seed, **settings)
 
-    def prediction_device(self, variant: Variant) -> str:
-        return device_for(self.config, "predictions")
+    def prediction_device(self, variant: Entry) -> str:
+        return device_for(self.config, "predictions") if variant.is_network else "cpu"
 
     def attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         variant = self.variants[variant_id]
         settings = self.experiments[variant.experiment].attacks
+        if not variant.is_network:
+            raise UqflowError(f"{variant_id} is no network, so it has no gradient to attack.")
         if settings is None:
             raise UqflowError(f"Set experiments.{variant.experiment}.attacks to attack its models.")
         return self._model_spec(
@@ -253,7 +286,7 @@ class Plan:
             attack=attack,
             # One protocol's result must not depend on another's settings.
             settings=settings.model_dump(include=None if attack == "pgd" else {"images", "eps"}),
-            draws=variant.draws,
+            draws=variant.settings["draws"],
             device=self.attack_device(attack),
         )
 
@@ -270,19 +303,19 @@ class Plan:
     def score_attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         return job_spec("scoring:score_attack", f"{variant_id}, seed {seed}", attack=attack)
 
-    def _model_spec(self, job: str, variant: Variant, seed: str, /, **settings: Any) -> Spec:
+    def _model_spec(self, job: str, entry: Entry, seed: str, /, **settings: Any) -> Spec:
         given = {key: value for key, value in settings.items() if key in COSTLY}
-        recipes = [each.model_dump_json() for each in (variant.recipe, *variant.alternatives)]
+        recipes = [each.model_dump_json() for each in entry.recipes]
         return job_spec(
-            job,
-            f"{variant.id}, seed {seed}",
-            *variant.modules,
-            # Variants of one method share their randomness, so they differ by their settings alone.
-            seed=derive_seed(variant.experiment, variant.recipe.method, int(seed), job),
-            work=digest([job, self._data_work(variant.experiment), recipes, given]),
+            job if entry.is_network else f"learners:{job}",
+            f"{entry.id}, seed {seed}",
+            *entry.modules,
+            # Entries of one method share their randomness, so they differ by their settings alone.
+            seed=derive_seed(entry.experiment, entry.method, int(seed), job),
+            work=digest([job, self._data_work(entry.experiment), recipes, given]),
             imports_own_code=True,
             # The job reads this from the catalog, which its digest leaves out.
-            takes_module=variant.record.options.takes_module,
+            takes_module=entry.record.options.takes_module,
             **settings,
         )
 

@@ -10,7 +10,7 @@ from uqflow.core.files import write_text
 from uqflow.core.layout import Layout
 from uqflow.metrics import scoring
 from uqflow.metrics.score_files import read_scores
-from uqflow.report.selection import Selection, Shown
+from uqflow.report.selection import Selection, ShownEntry
 
 COLUMNS = ("experiment", "method", "seed", *scoring.COLUMNS)
 TRAINED_ON_SPLIT, REUSED = MARKS = ("trained_on_split", "reused")
@@ -25,11 +25,11 @@ class ScoreReader:
     def __init__(self, layout: Layout) -> None:
         self._layout, self._recorded_runs = layout, cache(_runs_in)
 
-    def rows(self, shown: Shown, seed: int) -> list[Row]:
+    def rows(self, shown: ShownEntry, seed: int) -> list[Row]:
         if not (recorded := shown.recording(seed)):
             files = shown.score_files(self._layout, seed)
             return [row for file in files for row in read_scores(Path(file))]
-        rows = self._recorded_runs(recorded.metrics)[shown.variant, seed]
+        rows = self._recorded_runs(recorded.metrics)[shown.id, seed]
         parts = [""] * shown.predicted + list(shown.attacks)
         return [row for attack in parts for row in rows if row["attack"] == attack]
 
@@ -59,7 +59,7 @@ def _runs_in(metrics: str) -> dict[tuple[str, int], list[Row]]:
     return runs
 
 
-def _marks(shown: Shown, seed: int, ood: tuple[str, ...]) -> Iterator[Row]:
+def _marks(shown: ShownEntry, seed: int, ood: tuple[str, ...]) -> Iterator[Row]:
     mark = dict.fromkeys(scoring.COLUMNS, "") | {"value": "1"}
     if shown.trained_on_ood and shown.trained_on_ood in ood:
         yield mark | {"split": shown.trained_on_ood, "metric": TRAINED_ON_SPLIT}

@@ -21,10 +21,14 @@ from uqflow.report import labels
 from uqflow.report.labels import data_name, seeds_name
 from uqflow.report.maths import formulas_in
 from uqflow.report.metric_rows import Row, ScoreReader
-from uqflow.report.selection import Selection, Shown, ShownExperiment
+from uqflow.report.selection import Selection, ShownEntry, ShownExperiment
 
 AUXILIARY_MARK, UNCONVERGED_MARK = "†", "‡"
 UNCONVERGED = "unconverged chains"
+AS_IN_COMPARE = (
+    "fitted as uqflow compare does, by cross-validation within the training rows. On a table, "
+    "that also makes uncertainty grow outside their range."
+)
 TURNED = rf"{ROTATED}\d+"
 
 
@@ -54,7 +58,7 @@ class Results:
 
     @property
     def origin_notes(self) -> list[str]:
-        """Which entries were reused or had more data, and what the mark on a label means."""
+        """Which entries were reused, fitted otherwise or had more data, and what marks mean."""
         reused = [
             f"{self._sole_subject(experiment)}{experiment.reused_note}"
             for experiment in self.experiments
@@ -73,7 +77,13 @@ class Results:
             for entry in self.entries
             if entry.is_unconverged
         ]
-        return [f"{labels.REUSED_MEANING} {' '.join(reused)}"] * bool(reused) + helped + unconverged
+        others = dict.fromkeys(e.plain_label for e in self.entries if not e.shown.is_network)
+        return [
+            *[f"{labels.REUSED_MEANING} {' '.join(reused)}"] * bool(reused),
+            *[f"{', '.join(others)}: {AS_IN_COMPARE}"] * bool(others),
+            *helped,
+            *unconverged,
+        ]
 
     @cached_property
     def formulas(self) -> list[str]:
@@ -186,7 +196,7 @@ class EntryResults:
     """One method entry of an experiment, over its seeds."""
 
     def __init__(
-        self, experiment: ExperimentResults, name: str, shown: Shown, reader: ScoreReader
+        self, experiment: ExperimentResults, name: str, shown: ShownEntry, reader: ScoreReader
     ) -> None:
         self.experiment, self.name, self.shown = experiment, name, shown
         self.seeds = shown.seeds
@@ -196,8 +206,8 @@ class EntryResults:
 
     @property
     def plain_label(self) -> str:
-        plain = self.shown.method_label
-        own = self.shown.label or (
+        plain = self.shown.label
+        own = self.shown.own_label or (
             plain if self.name == self.shown.method else f"{plain} ({self.name})"
         )
         return " ".join(own.split())
@@ -304,14 +314,14 @@ class EntryResults:
 
     def sampler_moments(self, seed: int) -> dict[str, np.ndarray]:
         layout = self.shown.sampler_layout(self.experiment.layout, seed)
-        if not (path := Path(layout.sampler_moments(self.shown.variant, seed))).exists():
+        if not (path := Path(layout.sampler_moments(self.shown.id, seed))).exists():
             raise self.not_recorded("a comparison of samplers")
         with np.load(path) as arrays:
             return dict(arrays)
 
     def not_recorded(self, what: str) -> NotRecordedError:
         return NotRecordedError(
-            f"{self.shown.variant} was recorded without {what}. Leave out reuse=reference."
+            f"{self.shown.id} was recorded without {what}. Leave out reuse=reference."
         )
 
     def _matching(self, seed: int, **cells: str) -> Iterator[Row]:
@@ -323,7 +333,7 @@ class EntryResults:
         rows = list(self._matching(seed, metric=metric, split=split, step=step, attack=attack))
         if not rows:
             raise UqflowError(
-                f"{self.shown.variant}, seed {seed}, has no {metric} on {split}. "
+                f"{self.shown.id}, seed {seed}, has no {metric} on {split}. "
                 f"Check that experiments.{self.experiment.name} has the kind of data shown here."
             )
         return rows

@@ -1,9 +1,10 @@
 """Which results a figure, a table or `metrics.csv` reads. The DAG and the job both go by it."""
 
-from typing import Self
+from typing import Any, Self
 
 from uqflow.core.layout import Layout
 from uqflow.core.settings import Settings
+from uqflow.learning.entry import Entry
 
 
 class Recorded(Settings):
@@ -21,27 +22,14 @@ class Recorded(Settings):
     """False in the snapshot's own figures and tables."""
 
 
-class Shown(Settings):
-    """One method entry of one experiment."""
+class ShownEntry(Entry):
+    """Some runs of an entry. Its `name` is not the config's if a sweep chose its lambda."""
 
-    variant: str
-    """Where its files lie. It differs from the entry's own name if a sweep chose its lambda."""
-    method: str
-    method_label: str
-    colour: str | None
-    marker: str | None
-    """The catalog's name and look for the method."""
-    label: str | None
-    own_colour: str | None = None
-    groups: tuple[str, ...]
-    seeds: tuple[int, ...]
     predicted: bool
     attacks: tuple[str, ...] = ()
-    steps: int
     kl_weight: float | None
     trained_on_ood: str | None
     """The auxiliary set, if the method trains on one."""
-    runs_chains: bool = False
     recorded: Recorded | None = None
 
     def recording(self, seed: int) -> Recorded | None:
@@ -67,17 +55,17 @@ class Shown(Settings):
     def score_files(self, layout: Layout, seed: int) -> list[str]:
         if recorded := self.recording(seed):
             return [recorded.metrics]
-        own = [layout.scores(self.variant, seed)] if self.predicted else []
-        return own + [layout.attack_scores(self.variant, seed, attack) for attack in self.attacks]
+        own = [layout.scores(self.id, seed)] if self.predicted else []
+        return own + [layout.attack_scores(self.id, seed, attack) for attack in self.attacks]
 
     def curve_files(self, layout: Layout) -> dict[int, str]:
         """By seed, for those that have one."""
         files = {}
         for seed in self.seeds if self.predicted else ():
             if not (recorded := self.recording(seed)):
-                files[seed] = layout.curves(self.variant, seed)
+                files[seed] = layout.curves(self.id, seed)
             elif seed in recorded.traced:
-                files[seed] = Layout(recorded.root).curves(self.variant, seed)
+                files[seed] = Layout(recorded.root).curves(self.id, seed)
         return files
 
     def sampler_layout(self, layout: Layout, seed: int) -> Layout:
@@ -90,7 +78,7 @@ class ShownExperiment(Settings):
     ood: tuple[str, ...]
     datasets: dict[int, str]
     """Those that this run builds itself."""
-    methods: dict[str, Shown]
+    methods: dict[str, ShownEntry]
     reduced: bool
     stand_in: bool
 
@@ -99,8 +87,11 @@ class Selection(Settings):
     root: str
     experiments: dict[str, ShownExperiment]
 
+    def as_spec(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     @property
-    def entries(self) -> list[Shown]:
+    def entries(self) -> list[ShownEntry]:
         return [shown for each in self.experiments.values() for shown in each.methods.values()]
 
     def score_files(self) -> list[str]:

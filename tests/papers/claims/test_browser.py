@@ -12,6 +12,7 @@ import pytest
 
 from papers.exhibits.made_up import MadeUpRun
 from uqflow.jobs.reports import write_report
+from uqflow.pipeline import summaries
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = (
@@ -48,7 +49,7 @@ def test_the_report_fits_a_phone_and_its_images_load(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = MadeUpRun(3, hybrid_regression={"methods": {"mcd": {}}}).write_report_inputs()
     report, phone = Path(run.layout.report), tmp_path / "phone.html"
-    write_report(run.papers.report(), report)
+    write_report(summaries.report(run.plan), report)
     page = html.escape(report.read_text(encoding="utf-8"))
     phone.write_text(PHONE.format(width=SCREEN, page=page), encoding="utf-8")
 

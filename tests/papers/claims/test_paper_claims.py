@@ -7,8 +7,9 @@ import pytest
 
 from checkout import default_config
 from papers.exhibits.made_up import CLAIMS, MadeUpRun
-from uqflow.jobs.papers import judge_claims
+from uqflow.jobs.claims import judge_claims
 from uqflow.papers.tables.cdn import PAPER
+from uqflow.pipeline import summaries
 from uqflow.pipeline.claims.schema import parse_claims
 
 READINGS = parse_claims(CLAIMS)
@@ -54,5 +55,5 @@ def test_the_job_needs_only_the_metrics():
     metrics, claims = Path(run.layout.metrics), Path(run.layout.claims)
     for file in {path for path in Path().rglob("*") if path.is_file()} - {metrics}:
         file.unlink()
-    judge_claims(run.papers.claims(CLAIMS), metrics, claims)
+    judge_claims(summaries.claims(run.plan), metrics, claims)
     assert rows_in(claims) == expected

@@ -1,6 +1,7 @@
 """A small run of made-up results, in the files that real jobs would write."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,13 @@ from checkout import ROOT
 from uqflow.core.files import write_json
 from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Facts, save_arrays, save_predictions
 from uqflow.data.synthetic import build_synthetic
+from uqflow.jobs.claims import judge_claims
 from uqflow.jobs.exhibits import make_figure, make_table
-from uqflow.jobs.papers import judge_claims
 from uqflow.jobs.records import collect_metrics, record_provenance
 from uqflow.jobs.scoring import score, score_attack
 from uqflow.metrics.score_files import read_scores, write_scores
-from uqflow.papers.plan import PaperPlan
+from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline import selections, summaries, targets
 from uqflow.pipeline.plan import Plan
 
 CLAIMS = yaml.safe_load((ROOT / "config/claims.yaml").read_bytes())
@@ -77,13 +79,16 @@ class MadeUpRun:
     def __init__(self, seeds, experiments=EXPERIMENTS, only=(), **changes):
         """`changes` names the experiments to keep, and the keys to replace in each."""
         chosen = {name: experiments[name] | changes[name] for name in changes} or experiments
-        self.plan = Plan({"seeds": seeds, "only": only, "experiments": copy.deepcopy(chosen)})
+        config = {"seeds": seeds, "only": only, "experiments": copy.deepcopy(chosen)}
+        published = replace(PAPERS, config={"experiments": experiments}, claims=CLAIMS)
+        self.plan = Plan(config, published=published)
         self.layout = self.plan.layout
-        self.papers = PaperPlan(self.plan, {"experiments": experiments}, None)
 
     def write_inputs(self):
         rng = np.random.default_rng(0)
-        for name, experiment in self.papers.whole(*self.plan.experiments).experiments.items():
+        for name, experiment in selections.whole(
+            self.plan, *self.plan.experiments
+        ).experiments.items():
             settings = self.plan.experiments[name].dataset
             for path in experiment.datasets.values():
                 _dataset(settings, experiment.ood, rng).save(Path(path))
@@ -115,28 +120,30 @@ class MadeUpRun:
 
     def make(self, name):
         """The target's files, by suffix."""
-        exhibit = self.papers.catalog[name]
+        exhibit = self.plan.exhibits[name]
         outputs = {path.suffix[1:]: path for path in map(Path, exhibit.files(self.layout, name))}
         make = make_figure if exhibit.kind == "figure" else make_table
-        make(self.papers.exhibit(name), **outputs)
+        make(summaries.exhibit(self.plan, name), **outputs)
         return outputs
 
     def judge(self):
         metrics, claims = Path(self.layout.metrics), Path(self.layout.claims)
-        collect_metrics(self.papers.metrics(), metrics)
-        judge_claims(self.papers.claims(CLAIMS), metrics, claims)
+        collect_metrics(summaries.metrics(self.plan, *self.plan.part()), metrics)
+        judge_claims(summaries.claims(self.plan), metrics, claims)
         return claims
 
     def write_report_inputs(self):
         self.write_inputs().judge()
-        for name in self.papers.exhibits():
+        for name in targets.exhibits(self.plan):
             self.make(name)
-        record_provenance(self.papers.provenance(), Path(self.layout.provenance))
+        record_provenance(
+            summaries.provenance(self.plan, *self.plan.part()), Path(self.layout.provenance)
+        )
         return self
 
     def _write_model(self, shown, seed, dataset, rng):
-        layout, variant = self.layout, shown.variant
-        recipe = self.plan.variants[variant].recipe.model_dump(mode="json")
+        layout, variant = self.layout, shown.id
+        recipe = self.plan.variants[variant].settings["recipes"][0]
         history = E_STEPS if shown.method == "hybrid" else [{"step": 1, "loss": 1.0}]
         write_json(Path(layout.model(variant, seed)), {"recipe": recipe, "history": history})
         data, predictions = Dataset.load(dataset), Path(layout.predictions(variant, seed))

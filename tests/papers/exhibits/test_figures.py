@@ -12,6 +12,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.lazy import resolve
 from uqflow.data.dataset import FINAL, Dataset, load_predictions, save_predictions
 from uqflow.learning.catalog import BUILT_IN
+from uqflow.pipeline import summaries
 from uqflow.report.figures.style import SPARE_COLOURS, line_of, paper_style
 from uqflow.report.results import Results
 from uqflow.report.selection import Selection
@@ -20,12 +21,12 @@ AWKWARD_LABEL = "_<script> $x_{$ and a label that goes on for far longer than an
 
 
 def results_of(run, name):
-    return Results(Selection(**run.papers.exhibit(name)["selection"]))
+    return Results(Selection(**summaries.exhibit(run.plan, name)["selection"]))
 
 
 def draw(run, name):
     with paper_style():
-        sheet = resolve(run.papers.exhibit(name)["make"])(results_of(run, name))
+        sheet = resolve(summaries.exhibit(run.plan, name)["make"])(results_of(run, name))
         sheet.finish()
     return sheet
 

@@ -7,6 +7,7 @@ from uqflow.core.csv_files import csv_cell
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.jobs.records import collect_metrics
+from uqflow.pipeline import summaries
 from uqflow.report.labels import seeds_name
 from uqflow.report.latex import to_latex
 from uqflow.report.table_formats import Printed, to_markdown
@@ -76,7 +77,7 @@ def test_hybrid_tables(rows_of):
 def test_metrics_are_long_and_in_the_configs_order(rows_of):
     run = MadeUpRun(2, cdn_fashion={}).write_inputs()
     run.set_scores("cdn_fashion/dpn", "test", "accuracy", [0.25, 0.123456789], "pgd", 0.5)
-    collect_metrics(run.papers.metrics(), Path("metrics.csv"))
+    collect_metrics(summaries.metrics(run.plan, *run.plan.part()), Path("metrics.csv"))
     text = Path("metrics.csv").read_text()
     assert text.startswith("experiment,method,seed,split,metric,value,attack,eps,step,repeat\n")
     assert "\ncdn_fashion,dpn,1,test,accuracy,0.123456789,pgd,0.5,,\n" in text
@@ -92,7 +93,7 @@ def test_a_damaged_score_file_is_refused_by_name(ending):
     with Path(run.layout.scores("hybrid_mnist/mcd", 0)).open("a") as file:
         file.write(ending)
     with pytest.raises(UqflowError, match=r"mcd/0\.csv"):
-        collect_metrics(run.papers.metrics(), Path("metrics.csv"))
+        collect_metrics(summaries.metrics(run.plan, *run.plan.part()), Path("metrics.csv"))
     assert not Path("metrics.csv").exists()
 
 

@@ -1,12 +1,13 @@
 """Recording and verifying a made-up run, through the real jobs."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
-from papers.exhibits.made_up import CLAIMS, EXPERIMENTS, MadeUpRun
+from papers.exhibits.made_up import EXPERIMENTS, MadeUpRun
 from uqflow.jobs import probe, record_reference, verify
-from uqflow.papers.recording import ReferencePlan
+from uqflow.pipeline.reference import recording
 
 REFERENCE = Path("results/reference")
 SMALL = {
@@ -29,24 +30,21 @@ def made_up_run(seeds=None, only=(), **changes):
     return MadeUpRun(seeds, SMALL, only, **{name: {} for name in SMALL} | changes)
 
 
-def plan_of(run, thorough=None):
-    return ReferencePlan(run.papers, CLAIMS, thorough)
-
-
 def made_up_probes(plan, experiment, names):
     """test_probes.py runs real ones."""
     return {name: {"loss": 1.0} for name in names}
 
 
 def record(run, name=None, thorough=None):
-    spec = json.loads(json.dumps(plan_of(run, thorough).record(name)))
+    run.plan.published = replace(run.plan.published, thorough=thorough)
+    spec = json.loads(json.dumps(recording.record(run.plan, name)))
     with patch.object(record_reference, "run_probes", made_up_probes):
         record_reference.run(spec, REFERENCE)
 
 
 def run_verify(run):
     with patch.object(probe, "run_probes", made_up_probes):
-        verify.run(plan_of(run).verify(), REFERENCE)
+        verify.run(recording.verify(run.plan), REFERENCE)
 
 
 def content():

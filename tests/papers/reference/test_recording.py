@@ -5,46 +5,42 @@ from pathlib import Path
 import pytest
 import yaml
 
-from checkout import ROOT, default_config, merged
-from papers.exhibits.made_up import CLAIMS
+from checkout import ROOT, default_config, merged, papers_plan
 from papers.reference.made_up_snapshot import (
     REFERENCE,
     SMALL,
     content,
     made_up_run,
-    plan_of,
     record,
 )
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.jobs import stamp
 from uqflow.jobs.records import choose_lambda, collect_metrics
-from uqflow.papers.plan import PaperPlan
-from uqflow.papers.recording import ReferencePlan
+from uqflow.pipeline import summaries, targets
 from uqflow.pipeline.plan import Plan
-from uqflow.pipeline.reference.reuse import ReuseShelf
+from uqflow.pipeline.reference import recording
+from uqflow.pipeline.reference.reuse import ReusedRuns
 from uqflow.pipeline.reference.snapshot import Snapshot
 
 THOROUGH = yaml.safe_load((ROOT / "config/thorough.yaml").read_bytes())
 
 
 def shipped_plan(**changes):
-    config = default_config()
-    papers = PaperPlan(Plan(merged(config, changes)), config)
-    return ReferencePlan(papers, CLAIMS, merged(config, THOROUGH))
+    return papers_plan(merged(default_config(), changes), merged(default_config(), THOROUGH))
 
 
 @pytest.mark.slow
 def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
     choice = Path(run.layout.lambda_choice("cdn_mnist"))
-    choose_lambda(run.papers.choose_lambda("cdn_mnist"), choice)
+    choose_lambda(summaries.choose_lambda(run.plan, "cdn_mnist"), choice)
     expected = {"claims.csv": run.judge(), "metrics.csv": Path(run.layout.metrics)}
-    for name in run.papers.available:
+    for name in targets.available(run.plan):
         for path in run.make(name).values():
             if path.parent.name == "tables" or path.suffix == ".png":
                 expected[f"{path.parent.name}/{path.name}"] = path
     expected["beyond/metrics.csv"] = Path("beyond.csv")
-    collect_metrics(run.papers.metrics(beyond=True), Path("beyond.csv"))
+    collect_metrics(summaries.metrics(run.plan, *run.plan.part(beyond=True)), Path("beyond.csv"))
     expected = {name: path.read_bytes() for name, path in expected.items()}
     assert {
         "figures/audit_attacks.png",
@@ -127,22 +123,22 @@ def test_a_snapshot_that_cannot_be_read_is_not_overwritten(run, provenance, mess
 def test_only_the_default_run_is_recorded(changes, reason):
     plan = shipped_plan(**({"experiments": changes} if "cdn_mnist" in changes else changes))
     with pytest.raises(UqflowError, match=f"Cannot record cdn_mnist: .*{reason}"):
-        plan.inputs("cdn_mnist")
+        recording.inputs(plan, "cdn_mnist")
 
 
 def test_the_thorough_seeds_are_recorded_whole_or_one_by_one():
-    files = shipped_plan(**THOROUGH).inputs("cdn_mnist")
+    files = recording.inputs(shipped_plan(**THOROUGH), "cdn_mnist")
     seeds = Counter(file.parent.name for file in set(map(Path, files)) if file.stem.isdecimal())
     assert [seeds[entry] for entry in ("cdn", "cdn_ml10", "cdn_vib10", "mcd")] == [20, 20, 10, 5]
     assert "results/paper/scores/cdn_mnist/cdn/19.curves.json.gz" in files
-    one = shipped_plan(seeds=[19], only=["cdn"]).inputs("cdn_mnist")
+    one = recording.inputs(shipped_plan(seeds=[19], only=["cdn"]), "cdn_mnist")
     assert {Path(file).name.partition(".")[0] for file in one} == {"19"}
     with pytest.raises(UqflowError, match="seeds are not among"):
-        shipped_plan(seeds=[19], only=["mcd"]).inputs("cdn_mnist")
+        recording.inputs(shipped_plan(seeds=[19], only=["mcd"]), "cdn_mnist")
 
 
 def test_an_experiment_needs_no_other():
-    assert all("/cdn_cubic/" in file for file in shipped_plan().inputs("cdn_cubic"))
+    assert all("/cdn_cubic/" in file for file in recording.inputs(shipped_plan(), "cdn_cubic"))
 
 
 def test_curves_that_are_not_the_recorded_ones_are_refused(run):
@@ -166,7 +162,7 @@ def test_one_seed_of_one_entry_is_added_without_the_others_scores(run, monkeypat
     for entry, seeds_in_table in (("dpn", "0, 1, 2); DPN has 4"), ("cdn", "0, 1, 2, 3).")):
         part = made_up_run(seeds=[3], only=[entry]).write_inputs()
         added = f"cdn_mnist/{entry}", 3
-        assert plan_of(part).inputs("cdn_mnist") == [
+        assert recording.inputs(part.plan, "cdn_mnist") == [
             part.layout.scores(*added),
             part.layout.curves(*added),
         ]
@@ -267,11 +263,11 @@ def test_a_snapshot_of_format_2_is_carried_over_whole_and_stays_without_stamps(r
     assert read_json(REFERENCE / "provenance.json")["experiments"] == upgraded
 
     plan = Plan(default_config())
-    shelf = ReuseShelf(REFERENCE, plan)
-    assert shelf.take(plan, plan.variants["hybrid_regression/mcd"], [0], []) is None
-    assert "An earlier release recorded" in shelf.warnings()[0]
+    reused = ReusedRuns(REFERENCE, plan)
+    assert reused.take(plan.variants["hybrid_regression/mcd"], [0], []) is None
+    assert "An earlier release recorded" in reused.warnings()[0]
     with pytest.raises(UqflowError, match="hybrid_regression/mcd: an earlier release recorded"):
-        stamp.run(shipped_plan().stamp(), REFERENCE)
+        stamp.run(recording.stamp(shipped_plan()), REFERENCE)
 
 
 def test_the_committed_snapshot_is_whole_and_small():

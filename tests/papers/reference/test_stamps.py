@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from checkout import ROOT, default_config, merged
+from checkout import ROOT, default_config, merged, papers_plan
 from uqflow.core.layout import Layout
 from uqflow.learning.catalog import BUILT_IN, McdOptions
-from uqflow.papers.plan import PaperPlan
-from uqflow.papers.recording import ReferencePlan
 from uqflow.pipeline import plan as planning
+from uqflow.pipeline import selections
 from uqflow.pipeline.plan import Plan
-from uqflow.pipeline.reference import reuse
+from uqflow.pipeline.reference import recording, reuse
 from uqflow.pipeline.reference.snapshot import Snapshot
 from uqflow.pipeline.reference.stamps import stamp_of
 
@@ -27,8 +26,7 @@ def stamps():
 
 
 def test_every_stamp_is_up_to_date(stamps):
-    config = default_config()
-    now = ReferencePlan(PaperPlan(Plan(config), config), {}).stamp()["stamps"]
+    now = recording.stamp(papers_plan(default_config()))["stamps"]
     outdated = [
         f"{name}/{key}"
         for (name, key), stamp in stamps.items()
@@ -50,10 +48,12 @@ def test_an_unedited_clone_reuses_every_entry_without_a_probe(stamps, monkeypatc
         return stamp_of(plan, variant) | {"libraries": recorded["libraries"]}
 
     monkeypatch.setattr(reuse, "stamp_of", as_stamped)
-    monkeypatch.setattr(reuse.ReuseShelf, "_probe", lambda *_: pytest.fail("It ran a probe."))
-    plan = Plan(default_config())
-    papers = PaperPlan(plan, shelf=reuse.ReuseShelf(REFERENCE, plan))
-    assert not any(shown.run_seeds for shown in papers.whole(*plan.experiments).entries), RENEW
+    monkeypatch.setattr(reuse.ReusedRuns, "_probe", lambda *_: pytest.fail("It ran a probe."))
+    plan = papers_plan(default_config())
+    plan.recorded = reuse.ReusedRuns(REFERENCE, plan)
+    assert not any(
+        shown.run_seeds for shown in selections.whole(plan, *plan.experiments).entries
+    ), RENEW
 
 
 def stamp(layout=None, **changes):

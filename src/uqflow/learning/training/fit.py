@@ -14,7 +14,7 @@ from uqflow.core.lazy import resolve
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.head import Headed
-from uqflow.learning.recipe import Recipe, Shape, differences
+from uqflow.learning.recipe import Recipe, Shape, ranked_candidates
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import move
 from uqflow.learning.training.noise import OwnGenerators
@@ -30,8 +30,7 @@ class Fitted:
     snapshots: dict[str, Tensor]
     """Earlier states of the model, under keys of the form `<step>/<tensor>`."""
     candidates: Sequence[dict[str, Any]] = ()
-    """If it was the best of several: their `settings`, `validation_nll` and which was `chosen`.
-    One that diverged has None for its NLL."""
+    """What `ranked_candidates` gives, if it was the best of several."""
 
 
 @torch.inference_mode(False)
@@ -95,12 +94,4 @@ def fit_best(
         nlls[index] = nll
     if best is None:
         raise failure
-    candidates = [
-        {
-            "settings": settings,
-            "validation_nll": nll if nll < math.inf else None,
-            "chosen": index == nlls.index(min(nlls)),
-        }
-        for index, (settings, nll) in enumerate(zip(differences(recipes), nlls, strict=True))
-    ]
-    return replace(best, candidates=candidates)
+    return replace(best, candidates=ranked_candidates(recipes, nlls))

@@ -60,7 +60,7 @@ def cdn_fig3(results: Results) -> Sheet:
 def _objective_name(entry: EntryResults) -> str:
     """The paper's `Objective-S`, unless the config gives a label."""
     options = entry.recipe["options"]
-    if entry.shown.label or "samples" not in options:
+    if entry.shown.own_label or "samples" not in options:
         return entry.label
     objective = f", {options['objective'].upper()}" if "objective" in options else ""
     return f"{entry.label}{objective}-{options['samples']}"

@@ -32,8 +32,8 @@ def toy_regressions(
         headings = [
             Heading(
                 f"{letter}{number}",
-                entry.shown.label or entry.shown.method_label,
-                f"{describe(entry)}\n{_noise_name(entry)}",
+                entry.shown.own_label or entry.shown.label,
+                f"{describe(entry)}\n{_noise_name(entry)}" if entry.shown.is_network else "\n",
             )
             for number, entry in enumerate(experiment.entries, 1)
         ]
@@ -55,12 +55,16 @@ def _noise_name(entry: EntryResults) -> str:
     return NOISE_NAMES.get(variance) or f"Noise: σ² = {variance:g}"
 
 
+def _steps(entry: EntryResults) -> str:
+    return counted(entry.recipe["training"]["steps"], "step")
+
+
 FIG5_COLUMNS = 6
 
 
 def cdn_fig5(results: Results) -> Sheet:
     """CDN, Figure 5: every method on the two toy regressions."""
-    return toy_regressions(results, FIG5_COLUMNS, lambda entry: counted(entry.shown.steps, "step"))
+    return toy_regressions(results, FIG5_COLUMNS, _steps)
 
 
 ABLATION_COLUMNS = 4
@@ -73,4 +77,4 @@ def cdn_toy_ablation(results: Results) -> Sheet:
 
 def _training(entry: EntryResults) -> str:
     samples = entry.recipe["options"].get("samples", 1)
-    return f"{counted(entry.shown.steps, 'step')}, {counted(samples, 'sample')}"
+    return f"{_steps(entry)}, {counted(samples, 'sample')}"

@@ -35,19 +35,20 @@ def study_table(results: Results) -> Table:
 
 
 def scale_note(experiment: ExperimentResults) -> str:
-    recipes = [entry.recipe for entry in experiment.traced_entries]
+    recipes = [entry.recipe for entry in experiment.traced_entries if entry.shown.is_network]
+    scale = f"Scale: {experiment.rows['train']:,} training images of {experiment.title}"
+    if not recipes:
+        return f"{scale}."
     steps, batches = (
         " or ".join(f"{n:,}" for n in sorted({recipe["training"][key] for recipe in recipes}))
         for key in ("steps", "batch_size")
     )
-    return (
-        f"Scale: {experiment.rows['train']:,} training images of {experiment.title}; "
-        f"{network_names(experiment)}; {steps} steps on batches of {batches}."
-    )
+    return f"{scale}; {network_names(experiment)}; {steps} steps on batches of {batches}."
 
 
 def network_names(experiment: ExperimentResults) -> str:
-    return " or ".join(dict.fromkeys(map(_network_name, experiment.traced_entries)))
+    networks = (entry for entry in experiment.traced_entries if entry.shown.is_network)
+    return " or ".join(dict.fromkeys(map(_network_name, networks)))
 
 
 def _network_name(entry: EntryResults) -> str:

@@ -10,8 +10,8 @@ from typing import Any
 
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.settings import Images
+from uqflow.learning.entry import Entry
 from uqflow.pipeline.plan import Plan
-from uqflow.pipeline.variants import Variant
 
 STEPS, DRAWS, ROWS, TRAINING_ROWS = 8, 4, 40, 400
 EPS = 0.1
@@ -23,15 +23,15 @@ RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 2e-4, 1e-6
 Probe = dict[str, float]
 
 
-def settings_of(plan: Plan, variant: Variant, non_default: bool = False) -> dict[str, Any]:
+def settings_of(plan: Plan, variant: Entry, non_default: bool = False) -> dict[str, Any]:
     """All that the config and the catalog say about an entry's results, under dotted keys."""
     experiment = plan.experiments[variant.experiment]
     parts: dict[str, Any] = {"dataset": experiment.dataset, "attacks": experiment.attacks}
-    for index, recipe in enumerate((variant.recipe, *variant.alternatives)):
+    for index, recipe in enumerate(variant.recipes):
         prefix = f"alternatives.{index}." if index else ""
         parts[f"{prefix}options"] = variant.record.options(**recipe.options)
         parts |= {prefix + k: getattr(recipe, k) for k in ("network", "training", "observation")}
-    return {"method": variant.recipe.method, "draws": variant.draws} | {
+    return {"method": variant.method, "draws": variant.settings.get("draws")} | {
         f"{name}.{key}": value
         for name, part in parts.items()
         if part
@@ -39,7 +39,7 @@ def settings_of(plan: Plan, variant: Variant, non_default: bool = False) -> dict
     }
 
 
-def changed_settings(recorded: dict[str, Any], plan: Plan, variant: Variant) -> list[str]:
+def changed_settings(recorded: dict[str, Any], plan: Plan, variant: Entry) -> list[str]:
     """A setting that was added later changes nothing while it is left at its default."""
     now = settings_of(plan, variant)
     added = settings_of(plan, variant, non_default=True).keys() - recorded.keys()
@@ -70,7 +70,7 @@ def miniature(plan: Plan, name: str) -> dict[str, Any]:
         }
     methods = {}
     for key, variant in plan.entries[name].items():
-        entry = variant.entry.model_dump(mode="json")
+        entry = experiment.methods[key].model_dump(mode="json")
         entry["training"] |= {"steps": STEPS}
         entry["options"] |= variant.record.brief_options
         methods[key] = entry | {"draws": DRAWS}

@@ -12,20 +12,20 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
+from uqflow.learning.entry import Entry
 from uqflow.pipeline import ledger
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import Plan, job_spec
 from uqflow.pipeline.reference import probes
 from uqflow.pipeline.reference.snapshot import RESTORE, Snapshot
 from uqflow.pipeline.reference.stamps import stamp_of
-from uqflow.pipeline.variants import Variant
 from uqflow.report.selection import Recorded
 
 PROBE_RESULTS = Path(".snakemake/uqflow/probes")
 NAMED_ENTRIES = 5
 
 
-class Shelf:
+class SnapshotRuns:
     """Every run that the snapshot holds, for its own figures and tables."""
 
     is_reused = False
@@ -34,7 +34,7 @@ class Shelf:
         self.snapshot, self.layout = snapshot, Layout(str(folder))
 
     def take(
-        self, plan: Plan, variant: Variant, seeds: Collection[int], attacks: Collection[str]
+        self, variant: Entry, seeds: Collection[int], attacks: Collection[str]
     ) -> Recorded | None:
         """Those of the `seeds` that were recorded with all these attacks."""
         recording = self.snapshot.recordings.get(variant.experiment)
@@ -57,7 +57,7 @@ class Shelf:
         )
 
 
-class ReuseShelf(Shelf):
+class ReusedRuns(SnapshotRuns):
     """The runs that today's code and config would still give, for `reuse: reference`."""
 
     is_reused = True
@@ -96,11 +96,11 @@ class ReuseShelf(Shelf):
         return found
 
     def take(
-        self, plan: Plan, variant: Variant, seeds: Collection[int], attacks: Collection[str]
+        self, variant: Entry, seeds: Collection[int], attacks: Collection[str]
     ) -> Recorded | None:
         if variant.id not in self._unedited or variant.name in self._moved(variant.experiment):
             return None
-        found = super().take(plan, variant, seeds, attacks)
+        found = super().take(variant, seeds, attacks)
         assert found
         # Only its curves tell whether a run's chains converged, which every output must say.
         return found.model_copy(update={"seeds": found.traced}) if variant.runs_chains else found

@@ -2,9 +2,9 @@
 
 from typing import TypedDict
 
+from uqflow.learning.entry import Entry
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import COMPARES_SAMPLERS, TUNING_SEED, Plan, Spec, job_code
-from uqflow.pipeline.variants import Variant
 
 OF_THE_MACHINE = ("code", "title", "work", "device", "tuned", "local_files")
 """The parts of a spec that go by versions, names, hardware or paths."""
@@ -18,7 +18,7 @@ class Stamp(TypedDict):
     """The versions of those that this source imports."""
 
 
-def stamp_of(plan: Plan, variant: Variant) -> Stamp:
+def stamp_of(plan: Plan, variant: Entry) -> Stamp:
     # The seed that tunes is planned unlike the others.
     specs = [s for seed in (TUNING_SEED, TUNING_SEED + 1) for s in _specs(plan, variant, str(seed))]
     sources, libraries = dict[str, str](), dict[str, str]()
@@ -31,13 +31,13 @@ def stamp_of(plan: Plan, variant: Variant) -> Stamp:
     return {"source": digest([sources, portable]), "libraries": versions}
 
 
-def _specs(plan: Plan, variant: Variant, seed: str) -> list[Spec]:
+def _specs(plan: Plan, variant: Entry, seed: str) -> list[Spec]:
     run = variant.id, seed
     specs = [plan.dataset(variant.experiment, seed), plan.train(*run), plan.predict(*run)]
     specs.append(plan.score(*run))
-    if plan.experiments[variant.experiment].attacks:
+    if plan.experiments[variant.experiment].attacks and variant.is_network:
         specs += [plan.attack(*run, attack) for attack in ("pgd", "authors")]
         specs.append(plan.score_attack(*run, "pgd"))
-    if variant.recipe.method == COMPARES_SAMPLERS:
+    if variant.method == COMPARES_SAMPLERS:
         specs.append(plan.compare_samplers(*run))
     return specs

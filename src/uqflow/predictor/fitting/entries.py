@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import product
 from typing import Any
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import Settings, Task, explained
 from uqflow.learning.catalog import (
     BLEND,
@@ -89,7 +89,7 @@ def entry_for(
     """Raises if the method cannot do the task."""
     record = record_of(method)
     if record is ESTIMATOR:
-        return _estimator(name, method, task)
+        return _estimator(name, method, task, {})
     if method == BLEND:
         raise UqflowError("A blend cannot be one of its own members.")
     if method in RULES:
@@ -97,22 +97,38 @@ def entry_for(
     if record.is_network:
         return _network(name, method, task, outputs, rows, network)
     limit = {}
-    if record.takes_steps and network.steps is not None:
+    if "steps" in record.options.model_fields and network.steps is not None:
         with explained(Training):
             limit["steps"] = Training(steps=network.steps).steps
     return Entry.of(name, method, record, settings=limit)
 
 
-def _estimator(name: str, method: Any, task: Task) -> Entry:
-    from sklearn.base import is_classifier, is_regressor
+def members_of(
+    method: str, options: dict[str, Any], task: Task, outputs: int, rows: int
+) -> list[Entry]:
+    """What an experiment's entry fits if it is no network: one method, or a blend's."""
+    methods: list[Any] = [method]
+    if method == BLEND:
+        methods = list(options.get("members") or short_list(rows))
+    elif is_estimator(method):
+        return [_estimator(next(iter(named(methods))), method, task, options)]
+    limit = NetworkSettings(steps=options.get("steps"))
+    return [entry_for(n, each, task, outputs, rows, limit) for n, each in named(methods).items()]
+
+
+def _estimator(name: str, method: Any, task: Task, parameters: dict[str, Any]) -> Entry:
+    from sklearn.base import clone, is_classifier, is_regressor
 
     from uqflow.methods.scikit import instance_of
 
     instance = instance_of(method)
+    for key in sorted(parameters.keys() - (known := instance.get_params())):
+        raise UqflowError(f"Unknown key options.{key}. {suggest(key, known)}")
     if not (is_classifier if task == "classification" else is_regressor)(instance):
         raise UqflowError(f"{type(instance).__name__} does not do {task}.")
     modules = (method.partition(":")[0],) if isinstance(method, str) else ()
-    return Entry.of(name, method, ESTIMATOR, modules, settings={"estimator": method})
+    estimator = clone(instance).set_params(**parameters) if parameters else method
+    return Entry.of(name, method, ESTIMATOR, modules, settings={"estimator": estimator})
 
 
 def _network(

@@ -13,6 +13,7 @@ from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import Dataset
 from uqflow.data.plain_columns import plain_schema
+from uqflow.data.split_columns import stored_preprocessing
 from uqflow.metrics import conformal
 from uqflow.predictor.calibration.guarantees import Strata
 from uqflow.predictor.familiarity import Familiarity
@@ -37,9 +38,8 @@ def _network(folder: Path) -> Predictor:
     network, classes, train = member.learner, dataset.facts.classes, dataset.x("train")
     rows = np.random.default_rng(0).permutation(len(dataset.y("validation")))[:CALIBRATION_ROWS]
     x, y = dataset.x("validation")[rows], dataset.y("validation")[rows]
-    if is_own := "preprocessing" in dataset.arrays:
-        preprocessing = Preprocessing.model_validate_json(dataset.arrays["preprocessing"].item())
-    else:
+    is_own = (preprocessing := stored_preprocessing(dataset)) is not None
+    if preprocessing is None:
         encoder = Encoder(columns=[], pixels=train.shape[1])
         preprocessing = Preprocessing(table=plain_schema(dataset), encoder=encoder, offset=0)
     width = preprocessing.encoder.width

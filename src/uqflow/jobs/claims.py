@@ -1,4 +1,4 @@
-"""The job that judges the papers' claims."""
+"""The job that judges claims."""
 
 import logging
 from pathlib import Path

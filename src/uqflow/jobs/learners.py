@@ -1,0 +1,103 @@
+"""Training and predicting for an experiment's entries that are no networks.
+
+Each is fitted on the networks' training rows, as `compare` and the estimators would fit it.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from uqflow.core.errors import UqflowError
+from uqflow.core.files import read_json
+from uqflow.core.seeds import derive_seed
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.dataset import FINAL, UNSCORED, Dataset, save_predictions
+from uqflow.data.plain_columns import plain_schema
+from uqflow.data.split_columns import columns_of, labels_of, stored_preprocessing
+from uqflow.data.splits import default_folds
+from uqflow.learning.catalog import BLEND, is_estimator
+from uqflow.learning.learner import Arrays
+from uqflow.learning.recipe import Recipe, ranked_candidates
+from uqflow.metrics.quantiles import crps
+from uqflow.predictor.blending import CLASS_PARTS
+from uqflow.predictor.fitting import folds
+from uqflow.predictor.fitting.entries import members_of, pipelines_need
+from uqflow.predictor.fitting.training_rows import TrainingRows
+from uqflow.predictor.predictor import Predictor
+
+
+def train(spec: dict[str, Any], dataset: Path, model: Path) -> None:
+    data = Dataset.load(dataset)
+    tuned = read_json(spec["tuned"][0]) if spec["tuned"] else None
+    recipes = [tuned["recipe"]] if tuned else spec["recipes"]
+    best, nlls = None, list[float]()
+    for recipe in recipes:
+        predictor = _fitted(Recipe(**recipe), data, spec["seed"])
+        nlls.append(_validation_nll(predictor, data) if len(recipes) > 1 else 0)
+        if nlls[-1] < min(nlls[:-1], default=np.inf):
+            best = predictor, recipe
+    assert best
+    candidates = (
+        tuned["candidates"] if tuned else ranked_candidates([Recipe(**r) for r in recipes], nlls)
+    )
+    # An entry of this name may have been a network that was stopped.
+    for checkpoint in model.parent.glob("checkpoint*"):
+        checkpoint.unlink()
+    best[0].save(model.parent, recipe=best[1], history=[], candidates=candidates)
+
+
+def predict(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> None:
+    data, predictor = Dataset.load(dataset), Predictor.load(model.parent)
+    splits = (split for split in data.splits if split not in UNSCORED)
+    save_predictions(predictions, {FINAL: {s: _summaries(predictor, data, s) for s in splits}})
+
+
+def _fitted(recipe: Recipe, data: Dataset, seed: int) -> Predictor:
+    features, labels = columns_of(data, "train"), labels_of(data, "train")
+    own, size = stored_preprocessing(data), len(features)
+    preprocessing = own or Preprocessing.fit(plain_schema(data), features, labels.targets)
+    schema, options = preprocessing.table, recipe.options
+    assert schema.task
+    entries = members_of(recipe.method, options, schema.task, len(schema.classes) or 1, size)
+    is_needed = pipelines_need(entry.settings.get("estimator") for entry in entries)
+    for column in schema.given:
+        if column.kind == "ignored" and is_needed(column.name):
+            raise UqflowError(
+                f"The pipeline needs the column {column.name!r}, which is left out because "
+                f"{column.reason}. Name it in dataset.categorical, or drop it from the pipeline."
+            )
+    count = default_folds(size) if is_estimator(recipe.method) else options.get("folds")
+    dealt = labels.folds(count or default_folds(size), derive_seed(seed, "folds"))
+    rows = TrainingRows(preprocessing, features, labels, dealt)
+    trained = {each.name: folds.cross_validate(each.name, each, rows, seed) for each in entries}
+    final = folds.blend(trained, rows) if recipe.method == BLEND else trained.popitem()[1]
+    return final.predictor.changed(labels=[] if own else list(range(data.facts.classes)))
+
+
+def _summaries(predictor: Predictor, data: Dataset, split: str) -> Arrays:
+    """Of its own distribution. A network's is not resized by conformal scores either."""
+    found = predictor.summarize(columns_of(data, split))
+    if (support := predictor.manifest.support) is None:
+        return {name: found[name] for name in CLASS_PARTS}
+    offset = own.offset if (own := stored_preprocessing(data)) else 0
+    summaries = {name: found[name] for name in ("std", "noise_std")}
+    summaries["mean"] = found["mean"] - offset
+    if not data.has_targets(split):
+        return summaries
+    y, bounds, quantiles = labels_of(data, split).targets, support.of(found), found["quantiles"]
+    return summaries | {
+        "log_density": bounds.log_density(quantiles, y),
+        # A count takes up a range of levels. This one says if a central interval holds it.
+        "cdf": ndtr(np.clip(0, *bounds.cell(quantiles, y))),
+        "crps": crps(bounds.snap(quantiles), y),
+    }
+
+
+def _validation_nll(predictor: Predictor, data: Dataset) -> float:
+    found, y = _summaries(predictor, data, "validation"), data.y("validation")
+    observed = (
+        found["log_probs"][np.arange(len(y)), y] if data.facts.classes else found["log_density"]
+    )
+    return -float(observed.mean())

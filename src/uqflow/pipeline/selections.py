@@ -1,0 +1,170 @@
+"""Which runs of a plan's entries a figure, a table or a summary reads."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from uqflow.core.files import read_json
+from uqflow.data.image_sets.sources import STAND_INS
+from uqflow.learning.entry import Entry
+from uqflow.pipeline.entries import LAMBDA, at_lambda
+from uqflow.pipeline.exhibits import Exhibit
+from uqflow.pipeline.plan import TUNING_SEED, Plan
+from uqflow.report.selection import Recorded, Selection, ShownEntry, ShownExperiment
+
+
+def whole(plan: Plan, *names: str) -> Selection:
+    """Every entry's scores, the attacks that some target shows, and the sweep's trials."""
+    experiments = {}
+    for experiment in names:
+        methods = experiments[experiment] = {
+            name: _shown(plan, _as_chosen(plan, each), each.seeds, _all_attacks(plan, each))
+            for name, each in plan.entries[experiment].items()
+        }
+        for value, trial in plan.lambda_trials(experiment).items():
+            methods[f"{plan.swept(experiment)[0].name}.lambda{value!r}"] = _shown(plan, trial)
+    return _selection(plan, experiments)
+
+
+def lambda_sweep(plan: Plan, experiment: str) -> Selection:
+    trials = plan.lambda_trials(experiment).values()
+    return _selection(plan, {experiment: {each.name: _shown(plan, each) for each in trials}})
+
+
+def of_exhibit(plan: Plan, exhibit: Exhibit) -> Selection:
+    def shown(entry: Entry) -> ShownEntry:
+        if exhibit.study == "lambda":
+            return _shown(plan, entry)
+        found = _shown(
+            plan,
+            _as_chosen(plan, entry),
+            entry.seeds[: 1 if exhibit.study else None],
+            _attacks(plan, exhibit, entry),
+            predicted=bool({*entry.groups} & {*exhibit.groups}),
+        )
+        return found if exhibit.metrics_alone else found.with_curves()
+
+    return _selection(
+        plan,
+        {
+            name: {key: shown(each) for key, each in entries_in(plan, exhibit, name).items()}
+            for name in exhibit.experiments
+        },
+    )
+
+
+def entries_in(plan: Plan, exhibit: Exhibit, experiment: str) -> dict[str, Entry]:
+    if experiment not in plan.experiments:
+        return {}
+    if exhibit.study == "lambda":
+        return {trial.name: trial for trial in plan.lambda_trials(experiment).values()}
+    return {
+        name: entry
+        for name, entry in plan.entries[experiment].items()
+        if exhibit.only_method in (None, entry.method)
+        and ({*entry.groups} & {*exhibit.groups} or _attacks(plan, exhibit, entry))
+    }
+
+
+def sampler_runs(plan: Plan, experiments: Collection[str]) -> list[tuple[str, int]]:
+    """The comparisons of samplers that this run makes itself."""
+    return [
+        (shown.id, shown.seeds[0])
+        for exhibit in plan.exhibits.values()
+        if exhibit.study == "samplers"
+        for shown in of_exhibit(plan, exhibit).entries
+        if shown.experiment in experiments
+        and shown.sampler_layout(plan.layout, shown.seeds[0]) == plan.layout
+    ]
+
+
+def reused_seeds(plan: Plan, experiments: Collection[str]) -> dict[str, tuple[int, ...]]:
+    entries = (each for each in plan.variants.values() if each.experiment in experiments)
+    found = {each.id: _recorded(plan, each, each.seeds) for each in entries}
+    return {name: each.seeds for name, each in found.items() if each and each.seeds}
+
+
+def _attacks(plan: Plan, exhibit: Exhibit, entry: Entry) -> tuple[str, ...]:
+    experiment = plan.experiments[entry.experiment]
+    if not (experiment.attacks and experiment.task == "classification" and entry.is_network):
+        return ()
+    attacks = (attack for group in entry.groups for attack in exhibit.attacked.get(group, ()))
+    return tuple(dict.fromkeys(attacks))
+
+
+def _all_attacks(plan: Plan, entry: Entry) -> tuple[str, ...]:
+    """Attacks run only where a figure shows them."""
+    exhibits = (each for each in plan.exhibits.values() if entry.experiment in each.experiments)
+    return tuple(sorted({attack for each in exhibits for attack in _attacks(plan, each, entry)}))
+
+
+def _recorded(plan: Plan, entry: Entry, seeds: tuple[int, ...]) -> Recorded | None:
+    if plan.recorded is None:
+        return None
+    # A sweep's trials are never attacked, unless the winner takes its entry's place.
+    is_attacked = entry.name in plan.entries[entry.experiment] or plan.config.use_best_lambda
+    return plan.recorded.take(entry, seeds, _all_attacks(plan, entry) if is_attacked else ())
+
+
+def _as_chosen(plan: Plan, entry: Entry) -> Entry:
+    if not (plan.config.use_best_lambda and entry in plan.swept(entry.experiment)):
+        return entry
+    return at_lambda(entry, read_json(plan.lambda_choice(entry.experiment))["best"])
+
+
+def _shown(
+    plan: Plan,
+    entry: Entry,
+    seeds: tuple[int, ...] = (TUNING_SEED,),
+    attacks: tuple[str, ...] = (),
+    predicted: bool = True,
+) -> ShownEntry:
+    dataset, recipe = plan.experiments[entry.experiment].dataset, entry.recipe
+    return ShownEntry(
+        # A spec holds every entry of a report, and a command line must hold the spec.
+        **dict(entry) | {"settings": {}, "modules": (), "summary": "", "seeds": seeds},
+        predicted=predicted,
+        attacks=attacks,
+        kl_weight=recipe.options.get(LAMBDA),
+        trained_on_ood=dataset.auxiliary_name if entry.needs_auxiliary else None,
+        recorded=_recorded(plan, entry, seeds),
+    )
+
+
+def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selection:
+    experiments = {}
+    for name, methods in entries.items():
+        if methods:
+            dataset = plan.experiments[name].dataset
+            seeds = {seed for shown in methods.values() for seed in shown.run_seeds}
+            experiments[name] = ShownExperiment(
+                source=Path(dataset.source).name or dataset.source,
+                ood=dataset.ood_names,
+                datasets={seed: plan.dataset_path(name, seed) for seed in sorted(seeds)},
+                methods=methods,
+                reduced=_is_reduced(plan, name, methods.values()),
+                stand_in=any(image_set in STAND_INS for image_set in dataset.image_sets),
+            )
+    return Selection(root=plan.layout.root, experiments=experiments)
+
+
+def _is_reduced(plan: Plan, name: str, entries: Collection[ShownEntry]) -> bool:
+    """Whether anything shown departs from the published config, or from the paper's steps."""
+    experiment, defaults = plan.experiments[name], plan.defaults
+    if (default := defaults.experiments.get(name)) is None:
+        return False
+    return (
+        experiment.training.steps < plan.published.steps.get(name, 0)
+        or experiment.dataset != default.dataset
+        or (experiment.attacks != default.attacks and any(each.attacks for each in entries))
+        or any(
+            _scale(plan.variants[each.id]) != _scale(defaults.variants[each.id])
+            for each in entries
+            if each.id in defaults.variants
+        )
+    )
+
+
+def _scale(entry: Entry) -> tuple[object, ...]:
+    """Its settings, less the choice of sampling engine, which follows the hardware."""
+    recipes = [each.model_dump(exclude={"options": {"engine"}}) for each in entry.recipes]
+    return recipes, entry.settings.get("draws")

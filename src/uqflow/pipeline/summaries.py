@@ -1,0 +1,92 @@
+"""The specs of the jobs that gather many runs: metrics, figures, tables, verdicts and reports."""
+
+from collections.abc import Collection
+from typing import Any
+
+from uqflow.pipeline import selections, targets
+from uqflow.pipeline.claims.schema import parse_claims
+from uqflow.pipeline.digests import digest
+from uqflow.pipeline.plan import Plan, Spec, job_spec
+from uqflow.report.html import templates_digest
+from uqflow.report.labels import caveat
+
+
+def metrics(plan: Plan, *experiments: str) -> Spec:
+    selection = selections.whole(plan, *experiments).as_spec()
+    return job_spec("records:collect_metrics", "metrics.csv", selection=selection)
+
+
+def choose_lambda(plan: Plan, experiment: str) -> Spec:
+    selection = selections.lambda_sweep(plan, experiment).as_spec()
+    title = f"the lambda sweep of {experiment}"
+    return job_spec("records:choose_lambda", title, selection=selection)
+
+
+def provenance(plan: Plan, *experiments: str) -> Spec:
+    """It is written anew whenever anything that a metric depends on has changed."""
+    specs = [plan.dataset(name, "0") for name in experiments]
+    for name, entry in plan.variants.items():
+        if entry.experiment in experiments:
+            specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
+            if plan.experiments[entry.experiment].attacks and entry.is_network:
+                specs.append(plan.attack(name, "0", "pgd"))
+    config = plan.config.model_dump(mode="json", exclude={"data_dir", "figures"})
+    config["experiments"] = {name: config["experiments"][name] for name in experiments}
+    return job_spec(
+        "records:record_provenance",
+        "provenance.json",
+        config=config,
+        raw_files=sorted({file for name in experiments for file in plan.raw_files(name)}),
+        fingerprint=digest(specs),
+        reused=selections.reused_seeds(plan, experiments),
+    )
+
+
+def exhibit(plan: Plan, name: str) -> Spec:
+    found = plan.exhibits[name]
+    job, make = f"exhibits:make_{found.kind}", f"uqflow.{found.make}"
+    settings: Spec = {"selection": selections.of_exhibit(plan, found).as_spec()}
+    if found.kind == "figure":
+        settings["figures"] = plan.config.figures.model_dump()
+        settings["caption"] = f"{found.title}. {found.caption}"
+    return job_spec(job, name, make.partition(":")[0], make=make, **settings)
+
+
+def claims(plan: Plan) -> Spec:
+    """A mistake in a claim stops the run before any job."""
+    parse_claims(plan.published.claims)
+    experiments = selections.whole(plan, *plan.part()).experiments
+    return job_spec(
+        "claims:judge_claims",
+        "claims.csv",
+        claims=plan.published.claims,
+        fixed_data=[n for n in experiments if not plan.experiments[n].dataset.varies_with_seed],
+        caveats={name: caveat(each.stand_in, each.reduced) for name, each in experiments.items()},
+    )
+
+
+def report(plan: Plan) -> Spec:
+    return job_spec(
+        "reports:write_report",
+        "report.html",
+        selection=selections.whole(plan, *plan.part()).as_spec(),
+        exhibits=described(plan, targets.exhibits(plan)),
+        samplers=selections.sampler_runs(plan, plan.part()),
+        templates=templates_digest(),
+    )
+
+
+def study_report(plan: Plan, experiment: str) -> Spec:
+    return job_spec(
+        "reports:write_study",
+        f"{experiment}'s report",
+        selection=selections.whole(plan, experiment).as_spec(),
+        exhibits=described(plan, targets.study_exhibits(plan, experiment)),
+        templates=templates_digest(),
+    )
+
+
+def described(plan: Plan, names: Collection[str]) -> list[dict[str, Any]]:
+    """What a report says of each exhibit."""
+    keys = "kind", "title", "caption", "is_main"
+    return [{"name": n} | {key: getattr(plan.exhibits[n], key) for key in keys} for n in names]
