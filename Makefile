@@ -6,7 +6,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 WHEELS := .venv/torch-wheels
 
-.PHONY: demo test install lint bench gpu-check generated
+.PHONY: demo test install lint docs bench gpu-check generated
 
 demo: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) all --configfile config/demo.yaml --quiet rules
@@ -30,6 +30,12 @@ lint: $(INSTALLED)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
+# Any warning, such as a broken link, fails the build.
+docs: $(INSTALLED)
+	rm -rf site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
+	@echo "Open site/index.html"
+
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint envs/requirements.txt --editable '.[peers]'
 	$(BIN)/python benchmarks/run.py
@@ -50,6 +56,6 @@ ifneq ($(TORCH_INDEX),)
 	$(BIN)/pip install --force-reinstall --no-deps $(WHEELS)/*.whl
 	rm -r $(WHEELS)
 endif
-	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[backbone,cluster,dev]'
+	$(BIN)/pip install --constraint envs/requirements.txt --editable '.[backbone,cluster,dev,docs]'
 	$(BIN)/python tools/compile_kernels.py
 	touch $@

@@ -1,5 +1,3 @@
-# A study of one's own, on made-up readings of pumps. In this folder, run:
-#   PYTHONPATH=. uqflow reproduce pumps --configfile study.yaml
 run: study
 experiments:
   pumps:

@@ -1,6 +1,5 @@
-"""The study in examples/, run from a wheel outside the checkout."""
+"""The tutorial of docs/studies.md, followed from a wheel outside the checkout."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -12,20 +11,9 @@ import pytest
 
 import uqflow
 from checkout import ROOT
+from docs.pages import follow
 
 pytestmark = pytest.mark.xdist_group("studies")
-
-
-def reproduce(folder, *arguments):
-    run = subprocess.run(
-        [sys.executable, "-m", "uqflow.cli", "reproduce", *arguments],
-        cwd=folder,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(folder.parent / "site"), "."])},
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr[-4000:]
-    assert str(folder.parent / "site/uqflow/project") in run.stderr
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +23,15 @@ def folder(tmp_path_factory):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     (wheel,) = place.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(place / "site")
-    return shutil.copytree(ROOT / "examples", place / "my study")
+    return shutil.copytree(ROOT / "examples", place / "my study/examples")
 
 
 @pytest.fixture(scope="module")
 def results(folder):
-    reproduce(folder, "pumps", "--configfile", "study.yaml", "--config", "seeds=1")
+    site = folder.parents[1] / "site"
+    followed = follow("docs/studies.md", folder.parent, package=site)
+    assert followed.checks == 2
+    assert str(site / "uqflow/project") in followed.printed
     return folder / "results/study"
 
 
@@ -78,4 +69,4 @@ def test_a_trained_model_opens_and_its_draws_average_to_its_prediction(folder, r
 
 
 def test_the_wheel_carries_the_reference_results(folder):
-    assert (folder.parent / "site/uqflow/project/results/reference/provenance.json").is_file()
+    assert (folder.parents[1] / "site/uqflow/project/results/reference/provenance.json").is_file()

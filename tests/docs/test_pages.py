@@ -1,0 +1,66 @@
+"""The manual's code does what the manual says. pipeline/test_studies.py follows docs/studies.md."""
+
+import shutil
+import tomllib
+
+import yaml
+from click.testing import CliRunner
+
+import uqflow
+from checkout import ROOT, Checkout, default_config, merged
+from docs.pages import blocks_of, follow
+from uqflow.cli import main
+from uqflow.pipeline.claims.schema import parse_claims
+from uqflow.pipeline.plan import Plan
+
+
+def test_a_figure_is_rebuilt_verified_and_redrawn(tmp_path):
+    Checkout.create(tmp_path, {})
+    shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
+    assert follow("docs/reproduce.md", tmp_path, tmp_path / "src").checks == 4
+    assert not (tmp_path / "results/recorded/models").exists()
+
+
+def test_a_table_becomes_a_checked_model(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert follow("docs/example.md", tmp_path).checks == 5
+
+
+def test_any_model_is_scored(tmp_path):
+    assert follow("docs/api.md", tmp_path).checks == 2
+
+
+def test_a_contributors_method_keeps_the_contract(tmp_path):
+    Checkout.create(tmp_path, {})
+    shutil.copytree(ROOT / "tests", tmp_path / "tests", ignore=shutil.ignore_patterns("stored"))
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    assert follow("CONTRIBUTING.md", tmp_path, tmp_path / "src").checks == 1
+
+
+def test_the_python_page_saves_a_model(tmp_path):
+    follow("docs/python.md", tmp_path)
+    assert uqflow.load(tmp_path / "diabetes_model").n_features_in_ == 10
+
+
+def test_ones_own_network_serves_an_estimator_and_a_study(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    follow("docs/networks.md", tmp_path)
+    plan = Plan(merged(default_config(), yaml_of("docs/networks.md")))
+    assert plan.config.experiments["mine"].network.module == "my_networks:Net"
+
+
+def test_the_example_of_a_claim_has_its_two_readings():
+    assert len(parse_claims(yaml_of("docs/claims.md"))) == 2
+
+
+def test_every_place_that_gives_the_version_agrees():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert uqflow.__version__ == version, "Run `make install`."
+    assert CliRunner().invoke(main, ["--version"]).output.split()[-1] == version
+    assert yaml.safe_load((ROOT / "CITATION.cff").read_bytes())["version"] == version
+    assert (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1].split()[0] == version
+
+
+def yaml_of(page):
+    (code,) = [block.code for block in blocks_of(page) if block.language == "yaml"]
+    return yaml.safe_load(code)
