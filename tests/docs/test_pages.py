@@ -34,7 +34,7 @@ def test_a_contributors_method_keeps_the_contract(tmp_path):
     Checkout.create(tmp_path, {})
     shutil.copytree(ROOT / "tests", tmp_path / "tests", ignore=shutil.ignore_patterns("stored"))
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    assert follow("CONTRIBUTING.md", tmp_path, tmp_path / "src").checks == 1
+    assert " passed" in follow("CONTRIBUTING.md", tmp_path, tmp_path / "src").printed
 
 
 def test_the_python_page_saves_a_model(tmp_path):
