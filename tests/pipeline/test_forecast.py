@@ -4,7 +4,7 @@ import pytest
 
 from checkout import ROOT, default_config, merged
 from uqflow.core.files import read_json, write_json, write_text
-from uqflow.pipeline.forecast import Pending, forecast
+from uqflow.pipeline.forecast import Pending, forecast, wall_seconds
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.reference.recorded_costs import RecordedCosts
 
@@ -61,3 +61,15 @@ def test_one_seeds_logs_tell_for_the_others_which_fit_one_candidate_each(tmp_pat
     jobs = [training(plan, f"mine/{name}", seed) for name in ("mcd", "vi") for seed in (1, 2)]
     printed = forecast(jobs, tmp_path, RecordedCosts(plan, REFERENCE))
     assert printed.startswith("Expected CPU time: 12 minutes.\n")
+
+
+@pytest.mark.parametrize(
+    ("cores", "chain_first", "seconds"),
+    [(1, True, 20), (2, True, 10), (2, False, 15), (9, False, 10)],
+)
+def test_wall_time_follows_the_chains_the_cores_and_the_priorities(cores, chain_first, seconds):
+    def job(inputs, outputs, priority):
+        return Pending({}, "", inputs, outputs, priority)
+
+    chain = [(job([], ["a"], 2 * chain_first), 4), (job(["a"], [], 2 * chain_first), 6)]
+    assert wall_seconds([*chain, (job([], [], 1), 5), (job([], [], 1), 5)], cores) == seconds

@@ -2,6 +2,8 @@
 IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 PYTHON = Path("python" if IN_CONDA else sys.executable)
 ATTACKS = ("fgsm", "pgd", r"authors\d*")
+# The priority of short jobs, which others wait for or which finish a run.
+AT_ONCE = 10**6
 # What planning takes. It may read the snapshot, and import torch with a user's method.
 SNAKEMAKE_MB = 200 + 100 * bool(plan.config.reuse) + 600 * ("torch" in sys.modules)
 

@@ -29,6 +29,7 @@ rule build_synthetic_dataset:
         layout.log("dataset/{experiment}/{draw}"),
     wildcard_constraints:
         experiment=experiments_on(Synthetic),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -59,6 +60,7 @@ rule build_image_dataset:
         layout.log("dataset/{experiment}/{draw}"),
     wildcard_constraints:
         experiment=experiments_on(Stored),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -81,7 +83,7 @@ rule fetch_backbone:
         fetched=temp(layout.dataset("{experiment}", "{draw}") + ".fetched"),
     log:
         layout.log("backbone/{experiment}/{draw}"),
-    priority: 100
+    priority: AT_ONCE
     localrule: True
     conda:
         "../../envs/environment.yaml"
@@ -106,6 +108,7 @@ rule extract_features:
         layout.log("dataset/{experiment}/{draw}"),
     wildcard_constraints:
         experiment=experiments_on(Stored, backbone=True),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1

@@ -44,6 +44,7 @@ rule score_predictions:
         curves=layout.curves("{variant}", "{seed}"),
     log:
         layout.log("score/{variant}/{seed}"),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -71,6 +72,7 @@ rule attack_model:
         layout.log("attack/{variant}/{seed}.{attack}"),
     wildcard_constraints:
         attack=attacks_on(False),
+    priority: longest_first(0.3)
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -100,6 +102,7 @@ rule score_attack:
         scores=layout.attack_scores("{variant}", "{seed}", "{attack}"),
     log:
         layout.log("score/{variant}/{seed}.{attack}"),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1
@@ -123,6 +126,7 @@ rule compare_samplers:
         seconds=layout.sampler_seconds("{variant}", "{seed}"),
     log:
         layout.log("samplers/{variant}/{seed}"),
+    priority: longest_first(1)
     conda:
         "../../envs/environment.yaml"
     threads: 1

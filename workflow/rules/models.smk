@@ -10,6 +10,7 @@ rule train_model:
         layout.log("train/{variant}/{seed}"),
     wildcard_constraints:
         variant=variants_on(False, training_device),
+    priority: longest_first(1)
     conda:
         "../../envs/environment.yaml"
     threads: 1

@@ -35,6 +35,15 @@ def files_of(function, *arguments):
     return lambda wildcards: or_exit(function, plan, *arguments, *wildcards)
 
 
+def longest_first(share):
+    """A rule's priority. `share` is how much of a run's work is still ahead when it starts."""
+    return signed(
+        lambda wildcards: round(
+            share * recorded_costs.chain_seconds(wildcards.variant, wildcards.seed)
+        )
+    )
+
+
 def exhibits_of_kind(kind):
     return one_of(name for name, each in plan.exhibits.items() if each.kind == kind)
 
@@ -52,11 +61,17 @@ def print_forecast(logs):
     if workflow.dryrun and workflow.scheduler:
         jobs = workflow.dag.needrun_jobs(exclude_finished=False)
         pending = [
-            Pending(json.loads(job.params.spec), os.path.relpath(job.log[0], f"{layout.root}/logs"))
+            Pending(
+                json.loads(job.params.spec),
+                os.path.relpath(job.log[0], f"{layout.root}/logs"),
+                job.input,
+                job.output,
+                job.priority,
+            )
             for job in jobs
             if "starter" in job.params.keys()
         ]
-        sys.stderr.write(forecast(pending, logs, RecordedCosts(plan, REFERENCE)))
+        sys.stderr.write(forecast(pending, logs, recorded_costs, workflow.cores))
 
 
 default_config = shipped_config("config")
@@ -73,6 +88,7 @@ plan = or_exit(Plan, merged(default_config, config), None, prefixed, published)
 workflow.modifier.path_modifier = PathModifier(None, None, workflow)
 layout = plan.layout
 plan.lambda_choice = lambda_choice
+recorded_costs = RecordedCosts(plan, REFERENCE)
 plan.recorded = or_exit(ReusedRuns, REFERENCE, plan) if plan.config.reuse else None
 if workflow.is_main_process:
     for config_file in workflow.config_settings.configfiles:

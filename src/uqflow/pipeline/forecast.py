@@ -1,8 +1,10 @@
-"""The CPU time that a dry run's jobs can be expected to take."""
+"""The CPU time and the wall time that a dry run's jobs can be expected to take."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -18,6 +20,9 @@ class Pending(NamedTuple):
     spec: Spec
     log: str
     """Its path under logs/, such as train/cdn_mnist/mcd/0.log."""
+    inputs: Collection[str] = ()
+    outputs: Collection[str] = ()
+    priority: float = 0
 
     @property
     def subject(self) -> str:
@@ -31,17 +36,21 @@ class Estimate(NamedTuple):
 
 
 def forecast(
-    jobs: Iterable[Pending], logs: Path, recorded: Callable[[Pending], Estimate | None]
+    jobs: Iterable[Pending],
+    logs: Path,
+    recorded: Callable[[Pending], Estimate | None],
+    cores: int = 1,
 ) -> str:
     """Lines to print. What this run has measured counts before what was `recorded` elsewhere."""
     jobs = [job for job in jobs if "work" in job.spec]
     if not jobs:
         return "Expected CPU time: seconds for each job, as none of them runs a model.\n"
     measured = _measured(logs)
-    by_basis, unknown = defaultdict(list), []
+    by_basis, unknown, timed = defaultdict(list), [], []
     for job in jobs:
         if found := _from_logs(job.spec, measured) or recorded(job):
             by_basis[found.basis].append(found.seconds)
+            timed.append((job, found.seconds))
         else:
             unknown.append(job.subject)
 
@@ -59,7 +68,30 @@ def forecast(
             "  Run one seed (--config seeds=1), and the next dry run can tell for the others.",
         ]
     lines.append("  Downloads are left out, as are scores, figures and tables, at seconds each.")
+    if timed:
+        now, least = (_duration(wall_seconds(timed, count)) for count in (cores, len(timed)))
+        lines.append(
+            f"Expected wall time: {'more than ' * bool(unknown)}{now} on {counted(cores, 'core')}. "
+            f"The longest chain of jobs takes {least}, however many there are."
+        )
     return "\n".join(lines) + "\n"
+
+
+def wall_seconds(timed: list[tuple[Pending, float]], cores: int) -> float:
+    """As Snakemake runs them: a free core takes the ready job with the highest priority."""
+    makers = {file: index for index, (job, _) in enumerate(timed) for file in job.outputs}
+    order = TopologicalSorter(
+        {i: {makers[f] for f in job.inputs if f in makers} for i, (job, _) in enumerate(timed)}
+    )
+    order.prepare()
+    now, ready, running = 0.0, list[int](), list[tuple[float, int]]()
+    while order.is_active():
+        ready = sorted([*ready, *order.get_ready()], key=lambda index: timed[index][0].priority)
+        while ready and len(running) < cores:
+            heapq.heappush(running, (now + timed[ready[-1]][1], ready.pop()))
+        now, ended = heapq.heappop(running)
+        order.done(ended)
+    return now
 
 
 def _measured(logs: Path) -> dict[str, dict[int, list[float]]]:

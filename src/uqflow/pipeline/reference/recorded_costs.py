@@ -1,6 +1,6 @@
 """What a job cost when the reference was recorded, if it has the settings that it had then."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -11,6 +11,9 @@ from uqflow.pipeline.forecast import Estimate, Pending
 from uqflow.pipeline.plan import TUNING_SEED, Plan
 from uqflow.pipeline.reference.probes import changed_settings
 
+UNKNOWN_SECONDS = 100_000
+"""A run that was never recorded may be the longest, and is what its user waits for."""
+
 
 class RecordedCosts:
     """The reference has totals for each kind of job, and for each seed of an entry.
@@ -20,6 +23,7 @@ class RecordedCosts:
 
     def __init__(self, plan: Plan, reference: Path) -> None:
         self.plan, self.file = plan, Path(Layout(str(reference)).provenance)
+        self._by_seed = cache(self._seconds_by_seed)
 
     @cached_property
     def recordings(self) -> dict[str, Any]:
@@ -38,19 +42,33 @@ class RecordedCosts:
             is_same = recording["config"]["dataset"].items() <= now.items()
             return Estimate(average, basis) if is_same else None
 
-        variant = self.plan.variants[job.subject]
-        entry = entries.get(variant.name, {})
-        if "settings" not in entry or changed_settings(entry["settings"], self.plan, variant):
+        own = self._run_seconds(job.subject, int(file.partition(".")[0]))
+        if own is None:
             return None
-        every = [
-            run.get("cpu_seconds") for one in entries.values() for run in one["seeds"].values()
-        ]
-        if kind == "samplers":
-            return Estimate(average, basis)
-        if None in every:
-            return Estimate(average, f"roughly: the average of their experiment's, {basis}")
-        runs = {int(seed): run["cpu_seconds"] for seed, run in entry["seeds"].items()}
+        every = [run["cpu_seconds"] for one in entries.values() for run in one["seeds"].values()]
+        return Estimate(average if kind == "samplers" else average * own / fmean(every), basis)
+
+    def chain_seconds(self, variant: str, seed: int | str) -> float:
+        """The work that waits for this run, by which the longest chains of jobs start first."""
+        own = self._run_seconds(variant, int(seed)) or UNKNOWN_SECONDS
+        if self.plan.variants[variant].is_tuned and int(seed) == TUNING_SEED:
+            return own + (self._run_seconds(variant, TUNING_SEED + 1) or UNKNOWN_SECONDS)
+        return own
+
+    def _seconds_by_seed(self, variant: str) -> dict[int, float]:
+        """Empty unless it was recorded with its costs and with today's settings."""
+        entry = self.plan.variants[variant]
+        entries = self.recordings.get(entry.experiment, {}).get("entries", {})
+        recorded = entries.get(entry.name, {})
+        runs = [run for each in entries.values() for run in each["seeds"].values()]
+        if "settings" not in recorded or any(run.get("cpu_seconds") is None for run in runs):
+            return {}
+        if changed_settings(recorded["settings"], self.plan, entry):
+            return {}
+        return {int(seed): run["cpu_seconds"] for seed, run in recorded["seeds"].items()}
+
+    def _run_seconds(self, variant: str, seed: int) -> float | None:
+        runs = self._by_seed(variant)
         # The seed that tunes may have fitted several candidates, so a further seed is unlike it.
-        others = [seconds for seed, seconds in runs.items() if seed != TUNING_SEED]
-        own = runs.get(int(file.partition(".")[0])) or fmean(others or runs.values())
-        return Estimate(average * own / fmean(every), basis)
+        others = [seconds for each, seconds in runs.items() if each != TUNING_SEED]
+        return runs.get(seed) or (fmean(others or runs.values()) if runs else None)
