@@ -192,7 +192,7 @@ def infer_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
             return column, parsed
     own = Remarks()
     column, parsed = parse_column(values, table, own)
-    reason = _reason_to_ignore(column, pd.Series(parsed).dropna(), table)
+    reason = _reason_to_ignore(column, parsed[~pd.isna(parsed)], table)
     if reason is None or column.kind == "categorical":
         remarks.warnings += own.warnings
     if reason is None:
@@ -291,15 +291,15 @@ def _words(name: str) -> set[str]:
     return set(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
-def _reason_to_ignore(column: Column, filled: pd.Series, table: RawTable) -> str | None:
-    distinct = filled.nunique()
+def _reason_to_ignore(column: Column, filled: Any, table: RawTable) -> str | None:
+    distinct = len(pd.unique(filled))
     if distinct == 0:
         return "it is empty"
     # One label and gaps, as in a column of ticks, still tells rows apart.
     if distinct == 1 and not (column.kind == "categorical" and column.missing):
         return "it is constant"
     if column.name in table.unnamed and column.kind == "numeric" and (filled % 1 == 0).all():
-        if filled.is_unique or distinct > FEW_VALUES:
+        if distinct == len(filled) or distinct > FEW_VALUES:
             return "it has no name and labels the rows"
     elif column.kind == "categorical":
         if distinct > max(FEW_VALUES, len(filled) / 2) or distinct == len(filled) >= 10:
@@ -310,15 +310,15 @@ def _reason_to_ignore(column: Column, filled: pd.Series, table: RawTable) -> str
     return None
 
 
-def _is_id(name: str, filled: pd.Series, table: RawTable) -> bool:
+def _is_id(name: str, filled: np.ndarray, table: RawTable) -> bool:
     if not (filled % 1 == 0).all():
         return False
     words = _words(name)
     # "Patient ID" is one even if it repeats, but a "heat index" is one only if it never does.
-    if "id" in words or (words & _ID_WORDS and filled.is_unique):
+    if "id" in words or (words & _ID_WORDS and len(np.unique(filled)) == len(filled)):
         return True
     # Rows dropped for want of a target leave a few larger steps.
     steps = np.diff(filled)
     counts_up = (steps > 0).all() and (steps == 1).mean() >= 0.9
-    from_the_start = filled.iloc[0] in (0, 1) and len(table.names) > 2
+    from_the_start = filled[0] in (0, 1) and len(table.names) > 2
     return bool(counts_up and (from_the_start or words & _COUNTER_WORDS))

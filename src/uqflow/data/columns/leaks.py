@@ -21,42 +21,52 @@ def leak_warnings(features: pd.DataFrame, targets: np.ndarray, task: Task) -> li
     return [
         f"Column {name!r} predicts the target almost perfectly, so it may leak the answer. "
         f"Leave it out{how} unless it is known before the target is."
-        for name, values in features.iloc[rows].reset_index(drop=True).items()
-        if _leaks(values, pd.Series(targets[rows]), task)
+        for name, values in features.iloc[rows].items()
+        if _leaks(values, targets[rows], task)
     ]
 
 
-def _leaks(values: pd.Series, targets: pd.Series, task: Task) -> bool:
-    values, targets = values.dropna(), targets[values.notna()]
-    distinct = values.nunique()
-    if len(values) < _FEWEST_ROWS or distinct < 2 or targets.nunique() < 2:
+def _leaks(column: pd.Series, targets: np.ndarray, task: Task) -> bool:
+    is_ordered, filled = column.dtype.kind in "fM", ~pd.isna(column.array)
+    values = (column.to_numpy() if is_ordered else pd.factorize(column)[0])[filled]
+    (codes, counts), targets = _coded(values), targets[filled]
+    kinds, sizes = _coded(targets)
+    if len(values) < _FEWEST_ROWS or len(counts) < 2 or len(sizes) < 2:
         return False
-    repeats = distinct <= len(values) / _ROWS_PER_CATEGORY
-    is_ordered = values.dtype.kind in "fM"
+    repeats = len(counts) <= len(values) / _ROWS_PER_CATEGORY
     if task == "regression":
-        if repeats:
-            within = targets - targets.groupby(values).transform("mean")
-            if within.var() < _ERROR_LEFT * targets.var():
-                return True
+        within = targets - (np.bincount(codes, targets) / counts)[codes]
+        if repeats and within.var() < _ERROR_LEFT * targets.var():
+            return True
         # Ranks catch a logarithm of the target too. Their bar is higher, because an honest
         # physical law can also put rows in nearly the right order.
         return is_ordered and bool(
-            _unexplained(values.rank(), targets.rank()) < _ERROR_LEFT / 10
+            _unexplained(_ranks(codes, counts), _ranks(kinds, sizes)) < _ERROR_LEFT / 10
             or (values.dtype.kind == "f" and _unexplained(values, targets) < _ERROR_LEFT)
         )
 
-    guessing_errors = len(targets) - targets.value_counts().max()
+    errors = guessing_errors = len(targets) - sizes.max()
     if guessing_errors < _ROWS_PER_CATEGORY:
         return False
-    errors = guessing_errors
     if repeats:
-        errors = len(targets) - targets.groupby(values).value_counts().groupby(level=0).max().sum()
+        cells = np.bincount(codes * len(sizes) + kinds, minlength=len(counts) * len(sizes))
+        errors = len(targets) - cells.reshape(len(counts), -1).max(1).sum()
     elif is_ordered:
         # Thresholds separate the classes if, in the feature's order, each class is one run.
-        in_order = targets.to_numpy()[np.argsort(values.to_numpy(), kind="stable")]
-        errors = (np.count_nonzero(np.diff(in_order)) + 1 - targets.nunique()) / 2
+        in_order = kinds[np.argsort(codes, kind="stable")]
+        errors = (np.count_nonzero(np.diff(in_order)) + 1 - len(sizes)) / 2
     return bool(errors < _ERROR_LEFT * guessing_errors)
 
 
-def _unexplained(values: pd.Series, targets: pd.Series) -> float:
-    return float(1 - values.corr(targets) ** 2)
+def _coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each value's place among the distinct ones, and the count of each of those."""
+    return np.unique(values, return_inverse=True, return_counts=True)[1:]
+
+
+def _ranks(codes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return (counts.cumsum() - counts / 2)[codes]
+
+
+def _unexplained(values: np.ndarray, targets: np.ndarray) -> float:
+    a, b = ((each - each.mean()) / np.ptp(each) for each in (values, targets))
+    return float(1 - (a @ b) ** 2 / (a @ a) / (b @ b))

@@ -46,12 +46,12 @@ def fold(label: str) -> str:
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:
     """Which cells match the whole of an RE2 pattern, in any letter case."""
-    found = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$", ignore_case=True)
+    found = pc.match_substring_regex(pa.array(text.array), f"^(?:{pattern})$", ignore_case=True)
     return np.array(found, dtype=bool)
 
 
 def is_among(text: pd.Series, spellings: Collection[str]) -> np.ndarray:
-    lowered = pc.ascii_lower(pa.array(text))
+    lowered = pc.ascii_lower(pa.array(text.array))
     return np.array(pc.is_in(lowered, pa.array(list(spellings), lowered.type)), dtype=bool)
 
 
@@ -73,10 +73,13 @@ def as_text(values: pd.Series) -> pd.Series:
         if values.dtype.kind == "f" or not pd.api.types.is_string_dtype(values):
             values = values.astype(object).map(_spell, na_action="ignore")
         values = values.astype(TEXT)
-    text = values.fillna("")
-    if matches(text, "[ -~]*").all():
+    text = values.fillna("") if values.hasnans else values
+    if (is_clean := matches(text, "|[!-~](?:[ -~]*[!-~])?")).all():
+        return text
+    if (is_plain := is_clean | matches(text, "[ -~]*")).all():
         return text.str.strip()
-    return map_distinct(text, clean)
+    cleaned = map_distinct(text.mask(is_plain, ""), clean)
+    return text.str.strip().where(is_plain, cleaned.array)
 
 
 def _spell(value: object) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -56,12 +56,13 @@ def build_grid(
         lengths.extend(map(len, cells))
         width = max(width, *map(len, cells))
         limits.check_shape(max(len(lengths) - ROWS_OF_GRACE, 0), width)
-        columns = zip_longest(*cells, fillvalue="")
-        arrays = {place: pd.array(column, dtype=TEXT) for place, column in enumerate(columns)}
-        blocks.append(pd.DataFrame(arrays, index=pd.Index(numbers, name=row_word)))
-    joined = pd.concat(blocks) if blocks else pd.DataFrame()
-    cleaned = {place: as_text(column) for place, column in joined.items()}
-    return Grid(pd.DataFrame(cleaned, index=joined.index), np.array(lengths), bare_commas)
+        # All columns are cleaned as one, since a call for each is slow on a wide table.
+        end_to_end = [*chain.from_iterable(zip_longest(*cells, fillvalue=""))]
+        text = as_text(pd.Series(end_to_end, dtype=TEXT)).array
+        columns = (text[start : start + len(cells)] for start in range(0, len(text), len(cells)))
+        blocks.append(pd.DataFrame(dict(enumerate(columns)), pd.Index(numbers, name=row_word)))
+    joined = blocks[0] if len(blocks) == 1 else pd.concat(blocks or [pd.DataFrame()]).fillna("")
+    return Grid(joined, np.array(lengths), bare_commas)
 
 
 def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
@@ -224,7 +225,8 @@ def _without_repeated_header(
     for place, line in enumerate(header):
         # A lower line of the header can look like data, so it must follow the line above it.
         alike = np.flatnonzero(np.roll(repeats, 1) if place else frame.iloc[:, 0] == line[0])
-        repeats[alike] |= (frame.iloc[alike] == line).all(axis=1).to_numpy(dtype=bool)
+        if len(alike):
+            repeats[alike] |= (frame.iloc[alike] == line).all(axis=1).to_numpy(dtype=bool)
     if not repeats.any() or repeats.all() or frame.shape[1] == 1:  # then they are more likely data
         return frame
     notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header.")

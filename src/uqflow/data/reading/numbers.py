@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.reading.cells import as_missing, lacks_number, locate, matches
+from uqflow.data.reading.cells import TEXT, as_missing, lacks_number, locate, matches
 
 DecimalMark = Literal[".", ","]
 # Up to this many distinct values, a column can be a set of categories whatever they look like.
@@ -70,16 +70,11 @@ def could_be_labels(values: np.ndarray) -> bool:
 
 def decimal_mark_of(cells: pd.DataFrame) -> DecimalMark | None:
     """The one mark that a file's unambiguous numbers use, if there is one."""
-    marks: set[DecimalMark] = set()
-    for _, text in cells.items():
-        point, comma = (matches(text, pattern) for pattern in WRITTEN_WITH.values())
-        if (point | comma | lacks_number(text)).mean() < 0.9:
-            continue
-        if (point & ~comma).any():
-            marks.add(".")
-        if (comma & ~point).any():
-            marks.add(",")
-    return marks.pop() if len(marks) == 1 else None
+    text = pd.Series(cells.to_numpy(dtype=object).ravel(), dtype=TEXT)
+    point, comma = (matches(text, each).reshape(cells.shape) for each in WRITTEN_WITH.values())
+    has_numbers = (point | comma | lacks_number(text).reshape(cells.shape)).mean(0) >= 0.9
+    by_point, by_comma = (each[:, has_numbers].any() for each in (point & ~comma, comma & ~point))
+    return None if by_point == by_comma else "." if by_point else ","
 
 
 def read_numbers(
@@ -89,6 +84,8 @@ def read_numbers(
 
     `unit` is that of a column which is known to hold numbers, "" if it has none.
     """
+    if plain := _plain_numbers(text, mark):
+        return plain
     filled = ~lacks_number(text)
     values, stray = np.full(len(text), np.nan), np.zeros(len(text), dtype=bool)
     cells, found, limits = text[filled], "", np.zeros(len(text), dtype=bool)
@@ -114,6 +111,20 @@ def read_numbers(
         values[limits], stray[limits] = np.nan, True
     limit = next(iter(text[limits & ~stray]), "")
     return Numbers(values, stray, decimal, found, ambiguous, limit)
+
+
+def _plain_numbers(text: pd.Series, mark: DecimalMark | None) -> Numbers | None:
+    """A short cut for what programs write: bare digits, and points that are clearly decimal."""
+    filled, cells = matches(text, r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"), pa.array(text.array)
+    if not (filled.all() or (filled | lacks_number(text)).all()):
+        return None
+    if np.any(filled & ~matches(text, r"[^.]*|-?[1-9]\d{0,2}\.\d{3}(?:e.*)?")):
+        mark = "."
+    elif np.any(filled & np.array(pc.match_substring(cells, "."), dtype=bool)):
+        return None
+    values = np.full(len(text), np.nan)
+    values[filled] = pc.cast(cells.filter(filled), pa.float64())
+    return Numbers(values, np.zeros(len(text), dtype=bool), mark or ".")
 
 
 def _bare(cells: pd.Series, known: str | None) -> tuple[pd.Series, str]:
