@@ -14,12 +14,14 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from uqflow.comparison.job_specs import JobSpecs
+from uqflow.core.errors import FitWarning
 
 import uqflow
 from checkout import ROOT
 from uqflow.cli import main
-from uqflow.comparison.plan import ComparisonPlan
-from uqflow.comparison.request import Request, check_data, contest_for
+from uqflow.comparison.request import Request, check_data, schedule_for
+from uqflow.predictor.blending import Blend
 from uqflow.learning.catalog import BUILT_IN, RULES
 
 pytestmark = pytest.mark.xdist_group("compare")
@@ -27,12 +29,22 @@ pytestmark = pytest.mark.xdist_group("compare")
 TARGET = "<script>$x_{$"
 CLASSES = ["=1+1", "-1", "a; b"]
 NEIGHBOURS = "sklearn.neighbors:KNeighborsClassifier"
+OWN_METHODS = f"broken:Broken,noisy_inputs:NOISY,{NEIGHBOURS},blend"
 BROKEN_METHOD = """
 from noisy_inputs import NoisyInputs
 
 class Broken(NoisyInputs):
     def fit(self, session):
         raise RuntimeError("<b>no luck</b>")
+"""
+SPOILER = """
+from sklearn.linear_model import Ridge
+from uqflow.predictor.blending import Blend
+
+class Spoiler(Ridge):
+    pass
+
+Blend.fit = lambda *given: 1 / 0
 """
 
 
@@ -71,15 +83,20 @@ def refusal(*arguments):
     return result.output
 
 
+def log_of(out, job):
+    (log,) = out.glob(f"work/logs/{job}.*.log")
+    return log.read_text()
+
+
 def measurements(rows, seed=0):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"x": rng.normal(size=rows), "site": rng.choice(["n", "s"], rows)})
     signal = 40 * frame.x + 20 * (frame.site == "n")
-    return frame.assign(y=1e9 + signal + rng.normal(scale=5, size=rows))
+    return frame.assign(y=1e9 + signal + rng.normal(scale=np.where(frame.site == "n", 6.9, 1.5)))
 
 
 REGRESSION = ["my data.csv", "--target", "y", "--methods", "mcd,dpn", "--steps", "200"]
-REGRESSION += ["--folds", "2"]
+REGRESSION += ["--folds", "2", "--coverage-by", "site"]
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +119,7 @@ def classification(tmp_path_factory):
     output = compare(
         folder,
         *("data.csv", "--target", TARGET, "--ood", "far.csv", "--out", "out", "--folds", "2"),
-        *("--methods", f"broken:Broken,noisy_inputs:NOISY,{NEIGHBOURS},blend", "--steps", "60"),
+        *("--methods", OWN_METHODS, "--steps", "60"),
     )
     return folder, folder / "out", output
 
@@ -122,7 +139,7 @@ def test_regression_reports_in_the_targets_units(regression):
 
 def test_later_folds_take_the_settings_that_were_best_on_the_first(regression):
     _, out, _ = regression
-    log = (out / "work/logs/train/table/mcd/0.0.log").read_text().splitlines()
+    log = log_of(out, "mcd/0.0").splitlines()
     nlls = [float(line.split()[-1]) for line in log if "validation NLL" in line]
     assert len(nlls) == 3
     fits = list(out.glob("work/fits/mcd/*/*/model.json"))
@@ -177,22 +194,67 @@ def test_predict_adds_quantiles_and_refuses_impossible_ones(regression, classifi
     assert "no quantiles" in refusal("predict", classification[1], data, "--quantiles", "0.5")
 
 
-def test_python_gives_the_leaderboard_that_the_command_gives(regression):
-    folder, out, _ = regression
-    with pytest.warns(UserWarning, match="Left out dpn"):
-        found = uqflow.compare(
-            folder / "my data.csv", "y", methods="mcd,dpn", steps=200, folds=2, seeds=2
-        )
+def assert_same_outcome(found, out):
+    board = pd.read_csv(out / "leaderboard.csv")
+    assert list(found.leaderboard.method) == list(board.method)
     numbers = found.leaderboard.select_dtypes("number")
-    np.testing.assert_allclose(numbers, pd.read_csv(out / "leaderboard.csv")[[*numbers]], rtol=1e-4)
+    np.testing.assert_allclose(numbers, board[[*numbers]], rtol=1e-4)
+    for name, reason in json.loads((out / "ranking.json").read_text())["skipped"].items():
+        assert f"Left out {name}: {reason}" in str(found)
+
+
+def test_python_gives_the_commands_leaderboard_over_seeds_and_slices(regression):
+    folder, out, _ = regression
+    asked = {"methods": "mcd,dpn", "steps": 200, "folds": 2, "seeds": 2, "coverage_by": "site"}
+    with pytest.warns(FitWarning, match="Left out dpn"):
+        assert_same_outcome(uqflow.compare(folder / "my data.csv", "y", **asked), out)
+
+
+def test_python_blends_and_leaves_out_a_failing_method_as_the_command_does(
+    classification, monkeypatch
+):
+    folder, out, _ = classification
+    for place in (folder, ROOT / "examples"):
+        monkeypatch.syspath_prepend(place)
+    asked = {"ood": folder / "far.csv", "methods": OWN_METHODS, "steps": 60, "folds": 2}
+    with pytest.warns(FitWarning, match="Left out Broken"):
+        assert_same_outcome(uqflow.compare(folder / "data.csv", TARGET, **asked), out)
+
+
+@pytest.mark.parametrize("by_command", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_a_comparison_outlives_its_blend(by_command, tmp_path, monkeypatch):
+    (tmp_path / "spoiler.py").write_text(SPOILER)
+    measurements(60).to_csv(tmp_path / "data.csv", index=False)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(Blend, "fit", vars(Blend)["fit"])
+    methods = "linear,spoiler:Spoiler,blend"
+    with pytest.warns(FitWarning, match="Left out blend: It failed. ZeroDivisionError"):
+        found = uqflow.compare(tmp_path / "data.csv", "y", methods=methods, folds=2)
+    del sys.modules["spoiler"]
+    assert found.models.keys() == {"linear", "Spoiler"}
+    if by_command:
+        compare(tmp_path, "data.csv", "--target", "y", "--methods", methods, "--folds", "2")
+        assert_same_outcome(found, tmp_path / "results/data")
+
+
+def test_coverage_by_gives_each_label_intervals_that_are_sized_on_its_own_rows(regression):
+    folder, out, output = regression
+    rows = predict(out, folder / "my data.csv").join(pd.read_csv(folder / "my data.csv"))
+    widths = (rows.upper - rows.lower).groupby(rows.site).mean()
+    assert widths["n"] > 2 * widths["s"]
+    assert (rows.y.between(rows.lower, rows.upper).groupby(rows.site).mean() > 0.85).all()
+    assert "site" in output
+    assert "Did you mean 'site'" in refusal(
+        "compare", folder / "my data.csv", "--target", "y", "--coverage-by", "sight", "--out", out
+    )
 
 
 def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, tmp_path):
     folder = shutil.copytree(regression[0], tmp_path / "moved")
-    logs = folder / "results/my data/work/logs/train/table/mcd"
+    logs = folder / "results/my data/work/logs/mcd"
     before = {log.name: log.read_text() for log in logs.iterdir()}
     process = start(folder, *REGRESSION, "--seeds", "3")
-    while not (logs / "2.0.log").exists():
+    while not any(logs.glob("2.0.*.log")):
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.02)
     assert "Another comparison is running" in refusal(
@@ -222,7 +284,7 @@ def test_a_folder_copied_without_snakemakes_records_follows_new_data(regression,
 def test_a_plugins_record_says_what_is_tuned(classification):
     settings = json.loads((classification[1] / "ranking.json").read_text())["settings"]["NOISY"]
     assert settings["jitter"] in (0.1, 0.03)
-    log = (classification[1] / "work/logs/train/table/NOISY/0.0.log").read_text()
+    log = log_of(classification[1], "NOISY/0.0")
     assert "Settings 2 of 2" in log
 
 
@@ -231,7 +293,7 @@ def test_a_users_method_runs_and_a_failing_one_is_listed(classification):
     board = pd.read_csv(out / "leaderboard.csv", index_col="method")
     assert set(board.index) == {"NOISY", "KNeighborsClassifier", "blend", "no_skill"}
     assert board.accuracy.drop("no_skill").min() > 0.9
-    assert "Left out Broken: Its train job failed on seed 0. RuntimeError: <b>no luck</b>" in output
+    assert "Left out Broken: It failed. RuntimeError: <b>no luck</b>" in output
     assert "Traceback" not in output
 
 
@@ -272,7 +334,7 @@ def test_a_folder_of_images_is_compared_and_each_prediction_names_its_file(tmp_p
         (lambda f: f, ["--target", "y", "--methods", "dpn"], "No method is left"),
         (lambda f: f, ["--target", "y", "--group", "site"], "Too few groups"),
         (lambda f: f, ["--target", "y", "--profile", "slrum"], "Did you mean 'slurm'"),
-        (lambda f: f, ["--target", "y", "--ood", "absent.csv"], "--ood: Cannot read"),
+        (lambda f: f, ["--target", "y", "--ood", "absent.csv"], "--ood absent.csv: Cannot read"),
         (lambda f: f.assign(site="n"), ["--target", "site"], "only one class"),
         (lambda f: f.head(10), ["--target", "y"], "Too few rows"),
         (lambda f: f.assign(x=f.x.mask(f.x > 1, np.inf)), ["--target", "y"], "infinite"),
@@ -288,22 +350,21 @@ def test_bad_requests_are_refused_before_anything_is_written(tmp_path, change, a
 
 
 def test_nuts_runs_on_a_large_table_only_when_asked_for():
-    def contest(rows, *methods):
+    def schedule(rows, *methods):
         request = Request(target="y", methods=methods)
-        return contest_for(request, check_data(measurements(rows), None, request))
+        return schedule_for(check_data(measurements(rows), None, request))
 
-    large = contest(60_000)
-    assert "--methods" in large.skipped["hybrid"] and "--methods" in large.skipped["gp"]
+    large = schedule(60_000)
+    assert "It is slow" in large.skipped["hybrid"] and "It is slow" in large.skipped["gp"]
     assert large.folds == 3
-    assert "hybrid" in contest(60_000, "hybrid").entrants
-    assert "hybrid" in contest(100).racers
+    assert "hybrid" in schedule(60_000, "hybrid").entries
+    assert "hybrid" in schedule(100).racers
 
 
 def test_only_a_network_that_gains_from_a_gpu_asks_for_one():
     request = Request(target="y", methods=("cdn", "mcd", "linear"), gpus=1)
-    contest = contest_for(request, check_data(measurements(100), None, request))
-    config = {"experiments": {"table": {"dataset": {"sums": {}}}}}
-    assert ComparisonPlan(config, contest.model_dump()).on_gpu(True) == ["cdn"]
+    schedule = schedule_for(check_data(measurements(100), None, request))
+    assert JobSpecs(schedule.model_dump(), {}, None).on_gpu(True) == ["cdn"]
 
 
 def test_a_default_comparison_races_the_networks_and_keeps_the_callers_labels(

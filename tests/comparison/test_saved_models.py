@@ -14,8 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
-    for slow_part in ("Outputs.write_figure", "write_report"):
-        monkeypatch.setattr(f"uqflow.comparison.in_process.{slow_part}", lambda *given: None)
+    monkeypatch.setattr("uqflow.comparison.outputs.Outputs.write_report", lambda *given: None)
 
     def run(file, methods, slope=1):
         x, path = np.random.default_rng(0).normal(size=(60, 2)), tmp_path / file

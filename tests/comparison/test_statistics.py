@@ -6,11 +6,11 @@ from scipy import stats
 
 from uqflow.comparison.advice import findings, verdict
 from uqflow.comparison.leaderboard import plain
-from uqflow.comparison.ranking import Standing, paired_gap, race
+from uqflow.comparison.ranking import Standing, race
 from uqflow.core.errors import UqflowError
 from uqflow.metrics import conformal, thresholds
 from uqflow.predictor.familiarity import Familiarity
-from uqflow.report.intervals import Estimate
+from uqflow.metrics.intervals import Estimate, paired_gap
 
 
 def test_one_seeds_gap_is_the_paired_t_interval():
@@ -60,11 +60,11 @@ def test_a_winner_that_fails_on_the_test_rows_is_not_recommended():
     assert advice[0].startswith("Do not rely") and "no better than guessing" in warnings[0]
 
 
-def test_a_share_comes_with_wilsons_interval():
+def test_a_share_comes_with_its_exact_interval():
     y = np.zeros(40, int)
     log_probs = np.log(np.where(np.arange(40)[:, None] < 30, [0.9, 0.1], [0.1, 0.9]))
     test = {"y": y, "units": np.arange(40), "log_probs": log_probs, "loss": -log_probs[:, 0]}
-    low, high = stats.binomtest(30, 40).proportion_ci(method="wilson")
+    low, high = stats.binomtest(30, 40).proportion_ci()
     assert f"75% ({low:.0%} to {high:.0%})" in findings(test, test, "kind")["How good is it?"]
 
 

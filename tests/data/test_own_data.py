@@ -116,7 +116,7 @@ def test_without_a_test_folder_the_validation_folder_tests_here_and_in_compare()
     assert set(test) == {name for name in names if "/Val/" in name}
     assert (len(train), len(validation)) == (16, 4)
     compared = check_data(Path("photos"), None, Request(target=None))
-    assert compared.prepared.schema.classes == ["ants", "bees"]
+    assert compared.trial.prepared.schema.classes == ["ants", "bees"]
     assert set(names[compared.splits.split == "test"]) == set(test)
 
 

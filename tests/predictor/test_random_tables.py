@@ -77,8 +77,7 @@ def test_mean_predictions_are_unbiased(kind, method):
     "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 8)) for seed in range(27)]
 )
 def test_the_reports_scores_are_evaluates_on_the_test_rows_as_given(seed, tmp_path, monkeypatch):
-    for slow_part in ("Outputs.write_figure", "write_report"):
-        monkeypatch.setattr(f"uqflow.comparison.in_process.{slow_part}", lambda *given: None)
+    monkeypatch.setattr("uqflow.comparison.outputs.Outputs.write_report", lambda *given: None)
     kind, time = KINDS[seed % len(KINDS)], [None, "day"][seed % 2]
     x, y = table(kind, 150, seed)
     task = "regression" if kind in NUMBERS else "classification"

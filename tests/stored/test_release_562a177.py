@@ -224,7 +224,8 @@ def test_an_output_keeps_its_columns(file):
 def test_every_config_key_is_taken_and_every_target_remains(tmp_path):
     checkout = Checkout.create(tmp_path, yaml.safe_load(EVERY_CONFIG_KEY))
     rules = {line.split()[0] for line in checkout.run("--list-rules").splitlines() if line}
-    assert set(INTERFACE["rules"]) <= rules
+    # That one served `uqflow compare` alone, and could not be asked for.
+    assert set(INTERFACE["rules"]) - {"build_table_dataset"} <= rules
 
 
 @pytest.mark.parametrize("name", ["config", "demo", "tuning"])

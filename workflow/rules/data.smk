@@ -42,14 +42,6 @@ rule build_synthetic_dataset:
         job_command("dataset={output.dataset:q}")
 
 
-use rule build_synthetic_dataset as build_table_dataset with:
-    wildcard_constraints:
-        experiment=experiments_on(Tabular),
-    resources:
-        mem_mb=memory(1500),
-        runtime=growing(10),
-
-
 rule build_image_dataset:
     """Read a built-in image set or the user's own files, and split them."""
     input:

@@ -21,7 +21,7 @@ CHECKOUT = ROOT / "src"
 if (CHECKOUT / "uqflow").is_dir():
     sys.path.insert(0, str(CHECKOUT))
 
-from uqflow.data.settings import Stored, Synthetic, Tabular
+from uqflow.data.settings import Stored, Synthetic
 from uqflow.core.errors import UqflowError
 from uqflow.pipeline import forks, launch, ledger
 from uqflow.pipeline.plan import Plan

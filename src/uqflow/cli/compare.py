@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from uqflow.cli import options
+from uqflow.core.spelling import as_flag, spelled
 
 
 @click.command()
@@ -64,18 +65,19 @@ def compare(
 
     Run it again to resume, or with more methods or seeds: finished work is kept.
     """
-    from uqflow.comparison import folder, runner
+    from uqflow.comparison import folder
+    from uqflow.comparison.course import conduct
     from uqflow.comparison.outputs import as_text, disclosure
     from uqflow.comparison.request import Request, check_data
+    from uqflow.comparison.workflow import Workflow
     from uqflow.pipeline.launch import scheduling
     from uqflow.predictor.saved import recommended
 
     request = Request(methods=tuple(filter(None, map(str.strip, methods.split(",")))), **asked)
-    out, schedule = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
-    checked = check_data(data, ood, request, folder.features_cache(out))
-    runner.compare(request, checked, out, schedule)
-
-    click.echo(as_text(ranking := recommended.read_versioned(out / recommended.RANKING)))
+    out, where = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
+    checked = check_data(data, ood, request, out)
+    ranking = conduct(checked, Workflow(checked, out, where), out).ranking
+    click.echo(as_text(ranking))
     if note := disclosure(ranking):
         click.echo(f"Note: {note}")
-    click.echo(f"\nReport: {out / folder.LAYOUT.report}\nModel:  {recommended.chosen_model(out)}")
+    click.echo(f"\nReport: {out / folder.REPORT}\nModel:  {recommended.chosen_model(out)}")

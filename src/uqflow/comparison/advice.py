@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtri
 
-from uqflow.comparison.ranking import Standing, gap_between, is_clear
+from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
+from uqflow.comparison.ranking import Standing, gap_between
 from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
-from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.scoring import COVERAGE_LEVEL, row_errors
 from uqflow.predictor.fitting.cautions import collapse_warning
-from uqflow.report.intervals import LEVEL
+from uqflow.metrics.intervals import LEVEL
 
 RESAMPLES, FEW_UNITS = 1000, 5
 
@@ -50,13 +51,13 @@ def findings(test: Arrays, guessed: Arrays, target: str) -> dict[str, str]:
     y, units = test["y"], np.unique(test["units"], return_inverse=True)[1]
     rows, count = counted(len(y), "test row"), units.max() + 1
     if "log_probs" in test:
-        ours, theirs = (each["log_probs"].argmax(1) != y for each in (test, guessed))
+        ours, theirs = (row_errors(each, y) for each in (test, guessed))
         good = f"It names the right {target} in {_share(~ours, count)} of the {rows}."
         better = f"Always naming the commonest class is right in {1 - theirs.mean():.0%}."
         ratios = _resampled(test["loss"], units) / _resampled(guessed["loss"], units)
         better += f" Its probabilities score {_change(ratios)} than guessing's, by NLL."
     else:
-        ours, theirs = (_resampled((e["mean"] - y) ** 2, units) ** 0.5 for e in (test, guessed))
+        ours, theirs = (_resampled(row_errors(e, y) ** 2, units) ** 0.5 for e in (test, guessed))
         spread = "" if len(ours) == 1 else " ({} to {})".format(*map(plain, _bounds(ours)))
         good = f"Its typical error in {target} is {plain(ours[0])}{spread}, on the {rows}."
         better = f"Always guessing the average gives a typical error of {plain(theirs[0])}."
@@ -98,11 +99,10 @@ def _change(ratios: np.ndarray) -> str:
 
 
 def _share(hits: np.ndarray, units: int) -> str:
-    """With Wilson's interval, counting a group as one row, to be on the safe side."""
-    share, weight = hits.mean(), ndtri((1 + LEVEL) / 2) ** 2 / units
+    """A group counts as one row, to be on the safe side."""
+    share = hits.mean()
     if units < FEW_UNITS:
         return f"{share:.0%}"
-    margin = np.sqrt(weight * share * (1 - share) + weight**2 / 4)
-    low, high = (abs(share + weight / 2 + side * margin) / (1 + weight) for side in (-1, 1))
+    low, high = share_interval(share, units)
     digits = int(units >= 1000)
     return f"{share:.{digits}%} ({low:.{digits}%} to {high:.{digits}%})"

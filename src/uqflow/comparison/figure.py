@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
 from uqflow.comparison.folder import EXPERIMENT
-from uqflow.comparison.ranking import Standing, is_clear
+from uqflow.comparison.ranking import Standing
 from uqflow.metrics.calibration import reliability_curve
 from uqflow.metrics.curves import KEPT_SHARES, LEVELS, coverage_curve, risk_curve
 from uqflow.report.figures.curves import key
@@ -137,7 +138,7 @@ def _draw_calibration(panel: Panel, best: Sequence[Standing], classifies: bool) 
 
 def _draw_risk(panel: Panel, best: Sequence[Standing], classifies: bool) -> None:
     for standing, look in zip(best, LOOKS, strict=False):
-        tests = (assessed["test"] for assessed in standing.seeds)
+        tests = (tested["test"] for tested in standing.seeds)
         risk = np.mean([risk_curve(test, test["y"]) for test in tests], 0)
         panel.axes.plot(KEPT_SHARES, risk, clip_on=False, **look)
         panel.record(_origin(standing), series="risk", x=KEPT_SHARES, y=risk)

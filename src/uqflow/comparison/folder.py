@@ -1,64 +1,58 @@
-"""The --out folder of a comparison. Snakemake runs inside it, so its path is never a pattern."""
+"""A comparison's folder. Snakemake runs inside it, so its path is never a pattern."""
 
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
+import numpy as np
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_json, write_text
 from uqflow.core.layout import Layout
 from uqflow.core.locks import Busy, locked
+from uqflow.core.spelling import setting
 from uqflow.data.columns.schema import Schema
-from uqflow.pipeline.records import RUN_ID, has_records
+from uqflow.predictor.fitting.schedule import MODEL, Job
 from uqflow.predictor.saved.recommended import FORMAT, MARKER, UNFINISHED, read_versioned
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 EXPERIMENT = "table"
 FEATURES, OF_IMAGES = "backbone_features", re.compile(r"(grey|red|green|blue|backbone)(_\d+)+")
 LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
-PREPARED, CONFIG, ACCOUNT = "work/prepared", "work/config.json", "work/account.json"
-DROPPED, SNAKEMAKE_LOG = "work/dropped.json", "work/snakemake.log"
-HELD_OUT, MODEL, NOTES, PREDICTIONS = "held_out.npz", "model", "notes.json", "predictions.npz"
-"""Inside the folders that `fit` and `assessed` name."""
-CACHES = (
-    "prepared",
-    "datasets",
-    "fits",
-    "assessed",
-    "logs",
-    "models",
-    "predictions",
-    "scores",
-    "benchmarks",
-)
-"""The folders that this release or an earlier one makes in work/."""
+METRICS, PROVENANCE, REPORT = "metrics.csv", "provenance.json", "report.html"
+LAYOUT = Layout("work")
+PREPARED, CONFIG, SNAKEMAKE_LOG = "work/prepared", "work/config.json", "work/snakemake.log"
+HELD_OUT, SAVED, NOTES, PREDICTIONS = "held_out.npz", "model", "notes.json", "predictions.npz"
+"""Inside a job's `place`."""
 LOCK, JOBS_LOCK = ".locks/comparison.lock", ".locks/jobs.lock"
 SECONDS_TO_STOP = 60
 
 
-class ComparisonLayout(Layout):
-    """What users open lies at the top, and all else under `root`."""
-
-    metrics, provenance, report = "metrics.csv", "provenance.json", "report.html"
-
-
-LAYOUT = ComparisonLayout("work")
+def place(job: Job) -> str:
+    if job.part == MODEL:
+        return f"{LAYOUT.root}/assessed/{job.name}/{job.seed}"
+    return f"{LAYOUT.root}/fits/{job.name}/{job.seed}/{job.part}"
 
 
-def fit(name: str, seed: int | str, fold: str) -> str:
-    return f"{LAYOUT.root}/fits/{name}/{seed}/{fold}"
+def mark(job: Job, digest: str) -> str:
+    return f"{place(job)}/done.{digest}"
 
 
-def assessed(name: str, seed: int | str) -> str:
-    return f"{LAYOUT.root}/assessed/{name}/{seed}"
+def log(job: Job, digest: str) -> str:
+    return f"{job.name}/{job.seed}.{job.part}.{digest}"
 
 
-def write_splits(out: Path, splits: pd.DataFrame) -> None:
+def held_out(place: Path) -> dict[str, np.ndarray]:
+    with np.load(place / HELD_OUT) as arrays:
+        return dict(arrays)
+
+
+def write_splits(out: Path, splits: "pd.DataFrame") -> None:
     write_text(out / SPLITS, splits.to_csv(index_label="row", lineterminator="\n"))
 
 
@@ -75,14 +69,15 @@ def claimed(out: Path, schema: Schema, source: Path | None, data: str) -> Iterat
     if _owner(stored) != _owner(identity):
         raise UqflowError(
             f"{out} holds the comparison of other columns, for the target "
-            f"{stored.get('target')!r}. Choose another --out, or delete that folder."
+            f"{stored.get('target')!r}. Choose another {setting('out')}, or "
+            "delete that folder."
         )
     # A file may be edited, or moved. One that differs in both place and content is another file.
     if all(stored.get(key, identity[key]) != identity[key] for key in ("source", "data")):
         other = os.path.normpath(out / stored["source"]) if stored["source"] else "a DataFrame"
         raise UqflowError(
-            f"{out} holds the comparison of other data, from {other}. Choose another --out, or "
-            "delete that folder."
+            f"{out} holds the comparison of other data, from {other}. Choose another "
+            f"{setting('out')}, or delete that folder."
         )
     with ExitStack() as held:
         try:
@@ -93,24 +88,12 @@ def claimed(out: Path, schema: Schema, source: Path | None, data: str) -> Iterat
         except Busy as holder:
             raise UqflowError(
                 f"Another comparison is running in {out}, as {holder}. Wait for it, stop it, or "
-                "choose another --out."
+                f"choose another {setting('out')}."
             ) from None
         write_text(out / UNFINISHED, "`uqflow compare` deletes this file when it has finished.\n")
         write_json(out / MARKER, read_versioned(out / MARKER) | identity)
-        if not ((out / LAYOUT.root).exists() and has_records(LAYOUT, out)):
-            # Snakemake trusts files that it has no record of. Without these it makes all anew.
-            clear_caches(out)
-            for name in (LAYOUT.metrics, LAYOUT.provenance):
-                (out / name).unlink(missing_ok=True)
         yield
         (out / UNFINISHED).unlink(missing_ok=True)
-
-
-def clear_caches(out: Path) -> None:
-    for name in CACHES:
-        shutil.rmtree(out / LAYOUT.root / name, ignore_errors=True)
-    for name in (DROPPED, CONFIG, ACCOUNT, f"{LAYOUT.root}/{RUN_ID}"):
-        (out / name).unlink(missing_ok=True)
 
 
 def features_cache(out: Path) -> Path:
@@ -135,5 +118,6 @@ def require_usable(out: Path) -> None:
     is_taken = out.is_file() or any(path.name != FEATURES for path in out.glob("*"))
     if is_taken and not (out / MARKER).is_file():
         raise UqflowError(
-            f"{out} holds something other than a comparison. Choose a new or empty --out folder."
+            f"{out} holds something other than a comparison. Give {setting('out')} a new or "
+            "empty folder."
         )

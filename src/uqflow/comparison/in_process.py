@@ -2,9 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,24 +11,21 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from uqflow.comparison import folder
-from uqflow.comparison.contest import Contest
-from uqflow.comparison.outputs import Outputs, as_text, disclosure, write_report
-from uqflow.comparison.ranking import race
-from uqflow.comparison.request import CheckedData, Request, Source, check_data, contest_for
-from uqflow.comparison.row_losses import Assessment, Trial
-from uqflow.comparison.saved_models import publish
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import write_json
+from uqflow.core.errors import warn
+from uqflow.comparison.course import conduct
+from uqflow.comparison.outputs import as_text, disclosure
+from uqflow.comparison.request import CheckedData, Request, check_data
+from uqflow.comparison.row_losses import RowLosses, Tested
+from uqflow.core.errors import FitWarning, PrivacyWarning, UqflowError
 from uqflow.core.settings import Task, explained
 from uqflow.core.spelling import as_argument, spelled
+from uqflow.data.prepared import Source
 from uqflow.estimators.inputs import as_pandas
 from uqflow.estimators.public import UQClassifier, UQRegressor, estimator_of
-from uqflow.learning.catalog import BLEND, NO_SKILL
-from uqflow.pipeline.digests import code_digest
-from uqflow.pipeline.provenance import circumstances
-from uqflow.predictor.fitting import folds as fitting
-from uqflow.predictor.predictor import Predictor
+from uqflow.learning.catalog import NO_SKILL
+from uqflow.learning.learner import Arrays
+from uqflow.predictor.fitting.in_process import InProcess
+from uqflow.predictor.fitting.schedule import MODEL, Job
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -113,77 +109,53 @@ def compare(
             backbone=backbone,
             reading=reading,
         )
-    cache = None if out is None else folder.features_cache(Path(out))
-    checked = check_data(_source(data), None if ood is None else _source(ood), request, cache)
-    schema, contest = checked.prepared.schema, contest_for(request, checked)
-    for warning in checked.account["table"]["warnings"]:
-        warnings.warn(warning, stacklevel=2)
-    with nullcontext() if out is None else checked.claim(Path(out)):
-        contest, done = _Run(contest, checked, split_seed).finish()
-        assessed = {name: [each.splits for each in seeds] for name, seeds in done.items()}
-        notes = {name: seeds[0].notes for name, seeds in done.items()}
-        outputs = Outputs(contest, schema, checked.first.facts, assessed, notes)
-        predictors = {name: seeds[0].predictor for name, seeds in done.items() if name != NO_SKILL}
-        if out is not None:
-            _write(Path(out), outputs, predictors, checked, request)
-    failed = (f"Left out {n}: {why}" for n, why in contest.skipped.items() if request.methods)
-    for warning in (*failed, *outputs.ranking["warnings"]):
-        warnings.warn(warning, stacklevel=2)
+    place = None if out is None else Path(out)
+    checked = check_data(_source(data), None if ood is None else _source(ood), request, place)
+    executor = _Testing(checked)
+    outputs = conduct(checked, executor, place)
+    schedule, ranking = outputs.schedule, outputs.ranking
+    if request.methods:
+        warn(FitWarning, (f"Left out {name}: {why}" for name, why in schedule.skipped.items()))
+    for kind, messages in outputs.warnings.items():
+        warn(kind, messages)
+    warn(PrivacyWarning, [disclosure(ranking) if place else None])
     labels = _labels(data, checked)
-    models = {name: estimator_of(each.changed(labels=labels)) for name, each in predictors.items()}
-    best = models[outputs.ranking["winner"]]
-    return Comparison(pd.DataFrame(outputs.rows), best, models, as_text(outputs.ranking))
+    models = {
+        job.name: estimator_of(executor.tested[job].predictor.changed(labels=labels))
+        for job in (schedule.models(name)[0] for name in schedule.names if name != NO_SKILL)
+    }
+    best = models[ranking["winner"]]
+    return Comparison(pd.DataFrame(outputs.rows), best, models, as_text(ranking))
 
 
-class _Run:
-    """The steps of workflow/compare.smk, one after another, with nothing on disk."""
+class _Testing(InProcess):
+    """It also tests each model, and carries on without a method that fails."""
 
-    def __init__(self, contest: Contest, data: CheckedData, split_seed: int) -> None:
-        self.contest = contest
-        splits = (data.prepared.split(split_seed, data.folds, s) for s in range(contest.seeds))
-        self.trials = [Trial(data.prepared, dataset, contest.coverage_by) for dataset in splits]
-        self.fits: dict[tuple[str, int, str], fitting.Fit] = {}
+    def __init__(self, data: CheckedData) -> None:
+        seeds = range(1, data.request.seeds)
+        self.trials = [data.trial, *(replace(data.trial, seed=seed) for seed in seeds)]
+        self.tested: dict[Job, Tested] = {}
+        super().__init__({trial.seed: trial.rows for trial in self.trials})
 
-    def finish(self) -> tuple[Contest, dict[str, list[Assessment]]]:
-        dropped = {}
-        if self.contest.racers:
-            first = self.contest.first_folds
-            losses = self._each(
-                "First folds", lambda n: self.trials[0].validation(self._train(n, 0, first))
-            )
-            dropped = race(self.contest, losses)
-        self.contest = self.contest.changed(dropped=dropped)
+    def keep(self, job: Job, result: Any) -> None:
+        if job.part == MODEL:
+            self.tested[job] = self.trials[job.seed].test(result)
+        super().keep(job, result)
 
-        def in_full(name: str) -> list[tuple[fitting.Trained, Assessment]]:
-            trained = [self._train(name, seed) for seed in self.contest.seeds_of(name)]
-            return [(each, self.trials[seed].assess(each)) for seed, each in enumerate(trained)]
+    def reason_for(self, error: Exception) -> str:
+        return str(error) if isinstance(error, UqflowError) else f"{type(error).__name__}: {error}"
 
-        done = self._each("All folds", in_full)
-        for seed, trial in enumerate(self.trials if BLEND in self.contest.names else ()):
-            blend = fitting.blend({n: done[n][seed][0] for n in self.contest.finishers}, trial.rows)
-            done.setdefault(BLEND, []).append((blend, trial.assess(blend)))
-        return self.contest, {name: [each for _, each in seeds] for name, seeds in done.items()}
+    def tracked(self, jobs: list[Job]) -> Iterable[Job]:
+        return tqdm(jobs, "Fitting", leave=False, delay=2)
 
-    def _each(self, title: str, work: Callable[[str], Any]) -> dict[str, Any]:
-        """A method that fails is left out, and the rest carry on."""
-        done = {}
-        for name in tqdm(list(self.contest.entrants), title, leave=False, delay=2, unit="method"):
-            try:
-                done[name] = work(name)
-            except Exception as error:  # A user's method may raise anything.
-                kind = "" if isinstance(error, UqflowError) else f"{type(error).__name__}: "
-                self.contest = self.contest.without({name: f"It failed. {kind}{error}"})
-        return done
+    def held_out(self, job: Job) -> Arrays:
+        return self.results[job].held_out
 
-    def _train(self, name: str, seed: int, folds: int | None = None) -> fitting.Trained:
-        rows, candidate = self.trials[seed].rows, self.contest.entrants[name]
-        keys = [(name, seed, fold) for fold in self.contest.folds_of(name)[:folds]]
-        for key in keys:
-            if first := self.fits.get((name, 0, "0")):
-                candidate = fitting.after_tuning(candidate, first.member)
-            if key not in self.fits:
-                self.fits[key] = fitting.fit_fold(candidate, rows, key[2], seed)
-        return fitting.assemble(name, [self.fits[key] for key in keys], rows)
+    def scored(self, job: Job) -> tuple[RowLosses, dict[str, Any]]:
+        return self.tested[job][1:]
+
+    def save(self, job: Job, path: Path) -> None:
+        self.tested[job].predictor.save(path)
 
 
 def _source(data: Data) -> Source:
@@ -194,32 +166,10 @@ def _source(data: Data) -> Source:
 
 def _labels(data: Data, checked: CheckedData) -> list[Any]:
     """The classes as the DataFrame had them, if they were numbers or booleans."""
-    schema, codes = checked.prepared.schema, checked.prepared.labels.targets
+    schema, codes = checked.trial.prepared.schema, checked.trial.prepared.labels.targets
     if not (schema.classes and isinstance(data, pd.DataFrame) and schema.target in data):
         return []
     values = np.asarray(data[schema.target].dropna())
     if values.dtype.kind not in "biuf" or len(values) != len(codes):
         return []
     return values[np.unique(codes, return_index=True)[1]].tolist()
-
-
-def _write(
-    out: Path,
-    outputs: Outputs,
-    predictors: dict[str, Predictor],
-    data: CheckedData,
-    request: Request,
-) -> None:
-    # The command's caches would vouch for results that they did not make.
-    folder.clear_caches(out)
-    savers = {name: predictor.save for name, predictor in predictors.items()}
-    notes = [*publish(out, savers, outputs.contest.dropped), disclosure(outputs.ranking)]
-    for note in filter(None, notes):
-        warnings.warn(note, stacklevel=3)
-    config = request.model_dump() | {"methods": list(map(str, request.methods))}
-    record = {"format": 1, "fingerprint": code_digest(__name__), "config": config}
-    write_json(out / folder.LAYOUT.provenance, record | circumstances(()))
-    folder.write_splits(out, data.splits)
-    outputs.write_ranking(out)
-    outputs.write_figure(out)
-    write_report(out, data.account)

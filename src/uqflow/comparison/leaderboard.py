@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.comparison.contest import Contest
+from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
 from uqflow.comparison.folder import EXPERIMENT
-from uqflow.comparison.ranking import Standing, is_clear, paired_gap
-from uqflow.comparison.row_losses import Assessed
+from uqflow.comparison.ranking import Standing
+from uqflow.comparison.row_losses import RowLosses
 from uqflow.core.csv_files import csv_cell, csv_text
 from uqflow.core.errors import counted, plain
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.learning.catalog import NO_SKILL
 from uqflow.metrics.scoring import Row, score_splits
+from uqflow.predictor.fitting.schedule import Schedule
 from uqflow.report.labels import seeds_name
 from uqflow.report.metric_rows import COLUMNS
 from uqflow.report.table_formats import Printed
@@ -33,8 +34,8 @@ HEADINGS = {
 RANKED_BY = {"classification": "nll", "regression": "crps"}
 
 
-def metrics_of(assessed: Assessed, facts: Facts) -> list[Row]:
-    splits = {name: dict(summaries) for name, summaries in assessed.items()}
+def metrics_of(tested: RowLosses, facts: Facts) -> list[Row]:
+    splits = {name: dict(summaries) for name, summaries in tested.items()}
     targets = {f"y/{name}": splits[name]["y"] for name in ("validation", "test")}
     if not facts.classes:
         # Scoring takes targets in single precision, which would round 1e9 + 1 away.
@@ -42,9 +43,7 @@ def metrics_of(assessed: Assessed, facts: Facts) -> list[Row]:
         targets = {name: y - centre for name, y in targets.items()}
         for summaries in splits.values():
             summaries["mean"] = summaries["mean"] - centre
-    rows = list(score_splits(splits, Dataset(facts, targets)))
-    # The out-of-fold rows both rank and calibrate.
-    return rows + [row | {"split": "calibration"} for row in rows if row["split"] == "validation"]
+    return list(score_splits(splits, Dataset(facts, targets)))
 
 
 def metrics_csv(metrics: dict[str, list[list[Row]]]) -> str:
@@ -65,7 +64,7 @@ def metrics_csv(metrics: dict[str, list[list[Row]]]) -> str:
 
 
 def leaderboard_row(
-    standing: Standing, metrics: list[list[Row]], facts: Facts, contest: Contest
+    standing: Standing, metrics: list[list[Row]], facts: Facts, schedule: Schedule
 ) -> dict[str, Any]:
     """Test scores are means over seeds."""
 
@@ -75,7 +74,7 @@ def leaderboard_row(
         return float(np.mean(values)) if values else None
 
     def pooled(name: str) -> float | None:
-        is_known = all(name in assessed["test"] for assessed in standing.seeds)
+        is_known = all(name in tested["test"] for tested in standing.seeds)
         return float(standing.pooled("test", name).mean()) if is_known else None
 
     name, seeds = standing.name, len(standing.seeds)
@@ -90,14 +89,14 @@ def leaderboard_row(
         "gap": standing.gap.mean,
         "gap_margin": standing.gap.margin,
         "tied": not (standing.is_dropped or is_clear(standing.gap)),
-        "label": contest.entrants[name].label if name in contest.entrants else name.capitalize(),
+        "label": schedule.entries[name].label if name in schedule.entries else name.capitalize(),
         "experiment": EXPERIMENT,
         "seed": 0 if seeds == 1 else None,
         "seeds": seeds,
         "caveat": "",
         "validation_score": float(standing.pooled("validation", "loss").mean()),
         "test_margin": paired_gap(losses, [0 * each for each in losses], units).margin,
-        "folds": contest.first_folds if standing.is_dropped else contest.folds,
+        "folds": schedule.first_folds if standing.is_dropped else schedule.folds,
         "dropped": standing.is_dropped,
     }
 
@@ -106,7 +105,7 @@ def leaderboard_csv(rows: Sequence[dict[str, Any]]) -> str:
     return csv_text(list(rows[0]), ([csv_cell(v, key) for key, v in row.items()] for row in rows))
 
 
-def printed(rows: Sequence[dict[str, Any]], task: str, contest: Contest) -> Printed:
+def printed(rows: Sequence[dict[str, Any]], task: str, schedule: Schedule) -> Printed:
     headings = {k: text for k, text in HEADINGS[task].items() if rows[0][k] is not None}
 
     def cell(row: dict[str, Any], key: str) -> str:
@@ -123,7 +122,7 @@ def printed(rows: Sequence[dict[str, Any]], task: str, contest: Contest) -> Prin
         return "dropped" if row["dropped"] else "tied" if row["tied"] else "worse"
 
     notes = [
-        f"Results cover {seeds_name(range(contest.seeds))} of {counted(contest.folds, 'fold')}.",
+        f"Results cover {seeds_name(schedule.seeds)} of {counted(schedule.folds, 'fold')}.",
         "The order and the standing come from training rows, each predicted by a model that had "
         "not seen it. All other columns come from the test rows; ± is a 95% interval.",
         *(f"† {row['caveat']}" for row in rows if row["caveat"]),

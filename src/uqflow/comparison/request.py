@@ -1,41 +1,36 @@
-"""From what a user asked for to checked data and a contest. No result is written here."""
+"""From what a user asked for to checked data and a schedule. No result is written here."""
 
 import hashlib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from uqflow.comparison import folder
-from uqflow.comparison.contest import Contest
+from uqflow.comparison.row_losses import Trial
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import Count, Index, Settings, Task
+from uqflow.core.spelling import setting
 from uqflow.data.backbones import folders
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.describe import describe
-from uqflow.data.columns.matching import parse_features, read_like
-from uqflow.data.columns.understand import understand
-from uqflow.data.columns.wild_cells import wild_warnings
-from uqflow.data.dataset import Dataset
-from uqflow.data.prepared import Prepared
-from uqflow.data.reading.read import read_table
-from uqflow.data.reading.table import RawTable, ReadOptions
-from uqflow.data.splits import NEVER_HELD_OUT, Labels, default_folds
+from uqflow.data.prepared import Prepared, Source, errors_of, labels_of, read_labelled, read_other
+from uqflow.data.reading.table import ReadOptions
+from uqflow.data.splits import NEVER_HELD_OUT, default_folds
 from uqflow.learning.catalog import BLEND, BUILT_IN, NO_SKILL, RULES, known_networks, record_of
 from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.calendar import Calendar
-from uqflow.pipeline.config import Config
-from uqflow.pipeline.entries import device_for
 from uqflow.predictor.calibration.slices import slicing_column
 from uqflow.predictor.fitting import entries
 from uqflow.predictor.fitting.entries import NetworkSettings
+from uqflow.predictor.fitting.schedule import Schedule
 
-Source: TypeAlias = pd.DataFrame | Path
-TOO_SLOW = "It is slow on a table of this size. Name it in --methods to run it anyway."
+GPU_METHODS = ("hybrid", "hybrid_gp", "cdn")
 NO_SEASON = "The training rows show no season that recurs."
 ROWS_TO_RACE_ON = 100
 """A first fold of fewer rows says too little, so the race takes two."""
@@ -60,111 +55,86 @@ class Request(Settings):
 
 @dataclass(frozen=True)
 class CheckedData:
-    prepared: Prepared
-    folds: int
-    """As many as were asked for. Few groups may fill fewer."""
-    first: Dataset
-    """The first seed's split."""
-    splits: pd.DataFrame
+    request: Request
+    trial: Trial
+    """The first seed's."""
     account: dict[str, Any]
     """What the report says of the data."""
     source: Path | None
 
+    @cached_property
+    def digest(self) -> str:
+        prepared = self.trial.prepared
+        cells = pd.util.hash_pandas_object(prepared.features).to_numpy().tobytes()
+        return hashlib.sha256(cells + prepared.labels.targets.tobytes()).hexdigest()[:16]
+
+    @property
+    def splits(self) -> pd.DataFrame:
+        prepared, folds = self.trial.prepared, self.trial.rows.folds
+        splits = pd.DataFrame({"split": "train", "fold": None}, prepared.features.index)
+        splits.loc[prepared.test, "split"] = "test"
+        splits.loc[prepared.train[folds != NEVER_HELD_OUT], "fold"] = folds[folds != NEVER_HELD_OUT]
+        return splits
+
     def claim(self, out: Path) -> AbstractContextManager[None]:
-        table = self.prepared.features.reset_index(drop=True)
-        cells = pd.util.hash_pandas_object(table).to_numpy().tobytes()
-        data = hashlib.sha256(cells + self.prepared.labels.targets.tobytes()).hexdigest()[:16]
-        return folder.claimed(out, self.prepared.schema, self.source, data)
+        return folder.claimed(out, self.trial.prepared.schema, self.source, self.digest)
 
 
 def check_data(
-    data: Source, ood: Source | None, request: Request, cache: Path | None = None
+    data: Source, ood: Source | None, request: Request, out: Path | None = None
 ) -> CheckedData:
-    """All that can be wrong with the data is raised here. `cache` keeps a backbone's features."""
+    """All that can be wrong with the data is raised here. `out` keeps a backbone's features."""
+    cache = out and folder.features_cache(out)
     for method in request.methods:
         record_of(method)
     if request.backbone:
         folders.require_images(data)
     extractor = Extractor(request.backbone, cache) if request.backbone else None
-    if isinstance(data, pd.DataFrame):
-        table = RawTable.from_frame(data, request.reading)
-    else:
-        table = read_table(data, request.reading)
-    found = understand(
-        table,
-        request.target,
-        request.task,
-        request.group,
-        request.time,
-        for_pipelines=entries.pipelines_need(request.methods),
-    )
-    if found.schema.target is None:
-        raise UqflowError("Name the column to predict with --target. `uqflow inspect` lists them.")
-    if extractor:
-        found = folders.through_backbone(found, table, extractor)
-    else:
-        found.warnings.extend(folders.suggestions(table))
-    schema = found.schema
-    ood_features, remarks = None, list(found.warnings)
+    needed = entries.pipelines_need(request.methods)
+    table, found = read_labelled(data, request, request.reading, extractor, for_pipelines=needed)
+    schema, unusual, remarks = found.schema, None, [] if extractor else folders.suggestions(table)
     if ood is not None:
-        try:
-            other = (
-                RawTable.from_frame(ood)
-                if isinstance(ood, pd.DataFrame)
-                else read_like(ood, schema)
-            )
-            ood_features = parse_features(other, schema, extractor)
-        except UqflowError as error:
-            raise UqflowError(f"--ood: {error}") from error
-        remarks += [f"--ood: {warning}" for warning in other.warnings]
-    features, targets = found.features, found.targets
-    is_test = None if table.parts is None else table.parts == "test"
-    labels = Labels(targets, found.groups, found.times, is_test, found.copies)
-    prepared = Prepared(schema, features.reset_index(drop=True), labels, ood_features)
-    folds = request.folds or default_folds(len(targets))
-    first = prepared.split(request.split_seed, folds, seed=0)
-
-    train, test = (first.arrays[f"rows/{split}"] for split in ("train", "test"))
-    splits = pd.DataFrame({"split": "train", "fold": None}, pd.RangeIndex(len(features)))
-    splits.loc[test, "split"] = "test"
-    remarks += wild_warnings(features, targets, schema, train)
-    is_held = first.arrays["folds"] != NEVER_HELD_OUT
-    splits.loc[train[is_held], "fold"] = first.arrays["folds"][is_held]
-    split_by = [column.role for column in schema.columns if column.role in ("group", "time")]
+        with errors_of(name := setting("ood", _name(ood))):
+            other, unusual = read_other(ood, schema, extractor)
+        remarks += [f"{name}: {warning}" for warning in other.warnings]
+    labels = labels_of(found, table.parts)
+    is_test = labels.test_rows(request.split_seed)
+    prepared = Prepared.of(found, np.flatnonzero(~is_test), np.flatnonzero(is_test), unusual)
+    folds = request.folds or default_folds(len(is_test))
+    column = request.coverage_by and slicing_column(request.coverage_by, schema)
+    split_by = [each.role for each in schema.columns if each.role in ("group", "time")]
     account = {
         "file": _name(data),
         "ood_file": None if ood is None else _name(ood),
         "images": schema.images,
-        "table": describe(found) | {"warnings": remarks},
-        "sizes": {"train": len(train), "test": len(test)},
-        "split_by": ["their folders"] if is_test is not None and is_test.any() else split_by,
+        "table": describe(found) | {"warnings": prepared.warnings + remarks},
+        "sizes": {"train": len(prepared.train), "test": len(prepared.test)},
+        "split_by": ["their folders"] if is_test is labels.is_test else split_by,
     }
-    return CheckedData(
-        prepared, folds, first, splits, account, data if isinstance(data, Path) else None
-    )
+    trial = Trial(prepared, request.split_seed, folds, 0, column)
+    return CheckedData(request, trial, account, data if isinstance(data, Path) else None)
 
 
 def _name(source: Source) -> str:
     return "a DataFrame" if isinstance(source, pd.DataFrame) else source.resolve().name
 
 
-def contest_for(request: Request, data: CheckedData) -> Contest:
-    schema, folds = data.prepared.schema, data.first.arrays["folds"]
+def schedule_for(data: CheckedData) -> Schedule:
+    request, schema, folds = data.request, data.trial.prepared.schema, data.trial.rows.folds
     assert schema.task
     rows, outputs = len(folds), len(schema.classes) or 1
-    rules = _rules(data)
+    rules = _rules(data.trial)
     methods = [method for method in request.methods if method not in (BLEND, *rules)]
     blends = BLEND in request.methods or not request.methods
     if blends and len(methods) < 2:
         methods = entries.short_list(rows) + methods
     racers = [] if request.methods else known_networks()
-    config = Config(gpus=request.gpus, experiments={})
     entrants, skipped = {}, {}
     for name, method in entries.named([*methods, *racers, NO_SKILL]).items():
         network = NetworkSettings(
             steps=request.steps,
             tunes=method not in racers,
-            gpu_offered=device_for(config, method) != "cpu",
+            gpu_offered=bool(request.gpus) and method in GPU_METHODS,
         )
         try:
             entry = entries.entry_for(name, method, schema.task, outputs, rows, network)
@@ -179,33 +149,37 @@ def contest_for(request: Request, data: CheckedData) -> Contest:
         skipped["last_season"] = NO_SEASON
     if not request.methods:
         too_large = {*entries.short_list(rows=0)} - entrants.keys() - skipped.keys()
-        skipped |= dict.fromkeys(sorted(too_large), TOO_SLOW)
+        skipped |= dict.fromkeys(sorted(too_large), _too_slow())
     count = int(folds.max()) + 1
-    return Contest(
-        entrants=entrants,
-        racers=[name for name in racers if name in entrants],
+    return Schedule(
+        entries=entrants,
         blends=blends,
-        seeds=request.seeds,
+        seeds=tuple(range(request.seeds)),
         folds=count,
-        first_folds=min(count, 1 if np.sum(folds == 0) >= ROWS_TO_RACE_ON else 2),
         by_time=request.time is not None,
-        coverage_by=request.coverage_by and slicing_column(request.coverage_by, schema),
+        reference=NO_SKILL,
+        racers=tuple(name for name in racers if name in entrants),
+        first_folds=min(count, 1 if np.sum(folds == 0) >= ROWS_TO_RACE_ON else 2),
     ).without(skipped)
 
 
-def _rules(data: CheckedData) -> list[str]:
+def _too_slow() -> str:
+    return f"It is slow on a table of this size. Name it in {setting('methods')} to run it anyway."
+
+
+def _rules(trial: Trial) -> list[str]:
     """The plain forecasts that apply."""
-    schema, train = data.prepared.schema, data.first.arrays["rows/train"]
+    schema, rows = trial.prepared.schema, trial.rows
     if not schema.time or schema.classes:
         return []
-    times, y = data.prepared.features[schema.time].iloc[train], data.prepared.labels.targets[train]
+    times, y = rows.features[schema.time], rows.labels.targets
     return list(RULES)[: 2 if Calendar.fit(times, y).cycles else 1]
 
 
 def _require_suitable(method: str, size: int) -> None:
     record = record_of(method)
     if size > (record.max_table_size or size):
-        raise UqflowError(TOO_SLOW)
+        raise UqflowError(_too_slow())
     if record.options.needs_auxiliary:
         raise UqflowError(
             "It trains on out-of-distribution rows, and a comparison keeps those for testing."

@@ -7,57 +7,65 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.data.dataset import Dataset
+from uqflow.metrics.scoring import row_nll
+from uqflow.core.seeds import derive_seed
 from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.support import Support
 from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
-from uqflow.predictor.fitting.folds import Trained
+from uqflow.predictor.fitting.folds import Trained, joined
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.performance import Performance, given_quantiles
-from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.predictor import Predictor, summaries_of
 
 STRETCHES = 40
-Assessed = dict[str, Arrays]
+RowLosses = dict[str, Arrays]
 """Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`."""
 
 
-class Assessment(NamedTuple):
+class Tested(NamedTuple):
     predictor: Predictor
     """It now knows how it did on the test rows."""
-    splits: Assessed
+    splits: RowLosses
     notes: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A table as one seed splits it."""
+    """A table as one seed deals it into folds. The test rows are the same for every seed."""
 
     prepared: Prepared
-    dataset: Dataset
-    coverage_by: str | None = None
+    split_seed: int
+    folds: int
+    """As many as were asked for. Few groups may fill fewer."""
+    seed: int
+    coverage_by: str | None
 
     @cached_property
     def rows(self) -> TrainingRows:
-        arrays, prepared = self.dataset.arrays, self.prepared
-        preprocessing = Preprocessing.model_validate_json(arrays["preprocessing"].item())
-        train = arrays["rows/train"]
-        features, labels = prepared.features.iloc[train], prepared.labels.take(train)
-        return TrainingRows(preprocessing, features, labels, arrays["folds"], self.coverage_by)
+        labels = self.prepared.labels.take(self.prepared.train)
+        folds = labels.folds(self.folds, derive_seed("folds", self.split_seed, self.seed))
+        return TrainingRows.of(self.prepared, folds, self.coverage_by)
 
-    def validation(self, trained: Trained) -> Arrays:
-        rows = self.dataset.arrays["rows/train"][trained.held_out["rows"]]
-        found = self._against_truth(trained.held_out, rows, trained.predictor.manifest.support)
+    def losses(self, parts: list[Arrays]) -> Arrays:
+        """Those that a model of some fits would be ranked by, from their held-out predictions."""
+        held_out, support = joined(parts), self.rows.support
+        if support:
+            y = self.rows.labels.targets[held_out["rows"]]
+            support = support.with_cut(held_out["quantiles"], y)
+        return self._validation(summaries_of(held_out, support), support)
+
+    def _validation(self, held_out: Arrays, support: Support | None) -> Arrays:
+        found = self._against_truth(held_out, self.prepared.train[held_out["rows"]], support)
         if (labels := self.rows.labels).times is not None and labels.groups is None:
             # Rows that are near in time share their errors, so each stretch counts as one.
-            found["units"] = (labels.places(0) * STRETCHES).astype(int)[trained.held_out["rows"]]
+            found["units"] = (labels.places(0) * STRETCHES).astype(int)[held_out["rows"]]
         return found
 
-    def assess(self, trained: Trained) -> Assessment:
+    def test(self, trained: Trained) -> Tested:
         predictor, prepared = trained.predictor, self.prepared
-        rows, support = self.dataset.arrays["rows/test"], predictor.manifest.support
+        rows, support = prepared.test, predictor.manifest.support
         features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
         summaries = predictor.to_score(features)
         test = self._against_truth(summaries, rows, support)
@@ -69,16 +77,15 @@ class Trial:
             tested = tested.with_coverage(guarantee.level, test["covered"], test["size"])
             if support:
                 test["lower"], test["upper"] = regions.T
-        validation = self.validation(trained)
+        validation = self._validation(trained.held_out, support)
         # A tenth of a table has too few rows of a rare kind to judge, so the held-out ones join.
         parts = [trained.held_out | {"rows": validation["rows"]}, summaries | {"rows": rows}]
         report = coverage_report(predictor, parts, prepared.features, prepared.labels)
-        frames = prepared.ood_frames(self.dataset)
-        ood = {name: predictor.summarize(frame) for name, frame in frames.items()}
+        ood = {name: predictor.summarize(frame) for name, frame in prepared.ood_frames().items()}
         collapse = collapse_warning(test["covered"], test["units"]) if guarantee else None
         warnings = predictor.manifest.warnings + ([collapse] if collapse else [])
         final = predictor.changed(tested=tested, warnings=warnings)
-        return Assessment(
+        return Tested(
             final.continued(prepared.features, prepared.labels.targets),
             {"validation": validation, "test": test} | ood,
             final.notes() | {"coverage": report},
@@ -91,7 +98,7 @@ class Trial:
         y, units = labels.targets, rows if labels.units is None else labels.units
         known = summaries | {"y": y, "rows": rows, "units": units}
         if support is None:
-            return known | {"loss": -summaries["log_probs"][np.arange(len(y)), y]}
+            return known | {"loss": row_nll(summaries, y)}
         bounds, given = support.of(summaries), given_quantiles(summaries)
         loss = quantiles.crps(bounds.snap(given), y)
         return {k: v for k, v in known.items() if k not in ("quantiles", "given")} | {

@@ -33,8 +33,7 @@ class Dataset:
     arrays: Mapping[str, np.ndarray]
     """`x/<split>` inputs, `y/<split>` targets where known, and `plot/<name>` aids for figures.
 
-    A user's own data add their `preprocessing` and `rows/<split>`. A comparison has only those,
-    and the training rows' `folds`.
+    A user's own data add their `preprocessing` and `rows/<split>`.
     """
 
     @property

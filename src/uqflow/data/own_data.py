@@ -15,14 +15,13 @@ from uqflow.core.seeds import derive_seed
 from uqflow.core.spelling import as_dataset_key, spelled
 from uqflow.data.backbones.datasets import further_features
 from uqflow.data.backbones.extractor import Extractor
-from uqflow.data.backbones.folders import pictures, through_backbone
+from uqflow.data.backbones.folders import pictures
 from uqflow.data.columns.label_effects import LabelEffects
-from uqflow.data.columns.matching import parse_features, read_like
-from uqflow.data.columns.preprocessing import Preprocessing
-from uqflow.data.columns.understand import Understood, understand
-from uqflow.data.columns.wild_cells import mistyped_targets, wild_warnings
+from uqflow.data.columns.understand import Understood
+from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
+from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled, read_other
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
@@ -38,44 +37,30 @@ HELD_OUT = {"test": 0.2, "validation": 0.1}
 
 
 @spelled(as_dataset_key)
-def read_source(settings: Files) -> tuple[RawTable, Understood]:
+def read_source(settings: Files, extractor: Extractor | None = None) -> tuple[RawTable, Understood]:
     size = settings.image_size
     reading = ReadOptions(**settings.model_dump(include=set(ReadOptions.model_fields)))
-    with _in_a_config():
-        image_size: ImageSize = (size, size) if isinstance(size, int) else size or "own"
-        # A backbone reads each image again, at its own size.
-        table = read_table(
-            Path(settings.source), reading, image_size=None if settings.backbone else image_size
-        )
-        found = understand(table, settings.target, settings.task, settings.group, settings.time)
-    if found.schema.target is None:
-        raise UqflowError(
-            "Name the column to predict with dataset.target. `uqflow inspect` lists them."
-        )
-    return table, found
+    # A backbone reads each image again, at its own size.
+    own: ImageSize = (size, size) if isinstance(size, int) else size or "own"
+    image_size = None if settings.backbone else own
+    return read_labelled(Path(settings.source), settings, reading, extractor, image_size)
 
 
 @spelled(as_dataset_key)
 def build_on_files(
     settings: Files, locate: Locate, rng: np.random.Generator, extractor: Extractor | None = None
 ) -> Dataset:
-    table, found = read_source(settings)
-    if extractor:
-        found = through_backbone(found, table, extractor)
-    schema = found.schema
-    features, targets = found.features, found.targets
-    labels = Labels(targets, found.groups, found.times, copies=found.copies)
-    rows = _divide(settings, labels, table.parts, rng)
+    table, found = read_source(settings, extractor)
+    schema, features, targets = found.schema, found.features, found.targets
+    rows = _divide(settings, labels_of(found), table.parts, rng)
     known = np.sort(np.r_[rows["train"], rows["validation"]])
-    _tell(found.notes, found.warnings + wild_warnings(features, targets, schema, known))
     mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
     rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
+    prepared = Prepared.of(found, rows["train"], rows["test"], inspected=known)
+    _tell(found.notes, prepared.warnings)
     train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]
-    preprocessing = Preprocessing.fit(schema, train, targets[rows["train"]])
-    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())} | label_arrays(
-        labels, rows
-    )
-    encoder, labels = preprocessing.encoder, labels.take(rows["train"])
+    preprocessing = prepared.preprocessing
+    encoder, labels = preprocessing.encoder, prepared.labels.take(rows["train"])
     effects, crossed = LabelEffects.fit(
         encoder.many_labels(train),
         encoder.transform(train),
@@ -88,17 +73,15 @@ def build_on_files(
         x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
         return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
 
-    def read_other(path: Path) -> tuple[RawTable, pd.DataFrame]:
-        other = read_like(path, schema)
-        return other, parse_features(other, schema, extractor)
-
+    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
+    arrays |= label_arrays(prepared.labels, rows)
     for split, each in rows.items():
         arrays[f"x/{split}"] = inputs(features.iloc[each])
         arrays[f"y/{split}"] = preprocessing.targets(targets[each])
         arrays[f"rows/{split}"] = each
     if effects.tables:
         arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
-    frames = _from_paths(settings, read_other)
+    frames = _from_paths(settings, lambda path: read_other(path, schema, extractor))
     others = {name: inputs(frame) for name, frame in frames.items()}
     if shape := schema.image_shape:
         arrays |= further_splits(settings, arrays, shape, locate, rng, others)
@@ -129,11 +112,11 @@ def build_on_files(
 def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
     """A built-in set, with the user's images as OOD or auxiliary ones."""
 
-    def read_other(path: Path) -> tuple[RawTable, np.ndarray]:
+    def read(path: Path) -> tuple[RawTable, np.ndarray]:
         other = read_table(path, image_size=SHAPE[1:])
         return other, _as_bytes(scaled_pixels(other, None, pixel_names(SHAPE)).to_numpy())
 
-    return build_images(settings, locate, rng, _from_paths(settings, read_other))
+    return build_images(settings, locate, rng, _from_paths(settings, read))
 
 
 def _divide(
@@ -181,7 +164,7 @@ def _from_paths(settings: Stored, read: Callable[[Path], tuple[RawTable, Any]]) 
     for split, path in (splits | {"auxiliary": settings.auxiliary}).items():
         if path is None or path not in settings.paths:
             continue
-        with _in_a_config(f"dataset.{settings.paths[path]}, {path}: "):
+        with errors_of(f"dataset.{settings.paths[path]}, {path}"):
             table, x = read(Path(path))
         _tell([], [f"{path}: {warning}" for warning in table.warnings])
         part, size = ("train", None) if split == "auxiliary" else ("test", settings.test_size)
@@ -203,22 +186,4 @@ def _as_bytes(pixels: np.ndarray) -> np.ndarray:
 def _tell(notes: list[str], warnings: list[str]) -> None:
     for level, lines in ((logging.INFO, notes), (logging.WARNING, warnings)):
         for line in lines:
-            logger.log(level, "%s", _with_keys(line))
-
-
-@contextmanager
-def _in_a_config(place: str = "") -> Iterator[None]:
-    try:
-        yield
-    except UqflowError as error:
-        raise UqflowError(place + _with_keys(str(error))) from error
-
-
-def _with_keys(message: str) -> str:
-    """The readers name the command line's options, which are keys here."""
-    options = "|".join(key.replace("_", "-") for key in Files.model_fields)
-    return re.sub(
-        rf"(?<![\w-])--({options})\b",
-        lambda found: f"dataset.{found[1]}".replace("-", "_"),
-        message,
-    )
+            logger.log(level, "%s", line)

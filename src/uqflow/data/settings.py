@@ -76,27 +76,6 @@ class Synthetic(Data):
         return ("ood",)
 
 
-class Tabular(Data):
-    """Internal: `uqflow compare` writes this section, and the files that it names."""
-
-    source: Literal["table"]
-    folder: str
-    sums: dict[str, str]
-    task: Task
-    classes: Index
-    ood: tuple[str, ...]
-    split_seed: Index
-    folds: Count = 5
-
-    @property
-    def outputs(self) -> int:
-        return self.classes or 1
-
-    @property
-    def ood_names(self) -> tuple[str, ...]:
-        return self.ood
-
-
 class Stored(Data):
     """Data that are read and divided, where `Synthetic` ones are drawn."""
 
@@ -179,7 +158,7 @@ class Files(Stored):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     source: Text = Field(
-        description="A path", json_schema_extra={"not": {"enum": [*BUILT_IN_SOURCES, "table"]}}
+        description="A path", json_schema_extra={"not": {"enum": [*BUILT_IN_SOURCES]}}
     )
     validation_size: Count | None = Field(None, ge=4, description="By default a tenth of the rows")
     split_seed: Index = Field(0, description="Draws the test and validation rows")
@@ -209,13 +188,12 @@ def _kind(given: Any) -> str | None:
     source = given.get("source") if isinstance(given, dict) else getattr(given, "source", None)
     if source in BUILT_IN_SOURCES:
         return "Synthetic" if source in get_args(SyntheticSet) else "Images"
-    return None if source is None else "Tabular" if source == "table" else "Files"
+    return None if source is None else "Files"
 
 
 AnyData = Annotated[
     Annotated[Synthetic, Tag("Synthetic")]
     | Annotated[Images, Tag("Images")]
-    | Annotated[Files, Tag("Files")]
-    | Annotated[Tabular, Tag("Tabular")],
+    | Annotated[Files, Tag("Files")],
     Discriminator(_kind),
 ]

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
@@ -12,14 +13,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.progress import track
+from uqflow.core.errors import warn
+from uqflow.core.errors import (
+    CoverageWarning,
+    DataWarning,
+    DriftWarning,
+    PrivacyWarning,
+    UqflowError,
+)
 from uqflow.core.settings import Count, Settings, Task, explained
-from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import ClassType
-from uqflow.data.columns.understand import MIN_ROWS
-from uqflow.data.columns.wild_cells import wild_warnings
+from uqflow.data.columns.understand import MIN_ROWS, Understood
 from uqflow.data.copies import copies_warnings, find_copies
+from uqflow.data.prepared import Prepared
 from uqflow.data.reading.table import name_by_position
 from uqflow.data.splits import (
     NEVER_HELD_OUT,
@@ -29,7 +35,7 @@ from uqflow.data.splits import (
     default_folds,
 )
 from uqflow.estimators.inputs import matching_columns, training_columns
-from uqflow.learning.catalog import BLEND, is_estimator
+from uqflow.learning.catalog import BLEND, BlendOptions, FoldOptions, is_estimator
 from uqflow.learning.entry import Entry
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.scoring import COVERAGE_LEVEL
@@ -41,8 +47,7 @@ from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.guarantees import IMBALANCE
 from uqflow.predictor.calibration.slices import Slicing, slicing_column
 from uqflow.predictor.fitting import defaults
-from uqflow.predictor.fitting import folds as fitting
-from uqflow.predictor.fitting.cautions import fit_warnings, table_warnings
+from uqflow.predictor.fitting.cautions import warn_of_fit, table_warnings
 from uqflow.predictor.fitting.entries import (
     NetworkSettings,
     entry_for,
@@ -50,6 +55,7 @@ from uqflow.predictor.fitting.entries import (
     pipelines_need,
     short_list,
 )
+from uqflow.predictor.fitting.in_process import fit_entries
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.predictor import Predictor
 
@@ -63,16 +69,6 @@ NETWORK_ARGUMENTS = (
     "validation_fraction",
     "calibration_fraction",
 )
-
-
-class CrossValidation(Settings):
-    """The `options` of a method that is not one of the papers' networks."""
-
-    folds: Count | None = Field(None, ge=2)
-
-
-class BlendOptions(CrossValidation):
-    members: tuple[Any, ...] | None = Field(None, min_length=1)
 
 
 class UQEstimator(BaseEstimator):
@@ -177,7 +173,7 @@ class UQEstimator(BaseEstimator):
         """
         check_is_fitted(self)
         self.predictor_.save(Path(path))
-        _warn(list(filter(None, [self.predictor_.disclosure])), 2)
+        warn(PrivacyWarning, [self.predictor_.disclosure])
 
     def _fit(
         self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any, target: Any
@@ -194,32 +190,27 @@ class UQEstimator(BaseEstimator):
             target_facts["class_type"] = class_type
         schema = schema.model_copy(update=target_facts)
         column = self._coverage_column and slicing_column(self._coverage_column, schema)
-        candidates, folds = self._candidates(len(targets), len(classes) or 1)
+        entries, folds = self._entries(len(targets), len(classes) or 1)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         if (groups := group_codes(groups)) is not None and not groups.any():
             raise UqflowError("groups needs at least two different values.")
-        labels = Labels(targets, groups, copies=find_copies(features, targets, groups))
-        remarks += wild_warnings(features, targets, schema, np.arange(len(targets)))
-        remarks += copies_warnings(labels.copies)
-
-        preprocessing = Preprocessing.fit(schema, features, labels.targets)
+        copies = find_copies(features, targets, groups)
+        remarks += copies_warnings(copies)
+        found = Understood(schema, features, targets, groups, None, copies, [], remarks)
+        prepared = Prepared.of(found, train=np.arange(len(targets)), test=np.arange(0))
+        labels = prepared.labels
         folds = folds or self._folds_if_rare(labels, features[column] if column else None)
-        rows = TrainingRows(
-            preprocessing, features, labels, self._folds(labels, folds, seed), column
-        )
-        trained = {
-            name: fitting.cross_validate(name, candidates[name], rows, seed)
-            for name in track(candidates, "method")
-        }
-        final = fitting.blend(trained, rows) if self._blends else trained.popitem()[1]
+        rows = TrainingRows.of(prepared, self._folds(labels, folds, seed), column)
+        final = fit_entries(entries, rows, seed, self._blends)
         self.predictor_ = final.predictor.changed(
             labels=classes,
             parameters={name: _plain(value) for name, value in self.get_params(deep=False).items()},
             target_name=target if isinstance(target, str) else None,
         )
         sound = np.flatnonzero(rows.is_sound)
-        remarks += table_warnings(rows.inputs.features.iloc[sound], labels.take(sound), schema)
-        _warn([*remarks, *fit_warnings(final, rows)], 3)
+        remarks = table_warnings(rows.inputs.features.iloc[sound], labels.take(sound), schema)
+        warn(DataWarning, prepared.warnings + remarks)
+        warn_of_fit(final, rows)
         return self
 
     @property
@@ -254,7 +245,7 @@ class UQEstimator(BaseEstimator):
     def _blends(self) -> bool:
         return isinstance(self.method, str) and self.method == BLEND
 
-    def _candidates(self, rows: int, outputs: int) -> tuple[dict[str, Entry], int | None]:
+    def _entries(self, rows: int, outputs: int) -> tuple[list[Entry], int | None]:
         """And the number of folds, which is None for a lone network: that is fitted once."""
         self._require_a_named_network()
         shares = self.calibration_fraction, self.validation_fraction
@@ -274,16 +265,18 @@ class UQEstimator(BaseEstimator):
         methods = [self.method]
         if self._blends:
             with explained(BlendOptions, "options"):
-                methods = list(BlendOptions(**self.options or {}).members or short_list(rows))
-        candidates = {
-            name: entry_for(name, method, self._task, outputs, rows, network)
+                blend = BlendOptions(**self.options or {})
+            methods = list(blend.members or short_list(rows))
+            network = network.model_copy(update={"steps": blend.steps or self.steps})
+        entries = [
+            entry_for(name, method, self._task, outputs, rows, network)
             for name, method in named(methods).items()
-        }
-        if not self._blends and next(iter(candidates.values())).is_network:
-            return candidates, None
-        kind = BlendOptions if self._blends else CrossValidation
+        ]
+        if not self._blends and entries[0].is_network:
+            return entries, None
+        kind = BlendOptions if self._blends else FoldOptions
         with explained(kind, "options"):
-            return candidates, kind(**self.options or {}).folds or default_folds(rows)
+            return entries, kind(**self.options or {}).folds or default_folds(rows)
 
     def _require_a_named_network(self) -> None:
         if self.method is not UNNAMED:
@@ -315,25 +308,20 @@ class UQEstimator(BaseEstimator):
         check_is_fitted(self)
         return matching_columns(self, X, self.predictor_.schema)
 
-    def _watched_features(self, X: Any, depth: int = 3) -> pd.DataFrame:
+    def _watched_features(self, X: Any) -> pd.DataFrame:
         features = self._features(X)
-        _warn(drift_warnings(self.predictor_, features), depth)
+        warn(DriftWarning, drift_warnings(self.predictor_, features))
         return features
 
     def _summarize(self, X: Any) -> Arrays:
-        features = self._watched_features(X, 4)
+        features = self._watched_features(X)
         return self.predictor_.summarize(features)
 
     def _regions(self, X: Any, level: float, per_class: bool | None = None) -> np.ndarray:
-        features, predictor = self._features(X), self.predictor_
+        features, predictor = self._watched_features(X), self.predictor_
         guarantee = predictor.manifest.guarantee(level, per_class)
-        _warn([*guarantee.warnings(features), *drift_warnings(predictor, features)], 3)
+        warn(CoverageWarning, guarantee.warnings(features))
         return predictor.regions(predictor.summarize(features), features, guarantee)
-
-
-def _warn(messages: list[str], stacklevel: int) -> None:
-    for message in dict.fromkeys(messages):
-        warnings.warn(message, stacklevel=stacklevel + 1)
 
 
 def _plain(value: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
+from uqflow.predictor.fitting.in_process import fit_entries
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.seeds import derive_seed
@@ -71,8 +72,7 @@ def _fitted(recipe: Recipe, data: Dataset, seed: int) -> Predictor:
     count = default_folds(size) if is_estimator(recipe.method) else options.get("folds")
     dealt = labels.folds(count or default_folds(size), derive_seed(seed, "folds"))
     rows = TrainingRows(preprocessing, features, labels, dealt)
-    trained = {each.name: folds.cross_validate(each.name, each, rows, seed) for each in entries}
-    final = folds.blend(trained, rows) if recipe.method == BLEND else trained.popitem()[1]
+    final = fit_entries(entries, rows, seed, blends=recipe.method == BLEND)
     return final.predictor.changed(labels=[] if own else list(range(data.facts.classes)))
 
 

@@ -25,7 +25,7 @@ ADDRESS, OFF = "UQFLOW_FORKS", "UQFLOW_COLD_JOBS"
 FAMILY_OF_JOB = {
     **dict.fromkeys(("train", "predict", "attack", "compare_samplers"), "models"),
     **dict.fromkeys(("scoring", "build_synthetic"), "scores"),
-    **dict.fromkeys(("folds", "comparison", "build_table"), "tables"),
+    "folds": "tables",
 }
 EVERY_JOB = ("logging", "numpy", "psutil", "pydantic.main", "pydantic.fields", "tqdm")
 LIBRARIES = {

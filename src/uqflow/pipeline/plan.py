@@ -17,7 +17,7 @@ from uqflow.core.layout import SHARED, Layout
 from uqflow.core.seeds import derive_seed
 from uqflow.core.settings import explained
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
-from uqflow.data.settings import Images, Tabular, is_weights_file
+from uqflow.data.settings import Images, is_weights_file
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.entry import Entry
 from uqflow.pipeline.config import Config
@@ -31,7 +31,7 @@ from uqflow.report.selection import Recorded
 DOWNLOADS = "resources/downloads"
 CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
 JOBS_THAT_TAKE_RECORDS = (
-    *("build_images", "build_own_data", "build_synthetic", "build_table", "extract_features"),
+    *("build_images", "build_own_data", "build_synthetic", "extract_features"),
     *("train", "predict", "attack", "compare_samplers"),
 )
 """Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
@@ -222,8 +222,6 @@ class Plan:
 
     def dataset(self, experiment: str, seed: str) -> Spec:
         settings, title = self.config.experiments[experiment].dataset, f"the data of {experiment}"
-        if isinstance(settings, Tabular):
-            return job_spec("build_table", title, settings=settings.model_dump(), fold=int(seed))
         built_in = "build_images" if isinstance(settings, Images) else "build_synthetic"
         job = "build_own_data" if settings.paths else built_in
         return job_spec(

@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from uqflow.core.errors import counted, percent
+from uqflow.core.errors import warn
+from uqflow.metrics.intervals import is_clear, paired_gap
+from uqflow.metrics.scoring import row_nll
+from uqflow.core.errors import CoverageWarning, FitWarning, counted, percent
 from uqflow.data.columns.kinds import placeholder_warnings
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Schema
@@ -68,29 +71,28 @@ def collapse_warning(covered: np.ndarray, units: np.ndarray) -> str | None:
     )
 
 
-def fit_warnings(trained: Trained, rows: TrainingRows) -> list[str]:
-    """Those that a comparison would have given."""
+def warn_of_fit(trained: Trained, rows: TrainingRows) -> None:
+    """As a comparison would have."""
     predictor, held_out = trained
+    warn(FitWarning, predictor.manifest.warnings)
     if not held_out:
-        return predictor.manifest.warnings
-    report = coverage_report(predictor, [held_out], rows.features, rows.labels)
-    found = [*predictor.manifest.warnings, *(report["warnings"] if report else ())]
+        return
+    if report := coverage_report(predictor, [held_out], rows.features, rows.labels):
+        warn(CoverageWarning, report["warnings"])
     if not _beats_guessing(held_out, rows.labels):
-        found.append(
+        message = (
             f"On {len(held_out['rows']):,} held-out rows, the model is not clearly better than "
             "guessing. These columns may not predict the target, or the rows may be too few."
         )
-    return found
+        warn(FitWarning, [message])
 
 
 def _beats_guessing(held_out: Arrays, labels: Labels) -> bool:
-    held = labels.take(held_out["rows"])
+    held, known = labels.take(held_out["rows"]), labels.targets
     y = held.targets
     if "log_probs" in held_out:
-        guessed = np.log(np.bincount(labels.targets)[y] / len(labels.targets))
-        gains = held_out["log_probs"][np.arange(len(y)), y] - guessed
+        theirs, ours = -np.log(np.bincount(known)[y] / len(known)), row_nll(held_out, y)
     else:
-        guessed = quantiles.of_sample(labels.targets)[None]
-        gains = quantiles.crps(guessed, y) - quantiles.crps(held_out["quantiles"], y)
-    gains = pd.Series(gains).groupby(held.unit_of_each).mean()
-    return bool(gains.mean() > stdtrit(len(gains) - 1, (1 + LEVEL) / 2) * gains.sem())
+        guessed = quantiles.of_sample(known)[None]
+        theirs, ours = quantiles.crps(guessed, y), quantiles.crps(held_out["quantiles"], y)
+    return is_clear(paired_gap([theirs], [ours], [held.unit_of_each]))

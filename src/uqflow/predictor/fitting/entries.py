@@ -8,6 +8,7 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import Settings, Task, explained
+from uqflow.core.spelling import setting
 from uqflow.learning.catalog import (
     BLEND,
     BUILT_IN,
@@ -24,9 +25,6 @@ from uqflow.learning.entry import Entry
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.predictor.fitting import defaults
 
-ALL = "all"
-"""In place of a fold's number: the fit that holds nothing out."""
-
 
 class NetworkSettings(Settings):
     """What a user may change of the papers' networks."""
@@ -39,11 +37,6 @@ class NetworkSettings(Settings):
     options: dict[str, Any] = {}  # noqa: RUF012
     tunes: bool = False
     gpu_offered: bool = False
-
-
-def folds_to_fit(entry: Entry, count: int, by_time: bool) -> list[str]:
-    # By time, even the first fold's model has not seen the latest rows.
-    return [*map(str, range(count))] + [ALL] * (entry.refits or by_time or not count)
 
 
 def short_list(rows: int) -> list[str]:
@@ -93,7 +86,9 @@ def entry_for(
     if method == BLEND:
         raise UqflowError("A blend cannot be one of its own members.")
     if method in RULES:
-        raise UqflowError(f"{method} forecasts numbers along time. Use it in compare, with --time.")
+        raise UqflowError(
+            f"{method} forecasts numbers along time. Use it in compare, with a time column."
+        )
     if record.is_network:
         return _network(name, method, task, outputs, rows, network)
     limit = {}

@@ -1,8 +1,8 @@
 """Fitting and calibrating. `compare`'s jobs and the estimators all go through these functions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from uqflow.core.seeds import derive_seed
 from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.splits import NEVER_HELD_OUT
+from uqflow.learning.catalog import BLEND
 from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.timeline import Timeline
 from uqflow.learning.learner import Arrays, Sample
@@ -21,7 +22,7 @@ from uqflow.metrics.support import Support
 from uqflow.predictor.blending import Blend
 from uqflow.predictor.calibration.means import Means
 from uqflow.predictor.calibration.slices import Slicing
-from uqflow.predictor.fitting.entries import folds_to_fit
+from uqflow.predictor.fitting.schedule import MODEL, Job
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.members import Member
 from uqflow.predictor.performance import Performance
@@ -44,13 +45,33 @@ class Trained(NamedTuple):
     """The summaries of every held-out row, by a model that did not see it, and those `rows`."""
 
 
-def fit_fold(
+def perform(
+    job: Job,
+    entry: Entry | None,
+    needed: Mapping[Job, Any],
+    rows: TrainingRows,
+    device: str = "cpu",
+    checkpoint: tuple[Path, str] | None = None,
+) -> Fit | Trained:
+    """One job of a schedule, from the results of those that it needs. Only a fit has an entry."""
+    if job.name == BLEND:
+        return _blend({each.name: trained for each, trained in needed.items()}, rows)
+    if job.part == MODEL:
+        return _assemble(job.name, list(needed.values()), rows)
+    assert entry
+    for first in needed.values():
+        if chosen := first.member.learner.settings.get("recipes"):
+            entry = entry.model_copy(update={"settings": entry.settings | {"recipes": chosen}})
+    return _fit(entry, rows, job.part, job.seed, device, checkpoint)
+
+
+def _fit(
     entry: Entry,
     rows: TrainingRows,
     fold: str,
     seed: int,
-    device: str = "cpu",
-    checkpoint: tuple[Path, str] | None = None,
+    device: str,
+    checkpoint: tuple[Path, str] | None,
 ) -> Fit:
     train, held = rows.split(fold)
     train = train[rows.is_sound[train]] if rows.is_sound[train].any() else train
@@ -93,30 +114,14 @@ def fit_fold(
     return Fit(member, checked(found) | {"rows": held})
 
 
-def after_tuning(entry: Entry, first: Member) -> Entry:
-    """The first fold tries a network's settings, and the other folds take its best."""
-    if not (entry.is_tuned and "recipes" in first.learner.settings):
-        return entry
-    chosen = {"recipes": first.learner.settings["recipes"]}
-    return entry.model_copy(update={"settings": entry.settings | chosen})
-
-
-def cross_validate(name: str, entry: Entry, rows: TrainingRows, seed: int) -> Trained:
-    fits = []
-    for fold in folds_to_fit(entry, rows.folds.max() + 1, rows.labels.times is not None):
-        fits.append(fit_fold(entry, rows, fold, seed))
-        entry = after_tuning(entry, fits[0].member)
-    return assemble(name, fits, rows)
-
-
-def assemble(name: str, fits: Sequence[Fit], rows: TrainingRows) -> Trained:
+def _assemble(name: str, fits: Sequence[Fit], rows: TrainingRows) -> Trained:
     """The model is the fit on all rows if there is one, and else the average of the folds'."""
     members = [fit.member for fit in fits if not fit.held_out] or [fit.member for fit in fits]
-    held_out = _joined([fit.held_out for fit in fits if fit.held_out])
+    held_out = joined([fit.held_out for fit in fits if fit.held_out])
     return _calibrated({name: members}, None, held_out, rows)
 
 
-def blend(trained: dict[str, Trained], rows: TrainingRows) -> Trained:
+def _blend(trained: dict[str, Trained], rows: TrainingRows) -> Trained:
     """Each fold is predicted with weights from the other folds, so the blend is judged fairly."""
     held = next(iter(trained.values())).held_out.get("rows", np.arange(0))
 
@@ -137,10 +142,10 @@ def blend(trained: dict[str, Trained], rows: TrainingRows) -> Trained:
     ]
     final = fitted_on(np.ones(len(held), bool))
     members = {name: trained[name].predictor.members[name] for name in final.weights}
-    return _calibrated(members, final, _joined(parts), rows)
+    return _calibrated(members, final, joined(parts), rows)
 
 
-def _joined(parts: Sequence[Arrays]) -> Arrays:
+def joined(parts: Sequence[Arrays]) -> Arrays:
     if not parts:
         return {}
     order = np.argsort(np.concatenate([part["rows"] for part in parts]))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,14 @@ import pandas as pd
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.copies import Fingerprints, distinct_rows
+from uqflow.data.prepared import Prepared
 from uqflow.data.splits import FOLDS, NEVER_HELD_OUT, Labels
 from uqflow.learning.forecasting.timeline import Fitted, Timeline
 from uqflow.learning.learner import Rule
 from uqflow.metrics.support import Support
 from uqflow.predictor.calibration.reach import Reach
 from uqflow.predictor.familiarity import Familiarity
-from uqflow.predictor.fitting.entries import ALL
+from uqflow.predictor.fitting.schedule import ALL
 from uqflow.predictor.members import Inputs
 from uqflow.predictor.profile import Profile
 
@@ -33,6 +34,13 @@ class TrainingRows:
     coverage_by: str | None = None
 
     _timelines: dict[tuple[str, Rule], Fitted] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, prepared: Prepared, folds: np.ndarray, coverage_by: str | None = None) -> Self:
+        features, labels = prepared.features.iloc[prepared.train], prepared.labels
+        return cls(
+            prepared.preprocessing, features, labels.take(prepared.train), folds, coverage_by
+        )
 
     @cached_property
     def inputs(self) -> Inputs:
