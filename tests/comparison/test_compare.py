@@ -14,15 +14,15 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from uqflow.comparison.job_specs import JobSpecs
-from uqflow.core.errors import FitWarning
 
 import uqflow
 from checkout import ROOT
 from uqflow.cli import main
+from uqflow.comparison.job_specs import JobSpecs
 from uqflow.comparison.request import Request, check_data, schedule_for
-from uqflow.predictor.blending import Blend
+from uqflow.core.errors import FitWarning
 from uqflow.learning.catalog import BUILT_IN, RULES
+from uqflow.predictor.blending import Blend
 
 pytestmark = pytest.mark.xdist_group("compare")
 
@@ -243,7 +243,7 @@ def test_coverage_by_gives_each_label_intervals_that_are_sized_on_its_own_rows(r
     widths = (rows.upper - rows.lower).groupby(rows.site).mean()
     assert widths["n"] > 2 * widths["s"]
     assert (rows.y.between(rows.lower, rows.upper).groupby(rows.site).mean() > 0.85).all()
-    assert "site" in output
+    assert uqflow.load(out).coverage_by == "site" and "site" in output
     assert "Did you mean 'site'" in refusal(
         "compare", folder / "my data.csv", "--target", "y", "--coverage-by", "sight", "--out", out
     )

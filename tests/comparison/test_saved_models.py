@@ -32,7 +32,7 @@ def slope_of(folder):
 
 def test_another_file_of_the_same_name_is_refused_but_a_moved_one_is_not(compare, tmp_path):
     compare("fraud.csv", "linear")
-    with pytest.raises(ValueError, match=r"comparison of other data.*Choose another --out"):
+    with pytest.raises(ValueError, match=r"comparison of other data.*Choose another out="):
         compare("next/fraud.csv", "linear", slope=2)
     assert slope_of(tmp_path / "out") == 1
     assert compare("moved/fraud.csv", "linear") == ["linear"]

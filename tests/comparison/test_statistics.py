@@ -9,8 +9,8 @@ from uqflow.comparison.leaderboard import plain
 from uqflow.comparison.ranking import Standing, race
 from uqflow.core.errors import UqflowError
 from uqflow.metrics import conformal, thresholds
-from uqflow.predictor.familiarity import Familiarity
 from uqflow.metrics.intervals import Estimate, paired_gap
+from uqflow.predictor.familiarity import Familiarity
 
 
 def test_one_seeds_gap_is_the_paired_t_interval():

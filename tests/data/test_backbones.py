@@ -156,7 +156,9 @@ def test_deep_images_share_the_scale_of_their_whole_pixels(network):
     for index, pixels in enumerate(deep):
         Path(f"scans/{index // 15}").mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(f"scans/{index // 15}/{index:02}.png")
-    prepared = check_data(Path("scans"), None, Request(target=None, backbone=WEIGHTS)).trial.prepared
+    prepared = check_data(
+        Path("scans"), None, Request(target=None, backbone=WEIGHTS)
+    ).trial.prepared
     shown = np.rint(255 * ((deep - 500) / 3500)).astype(np.uint8)
     assert_allclose(prepared.features, by_timm(network, map(Image.fromarray, shown)), atol=1e-5)
 

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from uqflow.cli import options
-from uqflow.core.spelling import as_flag, spelled
 
 
 @click.command()

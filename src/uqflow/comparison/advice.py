@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri
 
-from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
 from uqflow.comparison.ranking import Standing, gap_between
 from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
+from uqflow.metrics.intervals import LEVEL, is_clear, share_interval
 from uqflow.metrics.scoring import COVERAGE_LEVEL, row_errors
 from uqflow.predictor.fitting.cautions import collapse_warning
-from uqflow.metrics.intervals import LEVEL
 
 RESAMPLES, FEW_UNITS = 1000, 5
 

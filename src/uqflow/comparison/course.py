@@ -1,6 +1,5 @@
 """The course of a comparison, which is the same whether Snakemake or one process does its jobs."""
 
-import warnings
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing
 from uqflow.metrics.calibration import reliability_curve
 from uqflow.metrics.curves import KEPT_SHARES, LEVELS, coverage_curve, risk_curve
+from uqflow.metrics.intervals import is_clear
 from uqflow.report.figures.curves import key
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import GREY, LIGHT_GREY

@@ -1,7 +1,6 @@
 """`uqflow.compare`: the command's comparison, in this process, for a script or a notebook."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,12 +10,11 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from uqflow.core.errors import warn
 from uqflow.comparison.course import conduct
 from uqflow.comparison.outputs import as_text, disclosure
 from uqflow.comparison.request import CheckedData, Request, check_data
 from uqflow.comparison.row_losses import RowLosses, Tested
-from uqflow.core.errors import FitWarning, PrivacyWarning, UqflowError
+from uqflow.core.errors import FitWarning, PrivacyWarning, UqflowError, warn
 from uqflow.core.settings import Task, explained
 from uqflow.core.spelling import as_argument, spelled
 from uqflow.data.prepared import Source

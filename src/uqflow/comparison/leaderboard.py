@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from uqflow.metrics.intervals import is_clear, paired_gap, share_interval
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing
 from uqflow.comparison.row_losses import RowLosses
@@ -13,6 +12,7 @@ from uqflow.core.csv_files import csv_cell, csv_text
 from uqflow.core.errors import counted, plain
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.learning.catalog import NO_SKILL
+from uqflow.metrics.intervals import is_clear, paired_gap
 from uqflow.metrics.scoring import Row, score_splits
 from uqflow.predictor.fitting.schedule import Schedule
 from uqflow.report.labels import seeds_name

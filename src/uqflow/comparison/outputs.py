@@ -5,14 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from uqflow.core.errors import UqflowWarning
 from uqflow.comparison import folder, glossary, leaderboard
 from uqflow.comparison.advice import findings, verdict
 from uqflow.comparison.ranking import Standing, standings
 from uqflow.comparison.row_losses import RowLosses
-from uqflow.core.errors import CoverageWarning, FitWarning
+from uqflow.core.errors import CoverageWarning, FitWarning, UqflowWarning
 from uqflow.core.files import write_bytes, write_json, write_text
-from uqflow.core.spelling import setting
 from uqflow.data.dataset import Facts
 from uqflow.data.prepared import Prepared
 from uqflow.learning.catalog import BLEND, BUILT_IN

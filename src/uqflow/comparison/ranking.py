@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from uqflow.comparison.row_losses import RowLosses
 from uqflow.core.errors import counted
 from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
-from uqflow.predictor.fitting.schedule import Schedule
 from uqflow.metrics.intervals import Estimate, is_clear, paired_gap
+from uqflow.predictor.fitting.schedule import Schedule
 
 MOST_SURVIVORS = 2
 """On a small table few methods are clearly behind, and all going on would cost five times more."""

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from uqflow.metrics.scoring import row_nll
 from uqflow.core.seeds import derive_seed
 from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
+from uqflow.metrics.scoring import row_nll
 from uqflow.metrics.support import Support
 from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
 from uqflow.predictor.fitting.folds import Trained, joined

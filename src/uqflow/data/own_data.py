@@ -1,9 +1,7 @@
 """An experiment's data from a user's own files, read as `compare` reads them."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 

@@ -1,8 +1,6 @@
 """What the classifier and the regressor share."""
 
 import os
-import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
@@ -13,13 +11,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from uqflow.core.errors import warn
 from uqflow.core.errors import (
     CoverageWarning,
     DataWarning,
     DriftWarning,
     PrivacyWarning,
     UqflowError,
+    warn,
 )
 from uqflow.core.settings import Count, Settings, Task, explained
 from uqflow.data.columns.schema import ClassType
@@ -47,7 +45,7 @@ from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.guarantees import IMBALANCE
 from uqflow.predictor.calibration.slices import Slicing, slicing_column
 from uqflow.predictor.fitting import defaults
-from uqflow.predictor.fitting.cautions import warn_of_fit, table_warnings
+from uqflow.predictor.fitting.cautions import table_warnings, warn_of_fit
 from uqflow.predictor.fitting.entries import (
     NetworkSettings,
     entry_for,

@@ -5,12 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
-from uqflow.core.errors import warn
-from uqflow.metrics.intervals import is_clear, paired_gap
-from uqflow.metrics.scoring import row_nll
-from uqflow.core.errors import CoverageWarning, FitWarning, counted, percent
+from uqflow.core.errors import CoverageWarning, FitWarning, counted, percent, warn
 from uqflow.data.columns.kinds import placeholder_warnings
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Schema
@@ -19,8 +15,8 @@ from uqflow.data.copies import distinct_rows
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
-from uqflow.metrics.intervals import LEVEL
-from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.intervals import is_clear, paired_gap
+from uqflow.metrics.scoring import COVERAGE_LEVEL, row_nll
 from uqflow.predictor.calibration.coverage import Outcomes, Share
 from uqflow.predictor.calibration.slices import searchable
 from uqflow.predictor.fitting.folds import Trained

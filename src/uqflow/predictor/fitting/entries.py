@@ -8,7 +8,6 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import Settings, Task, explained
-from uqflow.core.spelling import setting
 from uqflow.learning.catalog import (
     BLEND,
     BUILT_IN,
