@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
@@ -19,7 +18,7 @@ from uqflow.core.errors import (
     UqflowError,
     warn,
 )
-from uqflow.core.settings import Count, Settings, Task, explained
+from uqflow.core.settings import Task, explained
 from uqflow.data.columns.schema import ClassType
 from uqflow.data.columns.understand import MIN_ROWS, Understood
 from uqflow.data.copies import copies_warnings, find_copies

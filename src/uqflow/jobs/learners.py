@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from uqflow.predictor.fitting.in_process import fit_entries
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.seeds import derive_seed
@@ -23,8 +22,8 @@ from uqflow.learning.learner import Arrays
 from uqflow.learning.recipe import Recipe, ranked_candidates
 from uqflow.metrics.quantiles import crps
 from uqflow.predictor.blending import CLASS_PARTS
-from uqflow.predictor.fitting import folds
 from uqflow.predictor.fitting.entries import members_of, pipelines_need
+from uqflow.predictor.fitting.in_process import fit_entries
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.predictor import Predictor
 
