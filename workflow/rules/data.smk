@@ -6,7 +6,7 @@ rule download_file:
         layout.log("download/{source}/{file}"),
     wildcard_constraints:
         source=one_of(SOURCES),
-    priority: 100
+    priority: AT_ONCE
     localrule: True
     conda:
         "../../envs/environment.yaml"

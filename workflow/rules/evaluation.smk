@@ -10,6 +10,7 @@ rule predict_splits:
         layout.log("predict/{variant}/{seed}"),
     wildcard_constraints:
         variant=variants_on(False, plan.prediction_device),
+    priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
     threads: 1
