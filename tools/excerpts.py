@@ -12,6 +12,7 @@ from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
+from uqflow.metrics.intervals import estimate
 from uqflow.papers.exhibits import EXHIBITS
 from uqflow.pipeline import costs
 from uqflow.pipeline.claims.evidence import Measurements, measurement
@@ -19,7 +20,6 @@ from uqflow.pipeline.claims.schema import Quantity
 from uqflow.pipeline.claims.table import JudgedClaim, read_claims, tally
 from uqflow.pipeline.costs import Cost
 from uqflow.pipeline.reference.snapshot import Snapshot
-from uqflow.report.intervals import estimate
 from uqflow.report.table_formats import Printed, to_markdown
 
 TABLES = [name for name, target in EXHIBITS.items() if target.kind == "table"]

@@ -8,8 +8,9 @@ import numpy as np
 from uqflow.comparison.folder import EXPERIMENT
 from uqflow.comparison.ranking import Standing
 from uqflow.metrics.calibration import reliability_curve
-from uqflow.metrics.curves import KEPT_SHARES, LEVELS, coverage_curve, risk_curve
+from uqflow.metrics.curves import KEPT_SHARES, LEVELS, risk_curve
 from uqflow.metrics.intervals import is_clear
+from uqflow.metrics.scoring import central_coverage
 from uqflow.report.figures.curves import key
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import GREY, LIGHT_GREY
@@ -124,7 +125,7 @@ def _draw_calibration(panel: Panel, best: Sequence[Standing], classifies: bool) 
             probs = np.exp(standing.pooled("test", "log_probs"))
             x, y, _ = reliability_curve(probs, standing.pooled("test", "y"), bins=10)
         else:
-            x, y = LEVELS, coverage_curve(standing.pooled("test", "cdf"))
+            x, y = LEVELS, central_coverage(standing.pooled("test", "cdf"), LEVELS)
         panel.axes.plot(x, y, **look)
         panel.record(
             _origin(standing), series="reliability" if classifies else "coverage", x=x, y=y

@@ -7,13 +7,13 @@ from PIL import Image
 
 from uqflow.core.files import read_json, write_text
 from uqflow.core.layout import Layout
+from uqflow.metrics.intervals import LEVEL
 from uqflow.pipeline import costs
 from uqflow.pipeline.claims.table import read_claims, tally
 from uqflow.pipeline.claims.verdicts import Verdict
 from uqflow.pipeline.costs import jobs_of
 from uqflow.report import labels
 from uqflow.report.html import picture, render
-from uqflow.report.intervals import LEVEL
 from uqflow.report.selection import Selection
 
 Section = dict[str, Any]

@@ -15,7 +15,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_bytes
 from uqflow.data.dataset import FINAL, GRID, Dataset, Predictions
 from uqflow.metrics.calibration import BINS, Reliability, confidence_bins, from_sums
-from uqflow.metrics.scoring import Summaries, uncertainties
+from uqflow.metrics.scoring import Summaries, central_coverage, row_errors, uncertainties
 
 FORMAT = 2
 CDF_POINTS = 201
@@ -137,16 +137,11 @@ def pooled_reliability(runs: list[Curves]) -> Reliability:
 def risk_curve(summaries: Summaries, y: np.ndarray) -> np.ndarray:
     """The error rate or the RMSE among the surest rows, at each of `KEPT_SHARES`."""
     classifies = "log_probs" in summaries
-    errors = summaries["log_probs"].argmax(1) != y if classifies else (summaries["mean"] - y) ** 2
+    errors = row_errors(summaries, y) ** (1 if classifies else 2)
     doubt = uncertainties(summaries)["entropy" if classifies else "total_std"]
     kept = np.maximum(1, np.round(KEPT_SHARES * len(y)).astype(int))
     means = np.cumsum(errors[np.argsort(doubt, kind="stable")])[kept - 1] / kept
     return means if classifies else np.sqrt(means)
-
-
-def coverage_curve(cdf: np.ndarray) -> np.ndarray:
-    """The share of rows inside the central interval, at each of `LEVELS`."""
-    return (np.abs(cdf - 0.5) <= LEVELS[:, None] / 2).mean(1)
 
 
 def _size(dataset: Dataset, split: str, predicted: Mapping[str, Summaries]) -> int:
@@ -172,7 +167,7 @@ def _log_counts(stds: np.ndarray) -> dict[str, int]:
 def _on_test(summaries: Summaries, y: np.ndarray) -> dict[str, np.ndarray]:
     risk = {"risk": risk_curve(summaries, y)}
     if "log_probs" not in summaries:
-        return risk | {"coverage": coverage_curve(summaries["cdf"])}
+        return risk | {"coverage": central_coverage(summaries["cdf"], LEVELS)}
     sums = confidence_bins(np.exp(summaries["log_probs"]), y, BINS)
     return risk | dict(zip(BIN_SUMS, sums, strict=True))
 

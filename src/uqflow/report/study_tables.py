@@ -1,22 +1,13 @@
 """The tables that any experiment has: its results, and the settings that it tried."""
 
-from uqflow.metrics.scoring import COVERAGE_LEVEL
+from uqflow.metrics.intervals import estimate
+from uqflow.metrics.scoring import SCORES
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
-from uqflow.report.intervals import estimate
 from uqflow.report.labels import data_name
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.table import Column, Row, Table, estimated
 
-ON_TEST = {
-    "accuracy": "Accuracy",
-    "rmse": "RMSE",
-    "nll": "NLL",
-    "cll": "CLL",
-    "crps": "CRPS",
-    "brier": "Brier",
-    "ece": "ECE",
-    "coverage": f"Coverage at {COVERAGE_LEVEL:.0%}",
-}
+ON_TEST = ("accuracy", "rmse", "nll", "cll", "crps", "brier", "ece", "coverage")
 NAMES = Column("method"), Column("label", "Method")
 MIXING = (
     Column("min_ess", "ESS", ".0f"),
@@ -36,7 +27,7 @@ CLL_NOTE = (
 def results_table(results: Results) -> Table:
     (experiment,) = results.experiments
     entries, ood = experiment.entries, experiment.shown.ood
-    scores = {key: heading for key, heading in ON_TEST.items() if entries[0].has_score(key)}
+    scores = {key: SCORES[key].label for key in ON_TEST if entries[0].has_score(key)}
     columns = [estimated(key, heading) for key, heading in scores.items()]
     columns += [estimated(f"auroc_{name}", f"AUROC, {data_name(name)}") for name in ood]
     helped = [entry for entry in entries if any(map(entry.trained_on, ood))]

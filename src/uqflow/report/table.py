@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text
-from uqflow.report.intervals import LEVEL, Estimate
+from uqflow.metrics.intervals import LEVEL, Estimate
+from uqflow.metrics.scoring import SCORES
 from uqflow.report.results import Results
 from uqflow.report.table_formats import Printed
 
@@ -29,15 +30,14 @@ class Column:
         return (self.key, f"{self.key}_low", f"{self.key}_high") if self.interval else (self.key,)
 
 
-BEST: dict[str, Literal["low", "high"]] = {
-    **dict.fromkeys(("accuracy", "cll", "auroc"), "high"),
-    **dict.fromkeys(("nll", "ece", "mce", "brier", "rmse", "crps", "mmc_out"), "low"),
-}
+def best_end(metric: str) -> Literal["low", "high"] | None:
+    if metric.startswith("auroc"):
+        return "high"
+    return SCORES[metric].best if metric in SCORES else "low" if metric == "mmc_out" else None
 
 
 def estimated(key: str, heading: str) -> Column:
-    best = BEST.get("auroc" if key.startswith("auroc") else key)
-    return Column(key, heading, ".3f", interval=True, best=best)
+    return Column(key, heading, ".3f", interval=True, best=best_end(key))
 
 
 ORIGIN = tuple(map(Column, ("method", "label", "experiment", "seed", "seeds", "caveat")))

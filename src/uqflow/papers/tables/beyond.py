@@ -1,7 +1,7 @@
 """The table that each study beyond the papers has, and the statement of its scale."""
 
+from uqflow.metrics.intervals import estimate
 from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
-from uqflow.report.intervals import estimate
 from uqflow.report.results import EntryResults, ExperimentResults, Results
 from uqflow.report.study_tables import MIXING, MIXING_NOTE
 from uqflow.report.table import Cell, Column, Row, Table, estimated

@@ -1,6 +1,6 @@
 """The CDN paper's Table 1, and the same columns for each lambda of the sweep."""
 
-from uqflow.report.intervals import estimate
+from uqflow.metrics.intervals import estimate
 from uqflow.report.labels import data_name
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, ExperimentResults, Results
 from uqflow.report.table import Cell, Column, Table, estimated

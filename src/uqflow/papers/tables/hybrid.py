@@ -1,6 +1,6 @@
 """The HybridBNN paper's experiments in numbers, and their sampler's diagnostics."""
 
-from uqflow.report.intervals import estimate
+from uqflow.metrics.intervals import estimate
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.study_tables import CLL_NOTE, temperature_notes
 from uqflow.report.table import Column, Row, Table, estimated

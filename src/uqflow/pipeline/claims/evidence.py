@@ -8,8 +8,8 @@ from statistics import fmean, stdev
 from typing import NamedTuple, Self
 
 from uqflow.core.errors import UqflowError
+from uqflow.metrics.intervals import LEVEL
 from uqflow.pipeline.claims.schema import Comparison, Quantity
-from uqflow.report.intervals import LEVEL
 
 
 class Measurement(NamedTuple):

@@ -8,9 +8,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from uqflow.metrics.intervals import share_interval
 from uqflow.pipeline.claims.evidence import Evidence, Measurements
 from uqflow.pipeline.claims.schema import Reading
-from uqflow.report.intervals import LEVEL
 from uqflow.report.labels import warning
 
 GAPS_NAMED = 3
@@ -54,11 +54,10 @@ class Judgement:
 
 def is_seed_dependent(held: int, runs: int) -> bool:
     """Whether Clopper and Pearson's interval for the share lies between RARE and 1 - RARE."""
-    from scipy.special import betaincinv
-
     if not 0 < held < runs:
         return False
-    return all(betaincinv(k, runs - k + 1, (1 - LEVEL) / 2) > RARE for k in (held, runs - held))
+    low, high = share_interval(held / runs, runs)
+    return low > RARE and high < 1 - RARE
 
 
 def judge(
