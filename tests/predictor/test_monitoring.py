@@ -81,8 +81,9 @@ def test_drift_names_the_column_that_changed(model, column, change, kind):
     ((name, found),) = drifted(model, x)
     assert name == column
     assert found == kind
-    with pytest.warns(UserWarning, match=f"drifted: '{column}'"):
+    with pytest.warns(uqflow.DriftWarning, match=f"drifted: '{column}'") as caught:
         model.predict(x)
+    assert caught[0].filename == __file__
 
 
 def test_a_shift_too_small_to_matter_is_ignored_however_many_rows_show_it(model):
@@ -165,6 +166,32 @@ def test_per_class_keeps_the_level_for_a_rare_class_and_on_average_does_not(save
         assert found["by_class"][1]["coverage"] == pytest.approx(share)
     assert "Predicting with --per-class" in " ".join(found["warnings"])
     assert "Drop --per-class" in invoke("predict", saved, "km.csv", "--per-class", status=1).stderr
+
+
+@pytest.mark.parametrize("kind", [UQRegressor, UQClassifier])
+def test_one_call_gives_what_predict_writes_for_a_batch_or_one_row_of_it(saved, kind):
+    (x, y), new = deliveries(200, 0), deliveries(30, 1)[0].set_axis(range(100, 130))
+    new.loc[101:104, "vehicle"] = [" VAN", None, "sledge", "n/a"]
+    new.loc[105:106, "distance"] = [np.nan, 500]
+    new.to_csv("new.csv", index=False)
+    options = {"members": ["linear", "forest", "boosting"], "folds": 2}
+    kind(options=options).fit(x, y if kind is UQRegressor else y // 20).save("blend")
+    model = uqflow.load("blend")
+    table = model.predict_table(new, 0.8, reasons=True)
+    rows = [model.predict_table(new[row : row + 1], 0.8, reasons=True) for row in range(8)]
+    pd.testing.assert_frame_equal(pd.concat(rows), table[:8], rtol=1e-9)
+    np.testing.assert_array_equal(table["prediction"], model.predict(new))
+    np.testing.assert_array_equal(table["unfamiliar"], model.unfamiliar(new))
+    written = predicted("blend", "new.csv", "--level", 0.8, "--reasons").set_axis(new.index)
+    if kind is UQClassifier:
+        written["set"] = [list(map(float, json.loads(each))) for each in written["set"]]
+        assert table["set"].tolist() == [
+            model.classes_[each].tolist() for each in model.predict_set(new, 0.8)
+        ]
+    else:
+        ends = model.predict_table(new, quantiles=[0.1, 0.9])[["q0.1", "q0.9"]]
+        np.testing.assert_allclose(table[["lower", "upper"]], ends)
+    pd.testing.assert_frame_equal(table, written, check_dtype=False)
 
 
 def test_advice_names_only_what_the_entry_point_takes(model, saved):

@@ -8,7 +8,7 @@ from sklearn.dummy import DummyRegressor
 
 import promises
 from uqflow import UQClassifier, UQRegressor, metrics
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import CoverageWarning, DataWarning, UqflowError
 from uqflow.data.splits import Labels
 from uqflow.learning.learner import Sample
 from uqflow.metrics.quantiles import Z
@@ -73,9 +73,9 @@ def test_a_class_with_too_few_rows_is_named_and_in_every_set():
     y = np.repeat(["a", "b", "rare"], [100, 100, 4])
     x = np.random.default_rng(0).normal(size=(len(y), 2)) + 5 * (y == "b")[:, None]
     model = UQClassifier("linear").fit(x, y)
-    with pytest.warns(UserWarning, match="in every set: 'rare'"):
+    with pytest.warns(CoverageWarning, match="in every set: 'rare'"):
         assert model.predict_set(x, per_class=True)[:, 2].all()
-    with pytest.warns(UserWarning, match="in every set: 'rare'"):
+    with pytest.warns(CoverageWarning, match="in every set: 'rare'"):
         assert model.predict_set(x)[:, 2].all()
     assert not model.predict_set(x, per_class=False)[:, 2].all()
 
@@ -83,7 +83,7 @@ def test_a_class_with_too_few_rows_is_named_and_in_every_set():
 def test_copies_are_reported_and_do_not_pass_for_a_leak():
     rng = np.random.default_rng(0)
     x, y, rows = rng.normal(size=(100, 20)), rng.normal(size=100), np.arange(1000) % 100
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(DataWarning) as caught:
         UQRegressor("linear").fit(x[rows], y[rows])
     said = " ".join(str(each.message) for each in caught)
     assert "900 duplicate rows" in said

@@ -8,7 +8,6 @@ import click
 from uqflow.cli import options
 from uqflow.core.errors import UqflowError
 
-ROWS_AT_ONCE = 10_000
 MANY_UNFAMILIAR = 0.05
 
 
@@ -55,12 +54,11 @@ def predict(
         click.echo(f"Warning: {warning}", err=True)
 
     # All that can be refused has been, so only now is a model worth loading.
-    from tqdm import trange
+    import numpy as np
 
-    from uqflow.core.csv_files import csv_cell
     from uqflow.core.files import write_text
     from uqflow.monitoring.drift import NO_PROFILE, drift_warnings
-    from uqflow.monitoring.prediction_table import predicted_rows
+    from uqflow.monitoring.prediction_table import as_csv, prediction_table
     from uqflow.monitoring.unfamiliar import unfamiliar_rows
     from uqflow.predictor.predictor import Predictor
 
@@ -70,24 +68,20 @@ def predict(
         click.echo(f"Warning: {warning}", err=True)
     if manifest.profile is None:
         click.echo(f"Note: {NO_PROFILE}", err=True)
-    parts, flags = [], []
-    for start in trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False):
-        batch = slice(start, start + ROWS_AT_ONCE)
-        rows = predicted_rows(predictor, features.iloc[batch], guarantee, levels, reasons)
-        flags += (rows["unfamiliar"] == "true").tolist()
-        if table.source == "images":
-            # A folder's images have no order that a user could know.
-            rows.insert(0, "image", [csv_cell(name, "image") for name in table.frame.index[batch]])
-        parts.append(rows.to_csv(index=False, header=start == 0, lineterminator="\n"))
-    if sum(flags) > MANY_UNFAMILIAR * len(flags) and not (of_batch or reasons):
-        first = flags.index(True)
+    classes = np.array(manifest.preprocessing.table.classes, dtype=object)
+    rows = prediction_table(predictor, features, guarantee, levels, reasons, classes)
+    if table.source == "images":
+        # A folder's images have no order that a user could know.
+        rows.insert(0, "image", table.frame.index)
+    if (flags := rows["unfamiliar"]).mean() > MANY_UNFAMILIAR and not (of_batch or reasons):
+        first = int(flags.argmax())
         _, column, reason = unfamiliar_rows(manifest, features.iloc[[first]]).iloc[0]
         click.echo(
-            f"Note: Unfamiliar rows: {sum(flags):,} of {len(flags):,}. In data row {first + 1}, "
+            f"Note: Unfamiliar rows: {flags.sum():,} of {len(flags):,}. In data row {first + 1}, "
             f"{f'column {column!r}: ' * bool(column)}{reason}. --reasons explains each.",
             err=True,
         )
-    text = "".join(parts)
+    text = as_csv(rows)
     if output:
         write_text(output, text)
     else:

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, validate_data
 
-from uqflow.core.errors import FitWarning, UqflowError, counted, warn
+from uqflow.core.errors import CoverageWarning, FitWarning, UqflowError, counted, warn
 from uqflow.core.settings import explained
 from uqflow.core.spelling import as_argument, spelled
 from uqflow.data.reading.read import read_table
@@ -27,6 +27,7 @@ from uqflow.monitoring.batch import Batch
 from uqflow.monitoring.check_model import check_model
 from uqflow.monitoring.check_predictions import check_predictions
 from uqflow.monitoring.given_predictions import GivenPredictions
+from uqflow.monitoring.prediction_table import prediction_table
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.saved.experiment_model import open_model
 
@@ -102,6 +103,22 @@ class UQClassifier(ClassifierMixin, UQEstimator):
         """
         return self._regions(X, level, per_class)
 
+    def predict_table(
+        self, X: Any, level: float = 0.9, per_class: bool | None = None, reasons: bool = False
+    ) -> pd.DataFrame:
+        """Each row's whole answer, as `uqflow predict` writes it. It is quicker than several calls.
+
+        The columns are `prediction`, `p_<class>` for each class, the entropies `total`,
+        `aleatoric` and `epistemic`, `set`, which is a list of classes, and `unfamiliar`.
+
+        Args:
+            X: The rows. A DataFrame lends its index to the result.
+            level: How often a set should hold the truth.
+            per_class: For whom that holds, as in `predict_set`.
+            reasons: Whether to add `unfamiliar_column` and `unfamiliar_reason`.
+        """
+        return _whole_answers(self, X, level, per_class, None, reasons)
+
 
 class UQRegressor(RegressorMixin, UQEstimator):
     __doc__ = f"""A regressor that predicts a whole distribution for each row.
@@ -140,6 +157,23 @@ class UQRegressor(RegressorMixin, UQEstimator):
         summaries = self.predictor_.summarize(features)
         return self.predictor_.quantiles(summaries, features, checked_levels(levels))
 
+    def predict_table(
+        self, X: Any, level: float = 0.9, quantiles: ArrayLike | None = None, reasons: bool = False
+    ) -> pd.DataFrame:
+        """Each row's whole answer, as `uqflow predict` writes it. It is quicker than several calls.
+
+        The columns are `prediction`, the STDs `std`, `aleatoric` and `epistemic`, the interval's
+        `lower` and `upper`, and `unfamiliar`.
+
+        Args:
+            X: The rows. A DataFrame lends its index to the result.
+            level: How often an interval should hold the truth.
+            quantiles: Levels, such as `[0.05, 0.5]`, which add the columns `q0.05` and `q0.5`.
+            reasons: Whether to add `unfamiliar_column` and `unfamiliar_reason`.
+        """
+        levels = None if quantiles is None else checked_levels(quantiles)
+        return _whole_answers(self, X, level, None, levels, reasons)
+
     def log_density(self, X: Any, y: ArrayLike) -> np.ndarray:
         """The log density of each row's `y`, in the target's units, as (rows,).
 
@@ -149,6 +183,23 @@ class UQRegressor(RegressorMixin, UQEstimator):
         values = np.ravel(check_array(y, ensure_2d=False, dtype=float, input_name="y"))
         check_consistent_length(summaries["mean"], values)
         return self.predictor_.log_density(summaries, values)
+
+
+def _whole_answers(
+    model: UQEstimator,
+    X: Any,
+    level: float,
+    per_class: bool | None,
+    levels: np.ndarray | None,
+    reasons: bool,
+) -> pd.DataFrame:
+    features, predictor = model._watched_features(X), model.predictor_
+    guarantee, classes = predictor.guarantee(level, per_class), getattr(model, "classes_", ())
+    warn(CoverageWarning, guarantee.warnings(features))
+    table = prediction_table(predictor, features, guarantee, levels, reasons, np.asarray(classes))
+    if isinstance(X, pd.DataFrame):
+        table.index = X.index
+    return table
 
 
 def load(path: str | os.PathLike[str]) -> UQClassifier | UQRegressor:

@@ -16,6 +16,7 @@ TREES, TRIAL_TREES, GROVES = 120, 20, 5
 """The spread between groves, which are equal parts of the forest, is its doubt."""
 LEAF_SIZES = (16, 6, 2)
 MIN_FEATURES, BINS, GAPS, MAX_ROWS_PER_TREE, ROWS_AT_ONCE = 4, 200, 10, 10_000, 2000
+FEW_ROWS = 20
 
 
 class Forest(Learner):
@@ -95,25 +96,16 @@ class Forest(Learner):
         }
 
     def predict(self, x: np.ndarray) -> Arrays:
-        state = self.state
-        histogram = sparse.csr_array(
-            (state["shares"].astype(float), state["bins"], state["starts"]),
-            (len(state["feature"]), len(state["values"])),
-        )
         parts = [
-            self._summarize(_leaves(state, x[start : start + ROWS_AT_ONCE]), histogram)
+            self._summarize(_leaves(self.state, x[start : start + ROWS_AT_ONCE]))
             for start in range(0, len(x), ROWS_AT_ONCE)
         ]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _summarize(self, leaves: np.ndarray, histogram: sparse.csr_array) -> Arrays:
+    def _summarize(self, leaves: np.ndarray) -> Arrays:
         values, per_grove = self.state["values"], leaves.shape[1] // GROVES
-        starts = np.arange(0, leaves.size + 1, per_grove)
-        visits = sparse.csr_array(
-            (np.full(leaves.size, 1 / per_grove), leaves.ravel(), starts),
-            (len(starts) - 1, histogram.shape[0]),
-        )
-        groves = (visits @ histogram).toarray().reshape(len(leaves), GROVES, -1).swapaxes(0, 1)
+        groves = _mean_histograms(self.state, leaves.reshape(-1, per_grove))
+        groves = groves.reshape(len(leaves), GROVES, -1).swapaxes(0, 1)
         shares = groves.mean(0)
         if self.classes:
             # No class is impossible just because a row's leaves lack it.
@@ -122,7 +114,7 @@ class Forest(Learner):
             pooled = class_summaries(np.log(shares + prior)[None] / self.state["temperature"])
             return class_summaries(logits) | {"log_probs": pooled["log_probs"]}
         below = shares.cumsum(1)
-        found = np.column_stack([(below[:, :-1] < level).sum(1) for level in quantiles.LEVELS])
+        found = (below[:, None, :-1] < quantiles.LEVELS[:, None]).sum(2)
         variance = np.sum(shares * (values - (shares @ values)[:, None]) ** 2, 1)
         # The trees of a grove are independent, so one tree varies that many times more.
         between = per_grove * (groves @ values).var(0)
@@ -130,13 +122,35 @@ class Forest(Learner):
         return {"quantiles": values[found], "doubt": doubt}
 
 
+def _mean_histograms(state: Arrays, leaves: np.ndarray) -> np.ndarray:
+    """Of each row of leaves, end to end."""
+    visited, bins, share = leaves.ravel(), len(state["values"]), 1 / leaves.shape[1]
+    if len(leaves) > FEW_ROWS * GROVES:
+        parts = state["shares"].astype(float), state["bins"], state["starts"]
+        histograms = sparse.csr_array(parts, (len(state["feature"]), bins))
+        visits = np.full(len(visited), share), visited, np.arange(len(leaves) + 1) * leaves.shape[1]
+        return (sparse.csr_array(visits, (len(leaves), histograms.shape[0])) @ histograms).toarray()
+    # The same sums, without the time that it takes to set up a matrix of the whole forest.
+    sizes = state["starts"][visited + 1] - (starts := state["starts"][visited])
+    entries = np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)
+    cells = (np.arange(len(leaves)) * bins).repeat(sizes.reshape(leaves.shape).sum(1))
+    shares = state["shares"][entries].astype(float) * share
+    return np.bincount(cells + state["bins"][entries], shares, len(leaves) * bins)
+
+
 def _leaves(state: Arrays, x: np.ndarray) -> np.ndarray:
     """(rows, trees). scikit-learn's own trees could be saved only by pickle."""
-    trees = len(state["roots"])
+    trees, children, cells = len(state["roots"]), state["children"].ravel(), x.ravel()
     nodes = np.tile(state["roots"], len(x))
-    moving = np.arange(len(nodes))
-    while len(moving := moving[state["feature"][nodes[moving]] >= 0]):
-        here = nodes[moving]
-        goes_right = x[moving // trees, state["feature"][here]] > state["threshold"][here]
-        nodes[moving] = state["children"][here, goes_right.astype(np.int8)]
+    moving, here = np.arange(len(nodes)), nodes
+    firsts = moving // trees * x.shape[1]
+    while len(here):
+        columns = state["feature"].take(here)
+        # Setting finished rows aside takes longer than a step, so it waits until they are many.
+        if 2 * np.count_nonzero(is_inner := columns >= 0) <= len(here):
+            nodes[moving] = here
+            moving, here, firsts = moving[is_inner], here[is_inner], firsts[is_inner]
+            continue
+        goes_right = cells.take(firsts + columns, mode="clip") > state["threshold"].take(here)
+        here = np.where(is_inner, children.take(2 * here + goes_right), here)
     return nodes.reshape(len(x), trees)

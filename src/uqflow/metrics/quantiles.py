@@ -38,9 +38,13 @@ def normal_scores(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def interpolate(x: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndarray:
     """`np.interp` for each row, continued along the end segments. A single row serves all."""
-    passed = sum(x >= knots[:, index, None] for index in range(1, knots.shape[1] - 1))
-    left = np.asarray(passed)
-    x0, x1, y0, y1 = (np.take_along_axis(a, left + i, 1) for a in (knots, values) for i in (0, 1))
+    if len(knots) == 1:
+        left = knots[0, 1:-1].searchsorted(x, "right")
+    else:
+        left = (x[..., None] >= knots[:, None, 1:-1]).sum(-1)
+    rows = [np.arange(len(each))[:, None] for each in (knots, values)]
+    x0, x1 = knots[rows[0], left], knots[rows[0], left + 1]
+    y0, y1 = values[rows[1], left], values[rows[1], left + 1]
     return y0 + (x - x0) / (x1 - x0) * (y1 - y0)
 
 

@@ -77,13 +77,19 @@ def drift_warnings(predictor: Predictor, features: pd.DataFrame) -> list[str]:
     """Of drift, of gaps that are too few to count as that, and of far forecasts."""
     manifest, changes = predictor.manifest, find_drift(predictor, features)
     found = [_in_words(changes)] if changes else []
-    gaps = manifest.preprocessing.encoder.new_gaps(features)
-    gaps = gaps.drop(columns=[c.name for c in changes if c.kind == "gaps"], errors="ignore")
-    if manifest.flags_new_gaps and gaps.any(axis=None):
+    gaps = {}
+    if manifest.flags_new_gaps and (is_gap := features.isna().to_numpy()).any():
+        told = {change.name for change in changes if change.kind == "gaps"}
+        new, by_name = (
+            manifest.preprocessing.encoder.gapless,
+            dict(zip(features, is_gap.T, strict=True)),
+        )
+        gaps = {name: by_name[name] for name in new if by_name[name].any() and name not in told}
+    if gaps:
+        rows = counted(int(np.any([*gaps.values()], 0).sum()), "row")
         found.append(
-            f"Values are missing in {listed(gaps.columns[gaps.any()])}, which had no gaps in "
-            f"training. That makes {counted(int(gaps.any(axis=1).sum()), 'row')} unfamiliar: "
-            "sets or intervals may be too narrow there."
+            f"Values are missing in {listed(gaps)}, which had no gaps in training. That makes "
+            f"{rows} unfamiliar: sets or intervals may be too narrow there."
         )
     return found + _untested_horizon(predictor, features)
 

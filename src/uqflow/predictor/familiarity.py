@@ -43,7 +43,7 @@ class UsualValues(Frozen):
 
     @classmethod
     def fit(cls, features: pd.DataFrame, encoder: Encoder) -> Self:
-        used = features[used_columns(encoder)]
+        used = features[encoder.used]
         numbers = {n: v.dropna().to_numpy() for n, v in used.select_dtypes("number").items()}
         chance = OUT_OF_RANGE / 2 / max(1, len(numbers))
         labels = used.select_dtypes(exclude=["number", "datetime"])
@@ -73,11 +73,11 @@ class Familiarity(Frozen):
     ) -> Self:
         """`more_splits` are taken until enough rows have been held out to place the radius."""
         centres = _centres(train)
-        distances = _nearest(held_out, centres)[1]
+        distances = _distances(held_out, centres)
         for others, held in more_splits:
             if len(distances) >= ENOUGH_HELD_OUT:
                 break
-            distances = np.r_[distances, _nearest(held, _centres(others))[1]]
+            distances = np.r_[distances, _distances(held, _centres(others))]
         radius = threshold(distances, FAMILIAR_SHARE)
         if np.isinf(radius):
             radius = max(distances.max(), _tail_end(distances, (1 - FAMILIAR_SHARE) / 2))
@@ -103,20 +103,14 @@ class Familiarity(Frozen):
 
     def offsets(self, x: np.ndarray) -> np.ndarray:
         """Each row's inputs less those of the nearest centre."""
-        x, centres = x.astype(float), np.array(self.centres)
+        x = x.astype(float)
         x[:, self.unplaced] = 0
-        return x - centres[_nearest(x, centres)[0]]
+        return _offsets(x, np.array(self.centres))
 
     def apart(self, x: np.ndarray) -> np.ndarray:
         """How far each row lies outside the nearest cluster, in radii."""
-        x = x.copy()
-        x[:, self.unplaced] = 0
-        distances = _nearest(x, np.array(self.centres))[1]
+        distances = np.linalg.norm(self.offsets(x), axis=1)
         return (distances - self.radius - 1e-6).clip(0) / max(self.radius, 0.5)
-
-
-def used_columns(encoder: Encoder) -> list[str]:
-    return [each.name for each in encoder.columns if not getattr(each, "ignored", False)]
 
 
 def _range(values: np.ndarray, chance: float) -> Range:
@@ -170,9 +164,10 @@ def _centres(x: np.ndarray) -> np.ndarray:
     return clusters.cluster_centers_[sizes >= min(CROWD, sizes.max())].round(3)
 
 
-def _nearest(x: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.metrics import pairwise_distances_argmin_min
+def _offsets(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Each row less the centre that is nearest to it."""
+    return x - centres[(np.square(centres).sum(1) / 2 - x @ centres.T).argmin(1)]
 
-    # scikit-learn limits BLAS here by itself, and in threads may leave it so.
-    with one_blas_thread():
-        return pairwise_distances_argmin_min(x.astype(float), centres)
+
+def _distances(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(_offsets(x, centres), axis=1)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from uqflow.data.columns.encoder import Encoder, as_numbers
+from uqflow.data.columns.encoder import Cells, Encoder, as_numbers
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.learning.forecasting.timeline import Forecast, Timeline
@@ -27,18 +27,20 @@ class Inputs(NamedTuple):
     given: np.ndarray
     """The same, as the rows have it."""
     labels: Mapping[str, np.ndarray]
+    cells: Cells
 
     @classmethod
     def of(cls, preprocessing: Preprocessing, features: pd.DataFrame) -> Self:
         encoder = preprocessing.encoder
-        x = encoder.transform(features)
-        return cls(preprocessing, encoder.mended(features), x, x, encoder.many_labels(features))
+        x = encoder.transform(features, cells := encoder.cells(features))
+        mended = encoder.mended(features, cells)
+        return cls(preprocessing, mended, x, x, encoder.many_labels(features), cells)
 
     def take(self, rows: np.ndarray) -> Self:
         labels = {name: codes[rows] for name, codes in self.labels.items()}
-        x = self.x[rows]
+        x, cells = self.x[rows], {name: values[rows] for name, values in self.cells.items()}
         given = x if self.given is self.x else self.given[rows]
-        return type(self)(self.preprocessing, self.features.iloc[rows], x, given, labels)
+        return type(self)(self.preprocessing, self.features.iloc[rows], x, given, labels, cells)
 
     @property
     def timeless(self) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A model with its preprocessing: columns go in, and predictions with uncertainty come out."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -44,18 +45,29 @@ class Predictor:
     def schema(self) -> Schema:
         return self.manifest.preprocessing.table
 
+    def guarantee(self, level: float, per_class: bool | None = None) -> Guarantee:
+        """The manifest's. The last one is kept, for a service that is asked row by row."""
+        if (found := self._last_guarantee.get(key := (float(level), per_class))) is None:
+            self._last_guarantee.clear()
+            found = self._last_guarantee[key] = self.manifest.guarantee(level, per_class)
+        return found
+
+    @cached_property
+    def _last_guarantee(self) -> dict[tuple[float, bool | None], Guarantee]:
+        return {}
+
     def summarize(self, features: pd.DataFrame) -> Arrays:
         """In the target's own units."""
         starts = range(0, len(features), ROWS_AT_ONCE)
-        parts = [self._summarize(features.iloc[start : start + ROWS_AT_ONCE]) for start in starts]
+        batches = (features.iloc[start : start + ROWS_AT_ONCE] for start in starts)
+        parts = [self.summarize_inputs(Inputs.of(self.manifest.preprocessing, b)) for b in batches]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _summarize(self, features: pd.DataFrame) -> Arrays:
+    def summarize_inputs(self, inputs: Inputs) -> Arrays:
         manifest, encoder = self.manifest, self.manifest.preprocessing.encoder
-        inputs = Inputs.of(manifest.preprocessing, features)
         if not (reach := manifest.reach):
             return summaries_of(self.combined(inputs), manifest.support, manifest.means)
-        distances = reach.distances(features, encoder)
+        distances = reach.distances(inputs)
         found = self.combined(inputs._replace(x=distances.moved(inputs.x, follows=True)))
         if self.schema.classes:
             return reach.softened(found, distances, encoder)
@@ -83,7 +95,7 @@ class Predictor:
         manifest, parts = self.manifest, []
         inputs = Inputs.of(manifest.preprocessing, features)
         if manifest.reach:
-            distances = manifest.reach.distances(features, manifest.preprocessing.encoder)
+            distances = manifest.reach.distances(inputs)
             inputs = inputs._replace(x=distances.moved(inputs.x, follows=True))
         for member in next(iter(self.members.values())):
             if manifest.blend or (draws := member.draws(inputs)) is None:

@@ -148,7 +148,9 @@ def test_categories_unseen_and_missing():
     encoder, found = fit(slice(4), kind=["b", "a", "b", None, "new"])
     expected = [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, 0]]
     assert encoder.transform(found.features).tolist() == expected
-    assert encoder.new_categories(found.features).any(axis=1).tolist() == [False] * 4 + [True]
+    assert encoder.new_categories(encoder.cells(found.features))["kind"].tolist() == [False] * 4 + [
+        True
+    ]
 
 
 def test_rare_categories_share_an_input_but_count_as_seen():
@@ -156,7 +158,7 @@ def test_rare_categories_share_an_input_but_count_as_seen():
     inputs = encoder.transform(found.features)
     assert inputs.shape == (240, 51)
     assert inputs[:, -1].sum() == 30 * 3
-    assert not encoder.new_categories(found.features).any(axis=None)
+    assert not encoder.new_categories(encoder.cells(found.features))["kind"].any()
 
 
 def test_dates_become_a_trend_and_the_cycles_that_training_covers():

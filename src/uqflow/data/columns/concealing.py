@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.data.columns.kinds import meaning
+from uqflow.data.reading.cells import factorized
 
 CROWD = 5
 """A value that so many rows share, or a mean of so many rows, tells of none of them."""
@@ -25,11 +26,13 @@ def is_hash(label: str) -> bool:
 
 def places_among(known: Sequence[str], values: pd.Series, by_meaning: bool) -> np.ndarray:
     """Each value's place among labels that are kept as text or as hashes, or -1."""
-    codes, labels = pd.factorize(values)
-    index = pd.Index(known, dtype=object)
-    places = index.get_indexer(labels.astype(object))
-    places[places < 0] = index.get_indexer(hashed(labels[places < 0], by_meaning))
-    return np.append(places, -1)[codes]
+    codes, labels = factorized(values)
+    place_of = dict(zip(known, range(len(known)), strict=True))
+    places = [
+        place_of.get(label, place_of.get(its_hash, -1))
+        for label, its_hash in zip(labels, hashed(labels, by_meaning), strict=True)
+    ]
+    return np.array([*places, -1])[codes]
 
 
 def round_step(size: float) -> float:

@@ -16,6 +16,8 @@ MAX_CATEGORIES, COMMON_SHARE = 50, 0.01
 _FARTHEST = 1e3
 _ROUNDING = 1e-13
 _DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
+Cells = dict[str, np.ndarray]
+"""Each column as numbers, days, or places among its categories: -1 if new. A gap is NaN."""
 
 
 class Scaling(NamedTuple):
@@ -60,17 +62,21 @@ class _Numeric(Frozen):
     def width(self) -> int:
         return 1 + 2 * len(self.periods) + self.marks_gaps
 
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
-        numbers = np.where(is_past(numbers := as_numbers(values), self.fence), np.nan, numbers)
-        parts = [np.clip((numbers - self.mean) / self.scale, -_FARTHEST, _FARTHEST)]
-        if self.ignored:
-            parts = [np.zeros(len(numbers))]
-        for period in self.periods:
+    def read(self, values: pd.Series) -> np.ndarray:
+        return as_numbers(values)
+
+    def write(self, numbers: np.ndarray, out: np.ndarray) -> None:
+        if self.fence != (None, None):
+            numbers = np.where(is_past(numbers, self.fence), np.nan, numbers)
+        if not self.ignored:
+            out[:, 0] = np.minimum(
+                np.maximum((numbers - self.mean) / self.scale, -_FARTHEST), _FARTHEST
+            )
+        for place, period in enumerate(self.periods):
             angle = 2 * np.pi * numbers / period
-            parts += [np.sin(angle), np.cos(angle)]
+            out[:, 1 + 2 * place], out[:, 2 + 2 * place] = np.sin(angle), np.cos(angle)
         if self.marks_gaps:
-            parts.append(np.isnan(numbers))
-        out[:] = np.nan_to_num(np.column_stack(parts))
+            out[:, -1] = np.isnan(numbers)
 
 
 class _Categorical(Frozen):
@@ -82,6 +88,7 @@ class _Categorical(Frozen):
     by_meaning: bool = False
     # So many have an input of their own, and the rest share one.
     common: int = MAX_CATEGORIES
+    ignored: ClassVar[bool] = False
 
     @classmethod
     def fit(cls, values: pd.Series) -> Self:
@@ -104,19 +111,18 @@ class _Categorical(Frozen):
     def width(self) -> int:
         return min(len(self.categories), self.common + 1) + self.marks_gaps
 
-    def codes(self, values: pd.Series) -> np.ndarray:
-        """Each value's place in `categories`, or -1."""
-        return places_among(self.categories, values, self.by_meaning)
+    def read(self, values: pd.Series) -> np.ndarray:
+        places = places_among(self.categories, values, self.by_meaning)
+        return np.where(pd.isna(values.array), np.nan, places)
 
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
-        codes = self.codes(values)
-        seen = np.flatnonzero(codes >= 0)
-        out[seen, np.minimum(codes[seen], self.common)] = 1
+    def write(self, codes: np.ndarray, out: np.ndarray) -> None:
+        (seen,) = np.nonzero(codes >= 0)
+        out[seen, np.minimum(codes[seen], self.common).astype(int)] = 1
         # With no common label, that input would only tell the unseen ones, which no fit has met.
         if self.categories and not self.common:
             out[:, 0] = 0
         if self.marks_gaps:
-            out[:, -1] = values.isna()
+            out[:, -1] = np.isnan(codes)
 
 
 class _Unread(Frozen):
@@ -127,9 +133,6 @@ class _Unread(Frozen):
     ignored: ClassVar[bool] = True
     marks_gaps: ClassVar[bool] = False
     width: ClassVar[int] = 1
-
-    def write(self, values: pd.Series, out: np.ndarray) -> None:
-        out[:] = 0
 
 
 _Encoded = _Numeric | _Categorical | _Unread
@@ -181,10 +184,27 @@ class Encoder(Frozen):
         return {
             each.name: Scaling(start, each.mean, each.scale)
             for each, start in zip(self.columns, starts, strict=False)
-            if isinstance(each, _Numeric) and not each.ignored
+            if each.kind == "numeric" and not each.ignored
         }
 
-    def transform(self, features: pd.DataFrame) -> np.ndarray:
+    @property
+    def used(self) -> list[str]:
+        """The columns that can change a model's inputs."""
+        return [each.name for each in self.columns if not each.ignored]
+
+    @property
+    def gapless(self) -> list[str]:
+        """Those of them that had no gap in training."""
+        return [each.name for each in self.columns if not (each.ignored or each.marks_gaps)]
+
+    def cells(self, features: pd.DataFrame) -> Cells:
+        # To take a column out of a DataFrame costs more than to encode a few rows of it.
+        are_numbers = {each.kind for each in self.columns} == {"numeric"}
+        if are_numbers and set(features.dtypes.tolist()) == {np.dtype(float)}:
+            return dict(zip(features.columns.tolist(), features.to_numpy().T, strict=True))
+        return {c.name: c.read(features[c.name]) for c in self.columns if c.kind != "unread"}
+
+    def transform(self, features: pd.DataFrame, cells: Cells | None = None) -> np.ndarray:
         """Finite float32 inputs. A gap becomes the mean, and an unseen category all zeros."""
         if self.centre:
             return np.array(
@@ -193,46 +213,43 @@ class Encoder(Frozen):
         if self.pixels:
             return np.array(features, dtype=np.float32, order="C")
         inputs = np.zeros((len(features), self.width), dtype=np.float32)
-        start = 0
+        start, cells = 0, cells or self.cells(features)
         for column in self.columns:
-            column.write(features[column.name], inputs[:, start : start + column.width])
-            start += column.width
+            end = start + column.width
+            if column.kind != "unread":
+                column.write(cells[column.name], inputs[:, start:end])
+            start = end
+        inputs[np.isnan(inputs)] = 0
         return inputs
 
     def many_labels(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
         """The codes of each column whose labels do not all have an input, by its place."""
         return {
-            str(place): each.codes(features[each.name])
+            str(place): places_among(each.categories, features[each.name], each.by_meaning)
             for place, each in enumerate(self.columns)
-            if isinstance(each, _Categorical) and len(each.categories) > each.common
+            if each.kind == "categorical" and len(each.categories) > each.common
         }
 
-    def past_fences(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
+    def past_fences(self, cells: Cells) -> dict[str, np.ndarray]:
         """The cells that are taken for mistakes, in the columns that had some in training."""
-        fenced = (c for c in self.columns if isinstance(c, _Numeric) and c.fence != (None, None))
-        return {each.name: is_past(as_numbers(features[each.name]), each.fence) for each in fenced}
+        fenced = (c for c in self.columns if c.kind == "numeric" and c.fence != (None, None))
+        return {each.name: is_past(cells[each.name], each.fence) for each in fenced}
 
-    def mended(self, features: pd.DataFrame) -> pd.DataFrame:
+    def mended(self, features: pd.DataFrame, cells: Cells) -> pd.DataFrame:
         """With the column's mean in place of each mistake."""
-        if not (mistakes := self.past_fences(features)):
+        if not (mistakes := self.past_fences(cells)):
             return features
-        means = {each.name: each.mean for each in self.columns if isinstance(each, _Numeric)}
+        means = {each.name: each.mean for each in self.columns if each.kind == "numeric"}
         mended = features.copy(deep=False)
-        for name, cells in mistakes.items():
-            mended[name] = features[name].mask(cells, means[name])
+        for name, is_mistake in mistakes.items():
+            mended[name] = features[name].mask(is_mistake, means[name])
         return mended
 
-    def new_gaps(self, features: pd.DataFrame) -> pd.DataFrame:
-        """Which cells are empty in a column that had no gap in training."""
-        used = (each for each in self.columns if not getattr(each, "ignored", False))
-        return features[[each.name for each in used if not each.marks_gaps]].isna()
-
-    def new_categories(self, features: pd.DataFrame) -> pd.DataFrame:
+    def new_categories(self, cells: Cells) -> dict[str, np.ndarray]:
         """Which cells have a category that no training row had. A gap is not one."""
-        labelled = (each for each in self.columns if isinstance(each, _Categorical))
-        return pd.DataFrame(
-            {c.name: (c.codes(features[c.name]) < 0) & features[c.name].notna() for c in labelled}
-        )
+        return {
+            each.name: cells[each.name] < 0 for each in self.columns if each.kind == "categorical"
+        }
 
 
 def as_numbers(values: pd.Series) -> np.ndarray:

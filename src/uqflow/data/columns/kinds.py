@@ -14,9 +14,12 @@ from uqflow.data.reading import dates
 from uqflow.data.reading.cells import (
     FILLER,
     MISSING,
+    TEXT,
     as_missing,
     as_text,
+    distinct_text,
     fold,
+    gap_marks,
     gaps_in,
     has_signs,
     is_among,
@@ -87,6 +90,16 @@ def spelt_as(text: pd.Series, labels: Iterable[str]) -> pd.Series:
     """Clean text, with each cell that means one of the `respellable` labels spelt as that one."""
     known = {meaning(label): label for label in labels}
     return map_distinct(text, lambda cell: known.get(meaning(fold(cell)), cell)) if known else text
+
+
+def labels_like(values: pd.Series, known: Iterable[str], dash_is_label: bool) -> Any:
+    """Any column's folded labels, with NA for a gap, and the `known` ones spelt as they were."""
+    codes, cells = distinct_text(values)
+    spellings, gaps = {meaning(label): label for label in known}, gap_marks(dash_is_label)
+    if spellings:
+        cells = [spellings.get(meaning(fold(cell)), cell) for cell in cells]
+    labels = np.array([None if cell.lower() in gaps else fold(cell) for cell in cells], object)
+    return pd.array(labels[codes], dtype=TEXT)
 
 
 def remark_on_spellings(text: pd.Series, labels: pd.Series, remarks: Remarks) -> None:

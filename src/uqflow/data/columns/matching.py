@@ -13,7 +13,7 @@ from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import features_like
 from uqflow.data.columns.kinds import (
-    labels_in,
+    labels_like,
     numbers_in,
     remark_on_limits,
     respellable,
@@ -92,7 +92,7 @@ def parse_targets(table: RawTable, schema: Schema, new_class: int | None = None)
         if schema.task == "regression":
             return _parse_numbers(values, column, table)
         classes = [fold(name) for name in schema.classes]
-        labels = labels_in(spelt_as(as_text(values), respellable(classes)), "-" in classes)
+        labels = pd.Series(labels_like(values, respellable(classes), "-" in classes))
     codes = labels.map({name: code for code, name in enumerate(classes)})
     if (unknown := (codes.isna() & labels.notna()).to_numpy()).any() and new_class is None:
         raise UqflowError(
@@ -167,7 +167,7 @@ def _by_position(table: RawTable, schema: Schema, wanted: list[str]) -> dict[str
 
 def _parse(values: pd.Series, column: Column, table: RawTable) -> Any:
     if column.kind == "categorical":
-        return labels_in(spelt_as(as_text(values), column.labels), column.dash_is_label).array
+        return labels_like(values, column.labels, column.dash_is_label)
     if column.kind == "text":
         return verbatim(values)
     if column.time_of_day:

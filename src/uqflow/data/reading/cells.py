@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from uqflow.core.spelling import can_set, setting
 
 # Arrow strings take a fifth of the memory of Python's, and are matched without a Python loop.
 TEXT = pd.StringDtype("pyarrow")
+FEW_CELLS = 20
 
 _SPREADSHEET_ERRORS = "#n/a #na #nv #div/0! #value! #ref! #name? #num! #null! #spill! #calc!"
 _ABSENT = "na n/a n.a. n.a nan -nan nat null (null) <na> \\n ? . -- --- \u2013 \u2014"
@@ -60,6 +63,15 @@ def lacks_number(text: pd.Series) -> np.ndarray:
     return is_among(text, _NO_NUMBER) | matches(text, FILLER)
 
 
+def factorized(values: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each cell's place in a list of cells, or -1 for NA. For a few, pandas is slow to start."""
+    if len(values) > FEW_CELLS:
+        codes, distinct = pd.factorize(values)
+        return codes, distinct.tolist()
+    is_filled = ~pd.isna(values.array)
+    return is_filled.cumsum() * is_filled - 1, [*compress(values.tolist(), is_filled)]
+
+
 def map_distinct(text: pd.Series, change: Callable[[str], str]) -> pd.Series:
     """Apply a slow Python function once to each distinct cell."""
     codes, distinct = pd.factorize(text)
@@ -82,6 +94,12 @@ def as_text(values: pd.Series) -> pd.Series:
     return text.str.strip().where(is_plain, cleaned.array)
 
 
+def distinct_text(values: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """What `as_text` gives, as each cell's place in a list of texts."""
+    codes, cells = factorized(as_text(values) if len(values) > FEW_CELLS else values)
+    return codes, [*(clean(_spell(cell)) for cell in cells), ""]
+
+
 def _spell(value: object) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
@@ -92,8 +110,12 @@ def has_signs(text: pd.Series) -> bool:
     return bool((text == "+").any())
 
 
+def gap_marks(dash_is_label: bool) -> frozenset[str]:
+    return MISSING - {"-"} if dash_is_label else MISSING
+
+
 def gaps_in(text: pd.Series, dash_is_label: bool) -> np.ndarray:
-    return is_among(text, MISSING - {"-"} if dash_is_label else MISSING)
+    return is_among(text, gap_marks(dash_is_label))
 
 
 def locate(values: pd.Series, wrong: np.ndarray) -> str:

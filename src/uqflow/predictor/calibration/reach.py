@@ -9,15 +9,15 @@ far as that straightness warrants, and its doubt grows with all that may happen 
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import logsumexp
 
 from uqflow.data.columns.concealing import coarse_quantiles, coarse_range
-from uqflow.data.columns.encoder import Encoder, as_numbers
+from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.schema import Frozen
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.quantiles import MEDIAN, spread
 from uqflow.metrics.scoring import entropy
+from uqflow.predictor.members import Inputs
 
 MAX_CELLS, FEWEST_ROWS = 2_000_000, 500
 """The stand-in is fitted on a sample of so many cells, or rows."""
@@ -95,20 +95,21 @@ class Reach(Frozen):
             )
         return cls(edges=edges, **facts)
 
-    def distances(self, features: pd.DataFrame, encoder: Encoder) -> Distances:
+    def distances(self, inputs: Inputs) -> Distances:
+        encoder, cells, rows = inputs.preprocessing.encoder, inputs.cells, len(inputs.x)
         scalings = encoder.numbers
-        inputs, means, scales = np.reshape([scalings[name] for name in self.edges], (-1, 3)).T
+        places, means, scales = np.reshape([scalings[name] for name in self.edges], (-1, 3)).T
         edges = np.reshape(list(self.edges.values()), (-1, 2, 4)).astype(float)
         edges[..., 0] = (edges[..., 0] - means[:, None]) / scales[:, None]
-        values = np.reshape([as_numbers(features[n]) for n in self.edges], (-1, len(features))).T
+        values = np.reshape([cells[name] for name in self.edges], (-1, rows)).T
         values = np.nan_to_num((values - means) / scales).clip(-1e6, 1e6)
         past = values - values.clip(edges[:, 0, 0], edges[:, 1, 0])
         own = np.where(past[..., None] < 0, edges[:, 0], edges[:, 1])
         own[..., 1:2] = own[..., 1:2].clip(1e-9)
-        for name, is_mistake in encoder.past_fences(features).items():
+        for name, is_mistake in encoder.past_fences(cells).items():
             if name in self.edges:  # It is read as a gap, so no trend leads to it.
                 own[is_mistake, list(self.edges).index(name)] = 0, 1e-9, 0, 0
-        return Distances(inputs.astype(int), past, own)
+        return Distances(places.astype(int), past, own)
 
     def doubts(
         self, distances: Distances, apart: np.ndarray, predicted: np.ndarray, at_edges: np.ndarray
