@@ -65,3 +65,11 @@ def test_an_interval_holds_every_row_whose_score_is_within_the_limit(kind):
         # A value that many rows share may be an end of the interval whatever score it drew.
         assert not ((lower < y) & (y < upper))[scores > limit].any()
         assert lower.min() >= 0
+
+
+@pytest.mark.parametrize("anchors", [[0.5], [-1, 0, 0, 0.3, 2]])
+def test_rows_between_anchors_are_those_of_numpys_interpolation(anchors):
+    rng = np.random.default_rng(0)
+    rows, x = rng.normal(size=(len(anchors), 4)), np.r_[2 * rng.normal(size=50), anchors]
+    expected = np.column_stack([np.interp(x, anchors, column) for column in rows.T])
+    np.testing.assert_allclose(quantiles.between(np.array(anchors), rows, x), expected, atol=1e-14)

@@ -48,6 +48,17 @@ def interpolate(x: np.ndarray, knots: np.ndarray, values: np.ndarray) -> np.ndar
     return y0 + (x - x0) / (x1 - x0) * (y1 - y0)
 
 
+def between(anchors: np.ndarray, rows: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """`np.interp` for each column of `rows`, which has a row for each anchor."""
+    x = np.minimum(np.maximum(x, anchors[0]), anchors[-1])
+    left = anchors[1:].searchsorted(x, "right")
+    right = np.minimum(left + 1, len(anchors) - 1)
+    slopes = (rows[right] - rows[left]) / (anchors[right] - anchors[left] + (left == right))[
+        :, None
+    ]
+    return slopes * (x - anchors[left])[:, None] + rows[left]
+
+
 def spread(quantiles: np.ndarray) -> np.ndarray:
     """The STD of a Gaussian with the same central 68%."""
     return at(quantiles, np.array([-1.0, 1.0])) @ [-0.5, 0.5]

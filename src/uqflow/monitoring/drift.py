@@ -261,5 +261,6 @@ def _histogram(profile: ColumnProfile, values: pd.Series) -> list[dict[str, Any]
 def _shown(profile: ColumnProfile, value: float) -> str:
     if profile.is_clock:
         return "{:02}:{:02}".format(*divmod(int(value * 60), 60))
-    width = profile.cuts[-1] - profile.cuts[0] or 1
+    low, high = profile.cuts[0], profile.cuts[-1]
+    width = high - low if high - low > 1e-14 * abs(high) else 1
     return plain(value, 3 + int(np.log10(max(1, abs(value) / width))))

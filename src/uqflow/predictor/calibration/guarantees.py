@@ -96,16 +96,24 @@ class Guarantee:
                 "This model was saved without the classes of its calibration rows, so it cannot "
                 f"give each class a guarantee. {HOW_TO_UPDATE}"
             )
-        rows = pd.DataFrame({"score": scores, "slice": strata.slices or 0})
-        rows["class"] = strata.classes or 0
-        rows["unit"] = strata.units or rows.index
-        rows = rows[~rows["class"].isin(strata.lone_classes)]
+        rows = np.zeros(
+            len(scores), [("score", float), ("slice", int), ("class", int), ("unit", int)]
+        )
+        rows["score"], rows["slice"], rows["class"] = (
+            scores,
+            strata.slices or 0,
+            strata.classes or 0,
+        )
+        rows["unit"] = strata.units or np.arange(len(rows))
+        rows = rows[~np.isin(rows["class"], strata.lone_classes)]
         shape = len(strata.slicing.names) if strata.slicing else 1, len(classes) if per_class else 1
         limits, worst = np.full(shape, math.inf), np.full(shape, -math.inf)
         counts = np.zeros(shape, int)
-        for cell, own in rows.groupby(["slice", rows["class"] * bool(per_class)]):
+        cells = rows["slice"] * shape[1] + rows["class"] * bool(per_class)
+        for place in np.unique(cells):
+            cell, own = divmod(place, shape[1]), rows[cells == place]
             limits[cell] = _limit(own, level, 0 if per_class else strata.unseen)
-            worst[cell], counts[cell] = own["score"].max(), own["unit"].nunique()
+            worst[cell], counts[cell] = own["score"].max(), len(np.unique(own["unit"]))
         if not classes:
             # A set can hold every class, but an infinite interval would be of no use.
             widest = limits[np.isfinite(limits)].max() if np.isfinite(limits).any() else worst.max()
@@ -182,21 +190,20 @@ class Guarantee:
         ]
 
 
-def _limit(rows: pd.DataFrame, level: float, unseen: float) -> float:
-    return threshold(rows["score"].to_numpy(), level, rows["unit"].to_numpy(), unseen)
+def _limit(rows: np.ndarray, level: float, unseen: float) -> float:
+    return threshold(rows["score"], level, rows["unit"], unseen)
 
 
-def _class_limits(rows: pd.DataFrame, level: float, strata: Strata, classes: int) -> np.ndarray:
+def _class_limits(rows: np.ndarray, level: float, strata: Strata, classes: int) -> np.ndarray:
     """Each class's own, if it has the rows for one. The other classes share one."""
-    limits = np.full(classes, math.inf)
-    for label, own in rows.groupby("class"):
-        limits[label] = _limit(own, level, strata.unseen)
+    own = (rows[rows["class"] == label] for label in range(classes))
+    limits = np.array([_limit(each, level, strata.unseen) for each in own])
     is_pooled = np.isinf(limits)
     pool, overall = rows[is_pooled[rows["class"]]], _limit(rows, level, strata.unseen)
     limits[is_pooled] = shared = _limit(pool, level, strata.unseen)
     if math.isinf(shared):
         # A small split is short of rows of ordinary classes too, and every set would hold them all.
-        if IMBALANCE * len(pool) > rows["class"].value_counts().max():
+        if IMBALANCE * len(pool) > np.bincount(rows["class"]).max():
             limits[is_pooled] = max(overall, pool["score"].max())
         limits[strata.lone_classes] = overall
     return limits
