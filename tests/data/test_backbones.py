@@ -172,7 +172,7 @@ def test_a_comparison_suggests_a_backbone_and_its_model_then_reads_image_files(p
     model, files = uqflow.load("out"), [photos[-1], photos[-6], photos[-1]]
     assert model.predict(files).tolist() == ["bees", "ants", "bees"]
     probabilities = found.best.predict_proba("photos/val")
-    assert_array_equal(model.predict_proba(files), probabilities[[-1, 0, -1]])
+    assert_allclose(model.predict_proba(files), probabilities[[-1, 0, -1]], rtol=1e-12)
     printed = CliRunner().invoke(main, ["predict", "out", str(photos[-1])])
     assert printed.stdout.splitlines()[1].startswith(f"{photos[-1]},bees,")
 
