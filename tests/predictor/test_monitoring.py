@@ -257,6 +257,15 @@ def test_predictions_alone_show_how_much_too_narrow_intervals_are(tmp_path, colu
     assert found["recalibrated"]["coverage"] == pytest.approx(0.9, abs=0.01)
 
 
+def test_predictions_can_be_listed_by_a_column_of_codes():
+    frame = pd.DataFrame({"y": np.arange(200) % 20, "lower": 0, "upper": 9.5})
+    found = uqflow.evaluate_predictions(
+        frame.assign(zone=frame["y"]), "y", coverage_by="zone", categorical=["zone"]
+    )
+    covered = {each["name"] for each in found["by_slice"] if each["coverage"]}
+    assert covered == {f"zone is {code}" for code in range(10)}
+
+
 def test_a_released_model_says_what_it_lacks_and_recalibrating_adds_it():
     with warnings.catch_warnings(action="ignore"):
         model = uqflow.load(RELEASED / "array")

@@ -219,7 +219,10 @@ def _check_numbers(
 
 
 def _sliceable(table: RawTable, name: str) -> object:
-    column, values = infer_column(table.frame[name], table, Remarks())
+    values = table.frame[name]
+    if name in find_columns(table, table.reading.categorical, setting("categorical")):
+        values = as_text(values).astype("category")
+    column, values = infer_column(values, table, Remarks())
     if column.kind not in ("numeric", "categorical"):
         raise UqflowError(
             f"Coverage cannot be given by {name!r}, because {column.reason or 'it holds dates'}. "

@@ -1,12 +1,14 @@
 """Text files as people save them give the clean file's values, or a message with the cause."""
 
 import re
+from itertools import combinations
 
 import pandas as pd
 import pytest
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.reading import limits, text_files
+from uqflow.data.reading import limits, numbers, text_files
+from uqflow.data.reading.cells import TEXT
 from uqflow.data.reading.layout import build_grid
 from uqflow.data.reading.read import read_table
 
@@ -224,3 +226,16 @@ def test_words_that_fit_two_languages_draw_a_warning_and_the_option_settles_it(
     assert "--encoding" in load(content.encode(encoding)).warnings[0]
     table = load(content.encode(encoding), encoding=encoding)
     assert table.frame.to_csv(index=False, lineterminator="\n") == content
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_the_short_cut_for_plain_numbers_reads_what_the_long_way_does(monkeypatch, separator):
+    cells = ["7", "-012", "1.234", "0.123", "1234.567", "1.5", "1.234e5", "2E-3", "NA", ""]
+    columns = [pd.Series(pair, dtype=TEXT) for pair in combinations(cells, 2)]
+
+    def read_all():
+        return [repr(numbers.read_numbers(c, m, separator)) for c in columns for m in (None, ",")]
+
+    quick = read_all()
+    monkeypatch.setattr(numbers, "_plain_numbers", lambda *_: None)
+    assert quick == read_all()

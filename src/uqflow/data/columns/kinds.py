@@ -20,7 +20,6 @@ from uqflow.data.reading.cells import (
     distinct_text,
     fold,
     gap_marks,
-    gaps_in,
     has_signs,
     is_among,
     listed,
@@ -65,7 +64,7 @@ def numbers_in(values: pd.Series, table: RawTable, unit: str | None = None) -> N
 
 def labels_in(text: pd.Series, dash_is_label: bool) -> pd.Series:
     """Clean text as folded labels, with NA for a gap."""
-    return map_distinct(text, fold).mask(gaps_in(text, dash_is_label))
+    return pd.Series(labels_like(text, (), dash_is_label), text.index, name=text.name)
 
 
 def verbatim(values: pd.Series) -> Any:

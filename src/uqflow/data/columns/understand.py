@@ -16,7 +16,7 @@ from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
 from uqflow.data.copies import copies_warnings, distinct_rows, find_copies
 from uqflow.data.reading import images
-from uqflow.data.reading.cells import as_text, gaps_in, has_signs, listed, locate
+from uqflow.data.reading.cells import as_text, gap_marks, has_signs, is_among, listed, locate
 from uqflow.data.reading.table import RawTable, Remarks, find_column, find_columns
 
 MIN_ROWS, ROWS_PER_SERIES = 30, 5
@@ -169,7 +169,7 @@ def _without_empty_rows(table: RawTable, remarks: Remarks) -> RawTable:
         return table
     filled = np.zeros(len(table), dtype=bool)
     for _, text in table.frame.items():
-        filled |= ~gaps_in(text, has_signs(text))
+        filled |= ~is_among(text, gap_marks(has_signs(text)))
         if filled.all():
             return table
     remarks.notes.append(f"Skipped {counted(int((~filled).sum()), 'empty row')}.")

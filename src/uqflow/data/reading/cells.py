@@ -96,7 +96,9 @@ def as_text(values: pd.Series) -> pd.Series:
 
 def distinct_text(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     """What `as_text` gives, as each cell's place in a list of texts."""
-    codes, cells = factorized(as_text(values) if len(values) > FEW_CELLS else values)
+    if len(values) > FEW_CELLS:
+        return factorized(as_text(values))
+    codes, cells = factorized(values)
     return codes, [*(clean(_spell(cell)) for cell in cells), ""]
 
 
@@ -112,10 +114,6 @@ def has_signs(text: pd.Series) -> bool:
 
 def gap_marks(dash_is_label: bool) -> frozenset[str]:
     return MISSING - {"-"} if dash_is_label else MISSING
-
-
-def gaps_in(text: pd.Series, dash_is_label: bool) -> np.ndarray:
-    return is_among(text, gap_marks(dash_is_label))
 
 
 def locate(values: pd.Series, wrong: np.ndarray) -> str:
