@@ -10,6 +10,7 @@ experiments:
     methods:
       map: {}
       mcd: {}
+      forest: {}
       noisy:
         method: noisy_inputs:NoisyInputs
         label: Noisy inputs
