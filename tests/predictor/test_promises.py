@@ -16,7 +16,14 @@ from uqflow.metrics.quantiles import Z
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize("case", promises.CASES)
+# test_monitoring.py has these through the commands.
+ELSEWHERE = ("A class of 2%", "The same", "Kilometres")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(c, marks=[pytest.mark.slow] * c.startswith(ELSEWHERE)) for c in promises.CASES],
+)
 def test_a_hard_case_reaches_its_level_or_draws_a_warning_that_names_the_cause(case):
     found = promises.simulate(case, repeats=4)
     assert found["passes"], found
