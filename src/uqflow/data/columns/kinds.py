@@ -59,7 +59,10 @@ def numbers_in(values: pd.Series, table: RawTable, unit: str | None = None) -> N
     if values.dtype.kind in "iuf":
         floats = values.to_numpy(dtype=np.float64, na_value=np.nan)
         return Numbers(floats, np.zeros(len(floats), dtype=bool))
-    return read_numbers(as_text(values), table.decimal, table.separator, unit)
+    is_clean = table.source == "cells" and values.dtype == TEXT
+    return read_numbers(
+        values if is_clean else as_text(values), table.decimal, table.separator, unit
+    )
 
 
 def labels_in(text: pd.Series, dash_is_label: bool) -> pd.Series:
@@ -143,7 +146,9 @@ def numeric_column(
         mean=float(filled.mean()),
         decimal=numbers.decimal,
         unit=numbers.unit,
-        labels=("0", "1") if np.unique(filled).tolist() == [0, 1] else (),
+        labels=("0", "1")
+        if (filled.min(), filled.max()) == (0, 1) and not (filled % 1).any()
+        else (),
     )
 
 

@@ -12,32 +12,36 @@ _FEWEST_ROWS = 20
 _ROWS_PER_CATEGORY = 5
 # A feature leaks if it leaves less than this share of a constant guess's error.
 _ERROR_LEFT = 0.01
+Coded = tuple[np.ndarray, np.ndarray]
+"""Each value's place among the distinct ones, and the count of each of those."""
 
 
 def leak_warnings(features: pd.DataFrame, targets: np.ndarray, task: Task) -> list[str]:
     # Shuffling also stops a file sorted by class from ordering tied values by class.
     rows = np.random.default_rng(0).permutation(len(features))[:_SAMPLE_ROWS]
     how = f" with {setting('ignore')}" if can_set("ignore") else " of X"
+    known = _coded(targets := targets[rows])
     return [
         f"Column {name!r} predicts the target almost perfectly, so it may leak the answer. "
         f"Leave it out{how} unless it is known before the target is."
         for name, values in features.iloc[rows].items()
-        if _leaks(values, targets[rows], task)
+        if _leaks(values, targets, known, task)
     ]
 
 
-def _leaks(column: pd.Series, targets: np.ndarray, task: Task) -> bool:
+def _leaks(column: pd.Series, targets: np.ndarray, known: Coded, task: Task) -> bool:
     is_ordered, filled = column.dtype.kind in "fM", ~pd.isna(column.array)
     values = (column.to_numpy() if is_ordered else pd.factorize(column)[0])[filled]
     (codes, counts), targets = _coded(values), targets[filled]
-    kinds, sizes = _coded(targets)
+    kinds, sizes = known if filled.all() else _coded(targets)
     if len(values) < _FEWEST_ROWS or len(counts) < 2 or len(sizes) < 2:
         return False
     repeats = len(counts) <= len(values) / _ROWS_PER_CATEGORY
     if task == "regression":
-        within = targets - (np.bincount(codes, targets) / counts)[codes]
-        if repeats and within.var() < _ERROR_LEFT * targets.var():
-            return True
+        if repeats:
+            within = targets - (np.bincount(codes, targets) / counts)[codes]
+            if within.var() < _ERROR_LEFT * targets.var():
+                return True
         # Ranks catch a logarithm of the target too. Their bar is higher, because an honest
         # physical law can also put rows in nearly the right order.
         return is_ordered and bool(
@@ -58,8 +62,7 @@ def _leaks(column: pd.Series, targets: np.ndarray, task: Task) -> bool:
     return bool(errors < _ERROR_LEFT * guessing_errors)
 
 
-def _coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each value's place among the distinct ones, and the count of each of those."""
+def _coded(values: np.ndarray) -> Coded:
     return np.unique(values, return_inverse=True, return_counts=True)[1:]
 
 

@@ -39,6 +39,7 @@ _PARTS = (
 )
 QUANTITY = f"{_PARTS}|{_ZERO}"
 READS_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_EITHER_MARK = re.compile(rf"{READS_TWO_WAYS}(?:[eE].*)?")
 # Squares of anything larger overflow, and no measurement is this large.
 _LARGEST = 1e100
 
@@ -115,15 +116,16 @@ def read_numbers(
 
 def _plain_numbers(text: pd.Series, mark: DecimalMark | None) -> Numbers | None:
     """A short cut for what programs write: bare digits, and points that are clearly decimal."""
-    filled, cells = matches(text, r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"), pa.array(text.array)
-    if not (filled.all() or (filled | lacks_number(text)).all()):
+    filled = matches(text, r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?")
+    if not (is_whole := filled.all()) and not (filled | lacks_number(text)).all():
         return None
-    if np.any(filled & ~matches(text, r"[^.]*|-?[1-9]\d{0,2}\.\d{3}(?:e.*)?")):
+    cells = pa.array(text.array) if is_whole else pa.array(text.array).filter(filled)
+    if any("." in cell and not _EITHER_MARK.fullmatch(cell) for cell in cells[:10].to_pylist()):
         mark = "."
-    elif np.any(filled & np.array(pc.match_substring(cells, "."), dtype=bool)):
+    elif pc.any(pc.match_substring(cells, ".")).as_py():
         return None
     values = np.full(len(text), np.nan)
-    values[filled] = pc.cast(cells.filter(filled), pa.float64())
+    values[filled] = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return Numbers(values, np.zeros(len(text), dtype=bool), mark or ".")
 
 
