@@ -5,7 +5,8 @@ import yaml
 
 from checkout import ROOT, default_config
 from uqflow.core.errors import UqflowError
-from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
+from uqflow.pipeline.idle_settings import check_effects
+from uqflow.pipeline.merging import merged, repeated_keys
 from uqflow.pipeline.plan import Plan
 
 NOTHING_SHIPPED = {"experiments": {}}
@@ -106,3 +107,10 @@ def test_a_users_value_ends_a_shipped_sweep_over_it(change, steps):
     shipped = own(f"{SINE}, methods: {{mcd: {{grid: {{training: {{steps: [7, 9]}}}}}}}}")
     plan = Plan(merged(shipped, {"experiments": {"mine": yaml.safe_load(change)}}))
     assert [each["training"]["steps"] for each in plan.train("mine/mcd", "0")["recipes"]] == steps
+
+
+def test_a_change_leaves_the_other_uses_of_an_anchor_alone():
+    change = {"methods": {"vi_elbo": {"training": {"learning_rate": 0.5}}}}
+    plan = Plan(merged(default_config(), {"experiments": {"hybrid_regression": change}}))
+    rates = [plan.variants[f"hybrid_{name}/vi_elbo"] for name in ("regression", "circles")]
+    assert [each.recipe.training.learning_rate for each in rates] == [0.5, 0.0001]

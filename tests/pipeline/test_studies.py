@@ -1,5 +1,6 @@
 """The tutorial of docs/studies.md, followed from a wheel outside the checkout."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import uqflow
 from checkout import ROOT
@@ -70,3 +72,38 @@ def test_a_trained_model_opens_and_its_draws_average_to_its_prediction(folder, r
 
 def test_the_wheel_carries_the_reference_results(folder):
     assert (folder.parents[1] / "site/uqflow/project/results/reference/provenance.json").is_file()
+
+
+@pytest.mark.slow
+def test_the_deep_ensembles_example_runs_reduced_on_made_up_tables(folder, results):
+    rng = np.random.default_rng(0)
+    for name in ("concrete", "wine", "yacht"):
+        (place := folder / "uci" / name).mkdir(parents=True)
+        x = rng.normal(size=(60, 3))
+        np.savetxt(place / "data.csv", np.c_[x[:, :2], x @ [1, 1, 0.1]], fmt="%.5f")
+        np.savetxt(place / "test_rows.txt", rng.permutation(60).reshape(6, 10), fmt="%d")
+    config = yaml.safe_load((folder / "deep_ensembles.yaml").read_bytes()) | {"seeds": 2}
+    methods = config["experiments"]["concrete"]["methods"]
+    methods["hybrid"]["training"]["steps"] = 40
+    methods["blend"] = {"options": {"members": ["linear", "gp"], "folds": 2}}
+    (folder / "reduced.yaml").write_text(yaml.safe_dump(config))
+    command = [
+        sys.executable,
+        "-m",
+        "uqflow.cli",
+        "reproduce",
+        "uci",
+        "--configfile",
+        "reduced.yaml",
+    ]
+    site = {"PYTHONPATH": str(folder.parents[1] / "site")}
+    subprocess.run(command, cwd=folder, env=os.environ | site, check=True, capture_output=True)
+
+    run = folder / "results/deep_ensembles"
+    table = pd.read_csv(run / "tables/uci_table.csv").query("metric == 'rmse' and not published")
+    assert set(table["method"]) == set(methods)
+    assert table["mean_rank"].sum() == pytest.approx(15)
+    assert table.query("method == 'gp'")["yacht"].item() < 0.3
+    claims = pd.read_csv(run / "studies/uci/claims.csv", index_col=["id", "reading"])
+    assert claims.loc[("rmse", "concrete"), "verdict"] == "not reproduced"
+    assert "published one" in (run / "studies/uci/report.html").read_text()

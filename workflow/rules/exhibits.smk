@@ -52,27 +52,6 @@ rule make_table:
         job_command("csv={output.csv:q} md={output.md:q} tex={output.tex:q} json={output.json:q}")
 
 
-rule judge_claims:
-    """Give each of the papers' claims a verdict."""
-    input:
-        metrics=layout.metrics,
-        choices=files_of(targets.lambda_choices),
-    output:
-        claims=report(layout.claims, category="Claims"),
-    log:
-        layout.log("claims"),
-    conda:
-        "../../envs/environment.yaml"
-    threads: 1
-    resources:
-        mem_mb=memory(400),
-        runtime=growing(5),
-    params:
-        **spec_of(summaries.claims),
-    shell:
-        job_command("metrics={input.metrics:q} claims={output.claims:q}")
-
-
 rule write_report:
     """Put the verdicts and every figure and table on one self-contained page."""
     input:
@@ -103,11 +82,3 @@ rule cdn:
     """The CDN paper's figures and tables."""
     input:
         files_of(targets.of_paper, "cdn"),
-
-
-rule claims:
-    """The verdicts on both papers' claims."""
-    input:
-        layout.claims,
-        layout.provenance,
-        targets.winners_in_use(plan, plan.part()),

@@ -1,19 +1,20 @@
 import atexit
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import yaml
 
 from uqflow.papers.exhibits import PAPERS
 from uqflow.pipeline import selections, summaries, targets
+from uqflow.pipeline.claims import scope
+from uqflow.pipeline.exhibits import Publication
 from uqflow.pipeline.forecast import Pending, forecast
-from uqflow.pipeline.overrides import check_effects, merged, repeated_keys
+from uqflow.pipeline.idle_settings import check_effects
+from uqflow.pipeline.merging import merged, overlaid, repeated_keys
 from uqflow.pipeline.records import require_records
 from uqflow.pipeline.reference import recording
 from uqflow.pipeline.reference.recorded_costs import RecordedCosts
 from uqflow.pipeline.reference.reuse import ReusedRuns
-
-REFERENCE = ROOT / "results" / "reference"
 
 # A method or a network may lie in the working folder. Coming last, it cannot hide a library.
 sys.path.append(os.getcwd())
@@ -74,13 +75,21 @@ def print_forecast(logs):
         sys.stderr.write(forecast(pending, logs, recorded_costs, workflow.cores))
 
 
-default_config = shipped_config("config")
-published = replace(
-    PAPERS,
-    config=default_config,
-    claims=shipped_config("claims"),
-    thorough=merged(default_config, shipped_config("thorough")),
-)
+if config.get("reference"):
+    # A study with a snapshot of its own takes the papers' place. Its files say what is recorded.
+    REFERENCE, default_config = Path(str(config["reference"])), {"experiments": {}}
+    files = [
+        yaml.safe_load(Path(file).read_bytes()) for file in workflow.config_settings.configfiles
+    ]
+    published = Publication(config=reduce(overlaid, files or [config]), is_own=True)
+else:
+    REFERENCE, default_config = ROOT / "results" / "reference", shipped_config("config")
+    published = replace(
+        PAPERS,
+        config=default_config,
+        claims=shipped_config("claims"),
+        thorough=merged(default_config, shipped_config("thorough")),
+    )
 # A module's prefix would reach the rules' files, but not the paths in their specs. So the plan
 # applies it to both, in Snakemake's place.
 prefixed = workflow.modifier.path_modifier.replace_prefix
@@ -95,5 +104,6 @@ if workflow.is_main_process:
         warn(repeated_keys(Path(config_file)))
     or_exit(check_effects, plan, default_config, config)
     warn(plan.recorded.warnings() if plan.recorded else [])
+    or_exit(scope.check_own_claims, plan)
     or_exit(require_records, layout)
     atexit.register(print_forecast, Path(layout.root, "logs").resolve())

@@ -3,7 +3,9 @@
 
 
 rule reference:
-    """Make the snapshot's verdicts and summaries anew from what it holds, with no training."""
+    """Record a study's own snapshot, or make the summaries of the papers' anew."""
+    input:
+        results=files_of(recording.inputs),
     log:
         layout.log("reference"),
     localrule: True
@@ -20,7 +22,7 @@ rule reference:
         job_command("reference={params.reference:q}")
 
 
-for experiment_name in default_config["experiments"]:
+for experiment_name in dict.fromkeys([*default_config["experiments"], *plan.part()]):
 
     rule:
         name:

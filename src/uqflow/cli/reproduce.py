@@ -35,7 +35,7 @@ def reproduce(
 ) -> None:
     """Build figures and tables under results/: by default all of the papers'.
 
-    For a study of your own, give its --configfile, and its experiment's name as TARGET.
+    For a study of your own, give its --configfile, and its experiment's or suite's name as TARGET.
     """
     from uqflow.pipeline import launch
 
@@ -58,15 +58,18 @@ def _check_targets(targets: tuple[str, ...], configs: list[Path]) -> None:
     import yaml
 
     from uqflow.papers.exhibits import EXHIBITS
-    from uqflow.pipeline.exhibits import STUDY_KINDS
+    from uqflow.pipeline.exhibits import STUDY_KINDS, SUITE_KINDS
 
-    names = ["all", "beyond", "hybrid", "cdn", "claims", "verify", "probe", *EXHIBITS]
+    names = ["all", "beyond", "hybrid", "cdn", "claims", "sensitivity", *EXHIBITS]
+    names += ["reference", "verify", "probe"]
     for config in configs:
         try:
-            experiments = list(yaml.safe_load(config.read_bytes()).get("experiments", ()))
+            content = yaml.safe_load(config.read_bytes())
+            for key, kinds in (("experiments", STUDY_KINDS), ("suites", SUITE_KINDS)):
+                for name in content.get(key, ()):
+                    names += [name, f"reference_{name}", *(f"{name}_{kind}" for kind in kinds)]
         except (yaml.YAMLError, AttributeError, TypeError):
             return  # The workflow says what is wrong with the file.
-        names += [f"{e}{end}" for e in experiments for end in ("", *(f"_{k}" for k in STUDY_KINDS))]
     for target in targets:
         if target not in names and not target.startswith("results/"):
             raise UqflowError(f"There is no target {target!r}. {suggest(target, names)}")

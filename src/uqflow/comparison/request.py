@@ -97,7 +97,7 @@ def check_data(
         with errors_of(name := setting("ood", _name(ood))):
             other, unusual = read_other(ood, schema, extractor)
         remarks += [f"{name}: {warning}" for warning in other.warnings]
-    labels = labels_of(found, table.parts)
+    labels = labels_of(found, found.parts)
     is_test = labels.test_rows(request.split_seed)
     prepared = Prepared.of(found, np.flatnonzero(~is_test), np.flatnonzero(is_test), unusual)
     folds = request.folds or default_folds(len(is_test))

@@ -20,7 +20,7 @@ class Layout:
         return Layout(f"{self.root}/beyond") if beyond else self
 
     def study(self, experiment: str) -> "Layout":
-        """Where one experiment has metrics, provenance and a report of its own."""
+        """Where one experiment or suite has metrics, provenance and a report of its own."""
         return Layout(f"{self.root}/studies/{experiment}")
 
     def dataset(self, experiment: str, seed: int | str) -> str:
@@ -74,6 +74,20 @@ class Layout:
     @property
     def claims(self) -> str:
         return f"{self.root}/claims.csv"
+
+    @property
+    def paper_claims(self) -> str:
+        """The papers' verdicts, where a config's own have taken `claims`."""
+        return f"{self.root}/paper_claims.csv"
+
+    @property
+    def claim_metrics(self) -> str:
+        """Those that the claims read, under every set-up."""
+        return f"{self.root}/claim_metrics.csv"
+
+    @property
+    def sensitivity(self) -> str:
+        return f"{self.root}/sensitivity.csv"
 
     @property
     def provenance(self) -> str:

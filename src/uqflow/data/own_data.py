@@ -20,6 +20,7 @@ from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
 from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled, read_other
+from uqflow.data.reading.given_splits import listed_test_rows
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
@@ -46,11 +47,27 @@ def read_source(settings: Files, extractor: Extractor | None = None) -> tuple[Ra
 
 @spelled(as_dataset_key)
 def build_on_files(
-    settings: Files, locate: Locate, rng: np.random.Generator, extractor: Extractor | None = None
+    settings: Files,
+    locate: Locate,
+    rng: np.random.Generator,
+    extractor: Extractor | None = None,
+    seed: int = 0,
 ) -> Dataset:
+    """`seed` is the run's own, which may choose its split."""
     table, found = read_source(settings, extractor)
     schema, features, targets = found.schema, found.features, found.targets
-    rows = _divide(settings, labels_of(found), table.parts, rng)
+    parts = (
+        _listed_parts(settings.splits, seed, len(table), found) if settings.splits else found.parts
+    )
+    if settings.splits_vary:
+        if found.parts is not None:
+            raise UqflowError(
+                f"{settings.source} gives its own split. Leave out dataset.splits or .resplit."
+            )
+        settings = settings.model_copy(
+            update={"split_seed": derive_seed(settings.split_seed, seed)}
+        )
+    rows = _divide(settings, labels_of(found), parts, rng)
     known = np.sort(np.r_[rows["train"], rows["validation"]])
     mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
     rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
@@ -73,6 +90,7 @@ def build_on_files(
 
     arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
     arrays |= label_arrays(prepared.labels, rows)
+    rows = {split: each for split, each in rows.items() if len(each)}
     for split, each in rows.items():
         arrays[f"x/{split}"] = inputs(features.iloc[each])
         arrays[f"y/{split}"] = preprocessing.targets(targets[each])
@@ -117,14 +135,27 @@ def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generato
     return build_images(settings, locate, rng, _from_paths(settings, read))
 
 
+def _listed_parts(file: str, seed: int, total: int, found: Understood) -> np.ndarray:
+    test = listed_test_rows(Path(file))[seed]
+    if max(test) >= total:
+        raise UqflowError(
+            f"Line {seed + 1} of {file} lists row {max(test):,}, but the table has {total:,} rows, "
+            "which count from 0. Give the splits of this table."
+        )
+    positions = np.arange(total) if found.positions is None else found.positions
+    return np.where(np.isin(positions, test), "test", "train")
+
+
 def _divide(
     settings: Files, labels: Labels, parts: np.ndarray | None, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """Each split's rows. They are shuffled, since attacks and validation take the first ones."""
     total = len(labels.targets)
     parts = np.full(total, "train", object) if parts is None else parts.astype(object)
+    if settings.validation_size == 0:
+        parts[parts == "validation"] = "train"
     sizes = {"test": settings.test_size, "validation": settings.validation_size}
-    for split in (split for split in HELD_OUT if not (parts == split).any()):
+    for split in (split for split in HELD_OUT if sizes[split] != 0 and split not in parts):
         free = np.flatnonzero(parts == "train")
         size = sizes[split] or round(HELD_OUT[split] * total)
         is_held = labels.take(free).first(size, derive_seed(settings.split_seed, split))
@@ -140,7 +171,9 @@ def _divide(
 
     rows = {}
     for split in ("train", "validation", "test"):
-        members = np.flatnonzero(parts == split)
+        if not len(members := np.flatnonzero(parts == split)):
+            rows[split] = members
+            continue
         is_subset = split == "train" and settings.train_size
         order = stratified_order(
             labels.targets[members],

@@ -57,6 +57,11 @@ class Data(Settings):
     def varies_with_seed(self) -> bool:
         return True
 
+    @property
+    def splits_vary(self) -> bool:
+        """Whether each seed takes other test rows from the same table."""
+        return False
+
 
 class Synthetic(Data):
     source: SyntheticSet
@@ -160,7 +165,13 @@ class Files(Stored):
     source: Text = Field(
         description="A path", json_schema_extra={"not": {"enum": [*BUILT_IN_SOURCES]}}
     )
-    validation_size: Count | None = Field(None, ge=4, description="By default a tenth of the rows")
+    validation_size: Literal[0] | Annotated[Count, Field(ge=4)] | None = Field(
+        None, description="By default a tenth of the rows. With 0, all but the test rows train"
+    )
+    splits: Text | None = Field(
+        None, description="A file whose line k lists seed k's test rows, counting from 0"
+    )
+    resplit: bool = Field(False, description="Draw the test and validation rows anew for each seed")
     split_seed: Index = Field(0, description="Draws the test and validation rows")
     image_size: Count | tuple[Count, Count] | None = Field(
         None, description="A side, or height and width; by default the images' own"
@@ -178,6 +189,18 @@ class Files(Stored):
 
     classes: SkipJsonSchema[Index] = Field(0, exclude=True)
     """Internal: a plan fills in this and `task` from the files."""
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return super().paths | ({self.splits: "splits"} if self.splits else {})
+
+    @property
+    def splits_vary(self) -> bool:
+        return self.resplit or self.splits is not None
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return self.splits_vary or super().varies_with_seed
 
     @property
     def outputs(self) -> int:

@@ -16,5 +16,5 @@ def run(spec: dict[str, Any], dataset: Path, data_dir: Path, downloads: Path) ->
         if settings["source"] in BUILT_IN_SOURCES:
             built = build_on_image_set(Images(**settings), locate, rng)
         else:
-            built = build_on_files(Files(**settings), locate, rng)
+            built = build_on_files(Files(**settings), locate, rng, seed=spec["split"])
     built.save(dataset)

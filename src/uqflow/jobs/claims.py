@@ -1,4 +1,4 @@
-"""The job that judges claims."""
+"""The jobs that judge claims."""
 
 import logging
 from pathlib import Path
@@ -7,21 +7,37 @@ from typing import Any
 from uqflow.core.csv_files import read_csv
 from uqflow.core.files import write_text
 from uqflow.pipeline.claims.evidence import Measurements, measurement
-from uqflow.pipeline.claims.schema import parse_claims
-from uqflow.pipeline.claims.table import claims_csv, numbers
-from uqflow.pipeline.claims.verdicts import judge
+from uqflow.pipeline.claims.schema import Reading, parse_claims
+from uqflow.pipeline.claims.table import claims_csv, numbers, sensitivity_csv
+from uqflow.pipeline.claims.verdicts import BySetup, judge
+from uqflow.pipeline.setups import DEFAULT
 
 logger = logging.getLogger(__name__)
 
 
 def judge_claims(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
     """The table gives each claim's deciding comparison, and the log gives them all."""
+    judged = _judged(spec, metrics)
+    for each in judged:
+        for evidence in each.as_it_stands.evidence:
+            logger.info("%s: %s", each.as_it_stands.reading.claim_id, numbers(evidence))
+    write_text(claims, claims_csv(judged))
+
+
+def judge_setups(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
+    write_text(claims, sensitivity_csv(_judged(spec, metrics)))
+
+
+def _judged(spec: dict[str, Any], metrics: Path) -> list[BySetup]:
     measurements = Measurements(map(measurement, read_csv(metrics)))
-    readings = parse_claims(spec["claims"])
-    judgements = [
-        judge(reading, measurements, spec["caveats"], spec["fixed_data"]) for reading in readings
-    ]
-    for judgement in judgements:
-        for evidence in judgement.evidence:
-            logger.info("%s: %s", judgement.reading.claim_id, numbers(evidence))
-    write_text(claims, claims_csv(judgements))
+
+    def judged(reading: Reading) -> BySetup:
+        setups = spec["setups"].get(f"{reading.claim_id}/{reading.name}", {})
+        variants = {name: reading.under(each["experiments"]) for name, each in setups.items()}
+        judgements = {
+            name: judge(each, measurements, spec["caveats"], spec["fixed_data"])
+            for name, each in ({DEFAULT: reading} | variants).items()
+        }
+        return BySetup(judgements, {name: each["choice"] for name, each in setups.items()})
+
+    return list(map(judged, parse_claims(spec["claims"])))

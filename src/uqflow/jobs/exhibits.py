@@ -20,7 +20,7 @@ def make_figure(
 ) -> None:
     figures = spec["figures"]
     with paper_style(figures["width"], figures["font_size"]):
-        sheet: Sheet = resolve(spec["make"])(Results(Selection(**spec["selection"])))
+        sheet: Sheet = _made(spec)
         sheet.finish(figures["notes"])
         write_bytes(pdf, sheet.pdf())
         write_bytes(png, sheet.png())
@@ -30,10 +30,15 @@ def make_figure(
 
 
 def make_table(spec: dict[str, Any], csv: Path, md: Path, tex: Path, json: Path) -> None:
-    table: Table = resolve(spec["make"])(Results(Selection(**spec["selection"])))
+    table: Table = _made(spec)
     # This comes first, because it refuses numbers that are not finite.
     write_text(csv, table.csv())
     printed = table.printed()
     write_text(md, to_markdown(printed))
     write_text(tex, to_latex(printed))
     write_json(json, asdict(printed))
+
+
+def _made(spec: dict[str, Any]) -> Any:
+    results = Results(Selection(**spec["selection"]))
+    return resolve(spec["make"])(results, **spec.get("arguments", {}))

@@ -20,5 +20,5 @@ def run(spec: dict[str, Any], dataset: Path, data_dir: Path, downloads: Path, ca
             pixels = build_on_image_set(Images(**settings), locate, rng)
             built = image_set_features(pixels, extractor)
         else:
-            built = build_on_files(Files(**settings), locate, rng, extractor)
+            built = build_on_files(Files(**settings), locate, rng, extractor, spec["split"])
     built.save(dataset)

@@ -27,6 +27,7 @@ from uqflow.jobs import (
 from uqflow.metrics.score_files import read_scores
 from uqflow.papers.exhibits import PAPERS
 from uqflow.pipeline import selections
+from uqflow.pipeline.exhibits import Publication
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.reference import probes, scripted_probes
 from uqflow.pipeline.reference.probes import Probe, moved_numbers
@@ -35,11 +36,15 @@ from uqflow.report.selection import ShownEntry
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:
-    plan, snapshot = Plan(spec["config"], published=PAPERS), Snapshot.load(reference)
+    plan, snapshot = published_plan(spec), Snapshot.load(reference)
     recordings = snapshot.recordings.items()
     entries = {name: each.entries for name, each in recordings if name in plan.experiments}
     require_as_recorded(plan, snapshot, entries)
     print("Every recorded entry has the settings and the probe that it was recorded with.")
+
+
+def published_plan(spec: dict[str, Any]) -> Plan:
+    return Plan(spec["config"], published=Publication(is_own=True) if spec["is_own"] else PAPERS)
 
 
 def require_as_recorded(
@@ -73,14 +78,15 @@ def outdated_entries(
     """A line for each of the named entries that would not come out as it was recorded."""
     methods = selections.whole(plan, experiment).experiments[experiment].methods
     recorded = {n: each for n, each in recording.entries.items() if n in names and n in methods}
-    probed = run_probes(plan, experiment, [name for name in recorded if "stamp" in recorded[name]])
+    stamped = [name for name in recorded if "stamp" in recorded[name]]
+    probed = run_probes(plan, experiment, [] if plan.published.is_own else stamped)
     for name, entry in recorded.items():
         variant = plan.variants[methods[name].id]
-        if name not in probed:
+        if name not in stamped:
             yield f"{experiment}/{name}: an earlier release recorded it, without today's probe"
         elif changed := probes.changed_settings(entry["settings"], plan, variant):
             yield f"{experiment}/{name}: these settings changed: {', '.join(changed)}"
-        elif moved := next(moved_numbers(entry["probe"], probed[name]), None):
+        elif moved := next(moved_numbers(entry["probe"], probed.get(name, {})), None):
             yield f"{experiment}/{name}: its probe moved, as in {moved}"
 
 

@@ -19,7 +19,7 @@ from uqflow.core.files import atomic, read_json, write_text
 from uqflow.core.layout import Layout
 from uqflow.jobs.claims import judge_claims
 from uqflow.jobs.exhibits import make_figure, make_table
-from uqflow.jobs.probe import run_probes
+from uqflow.jobs.probe import published_plan, run_probes
 from uqflow.jobs.records import choose_lambda
 from uqflow.jobs.reports import write_snapshot_report
 from uqflow.metrics.curves import Curves
@@ -30,15 +30,26 @@ from uqflow.pipeline.provenance import circumstances
 from uqflow.pipeline.reference import probes
 from uqflow.pipeline.reference.front_page import front_page
 from uqflow.pipeline.reference.reuse import SnapshotRuns
-from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, locked
+from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, is_snapshot, locked
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.results import NotRecordedError
 from uqflow.report.selection import Selection
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:
-    plan, new = Plan(spec["config"]), spec["experiment"]
+    plan = published_plan(spec)
+    if plan.published.is_own and any(reference.glob("[!.]*")) and not is_snapshot(reference):
+        raise UqflowError(
+            f"{reference} holds something other than a snapshot. Choose a new folder."
+        )
     reference.mkdir(parents=True, exist_ok=True)
+    for new in spec["experiments"] or [None]:
+        _record(plan, new, spec["claims"], reference)
+
+
+def _record(
+    plan: Plan, new: dict[str, Any] | None, claims: dict[str, Any], reference: Path
+) -> None:
     with locked(reference), TemporaryDirectory() as scratch:
         replaced = new["name"] if new and new["is_whole"] else None
         recordings = Snapshot.load(reference, replacing=replaced).recordings
@@ -48,33 +59,45 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         snapshot, staged = Snapshot.of(recordings, expected), Layout(scratch)
         made = snapshot.save(staged)
         recorded = [Path(file) for each in recordings.values() for file in each.files]
-        fresh = {Path(file) for *_, file in new["files"]} if new else set()
+        fresh = {Path(file) for *_, file in _files(new)} if new else set()
         _copy(fresh, Path(new["selection"]["root"]) if new else reference, Path(scratch))
         _copy(set(recorded) - fresh, reference, Path(scratch))
         if new:
             _refuse_mixed_winners(plan, new["name"], recordings[new["name"]], Path(scratch))
-        as_recorded = _plan_of(snapshot, staged, plan, spec["claims"])
-        exhibits = targets.available(as_recorded)
-        made += _summarize(as_recorded)
+        # A study's readers make its figures and tables themselves, in seconds.
+        papers = None if plan.published.is_own else _plan_of(snapshot, staged, plan, claims)
+        exhibits = targets.available(papers) if papers else []
+        made += _summarize(papers) if papers else []
         # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
         made.sort(key=lambda file: file == staged.provenance)
         _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], Path(scratch), reference)
-        write_text(reference / "README.md", front_page(snapshot))
+        write_text(reference / "README.md", front_page(snapshot, plan.published.is_own))
         _remove_all_but(exhibits, recorded, reference)
-        write_snapshot_report(Layout(str(reference)), summaries.described(as_recorded, exhibits))
+        if papers:
+            write_snapshot_report(Layout(str(reference)), summaries.described(papers, exhibits))
+
+
+def _files(new: dict[str, Any]) -> list[tuple[str, int, str]]:
+    """What the snapshot keeps of each run besides its metrics, as paths inside the run."""
+    inside, entries = Layout("."), Selection(**new["selection"]).entries
+    runs = dict.fromkeys((shown.id, seed) for shown in entries for seed in shown.seeds)
+    return [(*run, inside.curves(*run)) for run in runs] + [
+        (variant, seed, inside.sampler_moments(variant, seed)) for variant, seed in new["samplers"]
+    ]
 
 
 def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Recording:
     name, selection = new["name"], Selection(**new["selection"])
     layout, methods = Layout(selection.root), selection.experiments[name].methods
-    machine, probed = circumstances(new["raw_files"]), run_probes(plan, name, methods)
+    machine = circumstances(new["raw_files"])
+    probed = {} if plan.published.is_own else run_probes(plan, name, methods)
     origin = {"commit": machine["commit"], "processor": machine["hardware"]["processor"]}
     variants = {key: plan.variants[shown.id] for key, shown in methods.items()}
     config = plan.experiments[name].model_dump(mode="json")
     config["methods"] = {key: each for key, each in config["methods"].items() if key in methods}
     measured = costs.measure(costs.jobs_of(selection, new["samplers"]), layout)
     files: dict[tuple[str, int], dict[str, str]] = defaultdict(dict)
-    for variant, seed, file in new["files"]:
+    for variant, seed, file in _files(new):
         files[variant, seed][file] = file_sum(Path(layout.root, file))
     record = machine | {
         "compute": {kind: cost._asdict() for kind, cost in measured.items()},
@@ -92,7 +115,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
                     for seed in shown.seeds
                 },
                 "settings": probes.settings_of(plan, variants[key]),
-                "probe": probed[key],
+                "probe": probed.get(key, {}),
                 "stamp": new["stamps"][key],
             }
             for key, shown in methods.items()
@@ -107,7 +130,11 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
         if key in methods
         and "stamp" in old
         and not probes.changed_settings(old["settings"], plan, variants[key])
-        and not any(probes.moved_numbers(old["probe"], probed[key]))
+        and (
+            not any(probes.moved_numbers(old["probe"], probed[key]))
+            if probed
+            else old["stamp"] == new["stamps"][key]
+        )
     ]
     if new["is_whole"]:
         further = {(key, seed) for key, seed in new["further_runs"] if key in unchanged}
@@ -118,7 +145,7 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
 def _refuse_mixed_winners(plan: Plan, name: str, recording: Recording, folder: Path) -> None:
     """Every checkout tunes anew, and another processor's rounding can change the winner."""
     for key, variant in plan.entries[name].items():
-        if not variant.is_tuned or key not in recording.entries:
+        if not plan.tuned(variant.id, "1") or key not in recording.entries:
             continue
         files = (Layout(".").curves(variant.id, seed) for seed in recording.entries[key]["seeds"])
         recipes = [Curves.load(folder / file).recipe for file in files if file in recording.files]
@@ -165,7 +192,7 @@ def _summarize(plan: Plan) -> list[str]:
             )
         if plan.swept(name):
             choose_lambda(summaries.choose_lambda(plan, name), Path(layout.lambda_choice(name)))
-    judge_claims(summaries.claims(plan), Path(layout.metrics), Path(layout.claims))
+    judge_claims(summaries.paper_claims(plan), Path(layout.metrics), Path(layout.claims))
     files = [layout.claims]
     for name in targets.available(plan):
         exhibit = EXHIBITS[name]
@@ -185,10 +212,10 @@ def _copy(files: Iterable[Path], source: Path, target: Path) -> None:
             shutil.copyfile(source / file, scratch)
 
 
-def _remove_all_but(exhibits: Iterable[str], recorded: list[Path], reference: Path) -> None:
+def _remove_all_but(exhibits: list[str], recorded: list[Path], reference: Path) -> None:
     layout = Layout(str(reference))
     kept = {Path(file) for name in exhibits for file in EXHIBITS[name].kept_files(layout, name)}
     kept |= {reference / file for file in recorded}
-    for folder in ("figures", "tables", "scores", "samplers"):
+    for folder in ("scores", "samplers", *("figures", "tables") * bool(exhibits)):
         for file in set(filter(Path.is_file, (reference / folder).rglob("*"))) - kept:
             file.unlink()

@@ -1,4 +1,4 @@
-"""The jobs that write a report.html: the papers', one experiment's, and a snapshot's."""
+"""The jobs that write a report.html: the papers', one experiment's or suite's, and a snapshot's."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ def write_report(spec: dict[str, Any], report: Path) -> None:
     page = render(
         "paper",
         **_exhibits([_section(layout, exhibit) for exhibit in spec["exhibits"]]),
-        **_verdicts(layout),
+        **_verdicts(spec["claims"]),
         samplers=[_sampler_times(layout, *sampled) for sampled in spec["samplers"]],
         compute=costs.table(costs.measure(jobs_of(selection, spec["samplers"]), layout)),
         provenance=read_json(layout.provenance),
@@ -36,10 +36,12 @@ def write_report(spec: dict[str, Any], report: Path) -> None:
 
 def write_study(spec: dict[str, Any], report: Path) -> None:
     selection = Selection(**spec["selection"])
-    layout, (name,) = Layout(selection.root), selection.experiments
+    layout, name = Layout(selection.root), spec["name"]
     page = render(
         "study",
         name=name,
+        is_suite=name not in selection.experiments,
+        **_verdicts(layout.study(name).claims) if spec["has_claims"] else {"claims": []},
         **_exhibits([_section(layout, exhibit) for exhibit in spec["exhibits"]]),
         compute=costs.table(costs.measure(jobs_of(selection, []), layout)),
         provenance=read_json(layout.study(name).provenance),
@@ -62,7 +64,7 @@ def write_snapshot_report(layout: Layout, exhibits: list[Section]) -> None:
                 shown = read_json(png.with_suffix(".json"))
             sections.append(exhibit | shown | {"link": f"figures/{png.name}"})
     absent = dict.fromkeys(("samplers", "compute", "provenance", "is_reused"))
-    page = render("paper", **_exhibits(sections), **_verdicts(layout), **absent)
+    page = render("paper", **_exhibits(sections), **_verdicts(layout.claims), **absent)
     write_text(Path(layout.report), page)
 
 
@@ -71,8 +73,8 @@ def _exhibits(sections: list[Section]) -> dict[str, Any]:
     return {"sections": sections, "warning": warning}
 
 
-def _verdicts(layout: Layout) -> dict[str, Any]:
-    claims = read_claims(Path(layout.claims))
+def _verdicts(file: str) -> dict[str, Any]:
+    claims = read_claims(Path(file))
     return {
         "claims": claims,
         "tally": tally(claims),

@@ -5,9 +5,7 @@ from typing import Any
 
 from uqflow.core.errors import counted
 from uqflow.core.layout import Layout
-from uqflow.jobs.probe import require_as_recorded
-from uqflow.papers.exhibits import PAPERS
-from uqflow.pipeline.plan import Plan
+from uqflow.jobs.probe import published_plan, require_as_recorded
 from uqflow.pipeline.reference.snapshot import Snapshot, locked
 
 
@@ -26,7 +24,7 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         if not (count := sum(map(len, due.values()))):
             print("Every stamp is up to date.")
             return
-        require_as_recorded(Plan(spec["config"], published=PAPERS), snapshot, due)
+        require_as_recorded(published_plan(spec), snapshot, due)
         for name, stamps in due.items():
             for key, stamp in stamps.items():
                 snapshot.recordings[name].entries[key]["stamp"] = stamp

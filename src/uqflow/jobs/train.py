@@ -19,7 +19,7 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     source = Dataset.load(dataset)
     data = TrainingData(
         labelled(source, "train", device),
-        labelled(source, "validation", device),
+        labelled(source, "validation", device) if source.has_targets("validation") else None,
         inputs(source, "auxiliary", device) if spec["auxiliary"] else None,
         source.facts.bounds,
     )

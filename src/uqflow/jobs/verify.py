@@ -7,8 +7,7 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.layout import Layout
-from uqflow.jobs.probe import outdated_entries
-from uqflow.pipeline.plan import Plan
+from uqflow.jobs.probe import outdated_entries, published_plan
 from uqflow.pipeline.reference.differences import NOT_REBUILT, NOT_RECORDED, Findings, compare
 from uqflow.pipeline.reference.rebuild import rebuilt_rows
 from uqflow.pipeline.reference.snapshot import RESTORE, Snapshot
@@ -25,7 +24,7 @@ def run(spec: dict[str, Any], reference: Path) -> None:
     recordings, layout = Snapshot.load(reference).recordings, Layout(spec["root"])
     if not recordings:
         raise UqflowError(f"{reference} holds no experiment to compare with. {RESTORE}.")
-    plan, findings, skipped = Plan(spec["config"]), {}, []
+    plan, findings, skipped = published_plan(spec), {}, []
     outdated: list[str] = []
     for name, current in spec["experiments"].items():
         if name not in recordings:
@@ -59,8 +58,8 @@ def run(spec: dict[str, Any], reference: Path) -> None:
         )
     if not any(each.compared for each in findings.values()):
         raise UqflowError(
-            f"Nothing in {layout.root} could be compared. Build `all`, or one target such as "
-            "hybrid_fig1, with the default settings, and then run verify again."
+            f"Nothing in {layout.root} could be compared. Build `all`, or one figure or table, "
+            "with the default settings, and then run verify again."
         )
     print("All that was compared agrees with the reference.", flush=True)
 

@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 from uqflow.core.settings import Count, Index, Positive, Settings, Task
 from uqflow.data.settings import AnyData, DownloadedSet
 from uqflow.learning.recipe import Attacks, Network, Observation, Training
+from uqflow.pipeline.claims.schema import Claim, Label
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 Group = Literal[
@@ -123,11 +124,33 @@ class Experiment(Seeded):
     methods: dict[Name, EntryConfig]
     attacks: Attacks | None = None
     lambda_sweep: LambdaSweep | None = None
+    setups: dict[Name, dict[str, Any]] = Field(
+        {}, description="Named changes to this experiment, each run and judged separately"
+    )
 
     @property
     def task(self) -> Task:
         assert self.dataset.task, "Only a plan's experiments know the task of a user's files."
         return self.dataset.task
+
+
+def setup_name(experiment: str, setup: str) -> str:
+    """A plan holds each set-up as an experiment, named by its place in the config."""
+    return f"{experiment}.setups.{setup}"
+
+
+def base_of(experiment: str) -> str:
+    return experiment.partition(".")[0]
+
+
+class Suite(Settings):
+    experiments: tuple[Name, ...] = Field(min_length=1)
+    metrics: tuple[Literal["nll", "rmse", "crps", "accuracy", "brier", "ece", "cll"], ...] = Field(
+        (), description="By default NLL, with RMSE or accuracy if all experiments have it"
+    )
+    published: dict[str, dict[Name, dict[str, float]]] = Field(
+        {}, description="Values from elsewhere, by their label, experiment and metric"
+    )
 
 
 class Figures(Settings):
@@ -154,5 +177,10 @@ class Config(Seeded):
     reuse: Literal["reference"] | None = Field(
         None, description="Take recorded scores in place of training, where they still hold"
     )
+    reference: str | None = Field(
+        None, description="A folder for a study's own snapshot. It leaves the papers out"
+    )
     figures: Figures = Figures()
     experiments: dict[Name, Experiment]
+    suites: dict[Name, Suite] = Field({}, description="Targets that rank methods over data sets")
+    claims: dict[Label, Claim] = Field({}, description="`claims` judges these, not the papers'")

@@ -28,9 +28,9 @@ def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> li
     """Each job once, though seeds share datasets and a sweep shares the configured model."""
     layout = Layout(selection.root)
     jobs = []
-    for name, experiment in selection.experiments.items():
+    for experiment in selection.experiments.values():
         for dataset in experiment.datasets.values():
-            draw = Path(dataset).stem
+            name, draw = Path(dataset).parent.name, Path(dataset).stem
             jobs.append(Job("dataset", (name, draw), f"dataset/{name}/{draw}", (dataset,)))
         for shown in experiment.methods.values():
             for seed in shown.run_seeds:

@@ -1,11 +1,11 @@
 """What a figure or a table reads, and those that any experiment has."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from uqflow.core.layout import Layout
 from uqflow.learning.entry import Entry
-from uqflow.pipeline.config import Experiment, Group
+from uqflow.pipeline.config import Config, Experiment, Group
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,14 @@ class Exhibit:
     attacked: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Groups of entries, and the attacks on them that it reads."""
     only_method: str | None = None
-    study: Literal["lambda", "samplers"] | None = None
-    """A study uses one seed."""
+    study: Literal["lambda", "samplers", "claims"] | None = None
+    """What it reads in place of its groups' scores. The first two use one seed."""
     metrics_alone: bool = False
     """It needs no curves, so it can reuse runs that were recorded without them."""
     is_main: bool = False
     """A report opens with it."""
+    owner: str = ""
+    """The experiment or suite whose report has it. A published one has none."""
 
     @property
     def kind(self) -> Literal["figure", "table"]:
@@ -52,10 +54,44 @@ class Publication:
     claims: dict[str, Any] = field(default_factory=dict)
     thorough: dict[str, Any] | None = None
     """The config with all the seeds that may be recorded."""
+    is_own: bool = False
+    """Whether it is a user's study with a snapshot of its own. Such a one has no probes."""
 
 
 EVERY_GROUP = get_args(Group)
 STUDY_ATTACKS = ("fgsm", "pgd")
+SENSITIVITY = Exhibit(
+    "report.figures.sensitivity:sensitivity",
+    "Verdicts by set-up",
+    "Each claim's verdict as its experiments stand, and under each set-up that touches it.",
+    (),
+    study="claims",
+)
+SUITE_KINDS = {
+    "table": Exhibit(
+        "report.suites:suite_table",
+        "Methods by data sets",
+        "Each method's test scores on each data set, and its mean rank.",
+        (),
+        EVERY_GROUP,
+        is_main=True,
+    ),
+    "ranks": Exhibit(
+        "report.figures.ranks:ranks",
+        "Ranks",
+        "Each method's rank on each data set, and their mean.",
+        (),
+        EVERY_GROUP,
+    ),
+    "tests": Exhibit(
+        "report.suites:tests_table",
+        "Paired tests",
+        "The difference between each two methods, seed by seed.",
+        (),
+        EVERY_GROUP,
+    ),
+    "sensitivity": SENSITIVITY,
+}
 STUDY_KINDS = {
     "table": Exhibit(
         "report.study_tables:results_table",
@@ -69,7 +105,8 @@ STUDY_KINDS = {
     "grid": Exhibit(
         "report.study_tables:candidates_table",
         "Settings that were tried",
-        "Every candidate's validation score. All seeds use the best.",
+        "Every candidate's validation score in seed 0. All seeds use the best, unless each has its "
+        "own split and tunes for itself.",
         (),
         EVERY_GROUP,
     ),
@@ -107,6 +144,14 @@ STUDY_KINDS = {
         dict.fromkeys(("attacks", "audit"), STUDY_ATTACKS),
         metrics_alone=True,
     ),
+    "setups": Exhibit(
+        "report.study_tables:setups_table",
+        "Set-ups",
+        "Each method's scores as the experiment stands, and under each set-up that changes them.",
+        (),
+        EVERY_GROUP,
+    ),
+    "sensitivity": SENSITIVITY,
     "shift": Exhibit(
         "report.figures.study:shift",
         "Under shift",
@@ -115,7 +160,18 @@ STUDY_KINDS = {
         metrics_alone=True,
     ),
 }
-"""Each has the id `<experiment>_<kind>`."""
+"""Each has the id `<experiment>_<kind>`, or `<suite>_<kind>`."""
+
+
+def exhibits_of_studies(
+    config: Config, studies: dict[str, tuple[str, ...]], setups: dict[str, list[str]]
+) -> dict[str, Exhibit]:
+    found = {"sensitivity": SENSITIVITY}
+    for name, members in studies.items():
+        for kind, exhibit in (SUITE_KINDS if name in config.suites else STUDY_KINDS).items():
+            experiments = (name, *setups[name]) if kind == "setups" else members
+            found[f"{name}_{kind}"] = replace(exhibit, experiments=experiments, owner=name)
+    return found
 
 
 def obstacle(kind: str, experiment: Experiment, entries: list[Entry]) -> str:
@@ -127,6 +183,8 @@ def obstacle(kind: str, experiment: Experiment, entries: list[Entry]) -> str:
         return "it has no `attacks`"
     if kind == "grid" and not any(entry.is_tuned for entry in entries):
         return "no entry has a `grid`"
+    if kind == "setups" and not experiment.setups:
+        return "it has no `setups`"
     if kind == "shift" and not (data.ood_names or getattr(data, "rotations", ())):
         return "it has no dataset.ood"
     return ""

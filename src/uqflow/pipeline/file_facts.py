@@ -1,6 +1,6 @@
 """What a plan must know of a user's files before any job runs: their task and classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.files import read_json, write_json
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.reading import limits
+from uqflow.data.reading.given_splits import listed_test_rows, split_tables
 from uqflow.data.reading.image_folders import list_images
 from uqflow.data.settings import (
     BUILT_IN_OOD,
@@ -17,10 +18,11 @@ from uqflow.data.settings import (
     Stored,
     is_weights_file,
 )
+from uqflow.learning.entry import Entry
 from uqflow.pipeline.config import Experiment
 from uqflow.pipeline.digests import code_of, digest, source_of
 from uqflow.pipeline.edits import untouched
-from uqflow.pipeline.user_files import as_summed
+from uqflow.pipeline.user_files import as_summed, path_size
 
 SURVEYS = Path(".snakemake/uqflow_surveys")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
@@ -38,8 +40,8 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
     if not isinstance(data, Stored):
         return experiment
     for path, key in data.paths.items():
-        _require(Path(path), f"{place}.{key} cannot be {path!r}", NAMES[key])
-    is_table = isinstance(data, Files) and not Path(data.source).is_dir()
+        _require(Path(path), f"{place}.{key} cannot be {path!r}", NAMES.get(key, ()))
+    is_table = isinstance(data, Files) and _is_table(Path(data.source))
     _refuse_misfits(data, is_table, place)
     if data.backbone:
         _check_backbone(data.backbone, experiment, f"experiments.{name}")
@@ -52,12 +54,41 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
     return experiment.model_copy(update={"dataset": data.model_copy(update=found)})
 
 
+def check_splits(name: str, experiment: Experiment, entries: Iterable[Entry]) -> None:
+    data, place = experiment.dataset, f"experiments.{name}.dataset"
+    if not isinstance(data, Files):
+        return
+    if data.splits and (data.resplit or data.test_size):
+        raise UqflowError(f"{place}.splits gives the test rows. Leave out resplit and test_size.")
+    if data.resplit and data.time:
+        raise UqflowError(
+            f"{place}.resplit has no effect: the latest rows always test. Leave it out."
+        )
+    count = len(listed_test_rows(Path(data.splits))) if data.splits else None
+    for entry in entries:
+        if count is not None and max(entry.seeds) >= count:
+            raise UqflowError(
+                f"{place}.splits has {count} lines, so seed {max(entry.seeds)} has no split. Run "
+                "fewer seeds."
+            )
+        validates = entry.is_tuned or any(each.training.patience for each in entry.recipes)
+        if data.validation_size == 0 and validates:
+            raise UqflowError(
+                f"experiments.{name}.methods.{entry.name} needs validation rows for its grid or "
+                f"patience. Raise {place}.validation_size."
+            )
+
+
+def _is_table(path: Path) -> bool:
+    return not path.is_dir() or bool(split_tables(path))
+
+
 def _require(path: Path, refusal: str, built_in: tuple[str, ...]) -> None:
     try:
-        if path.is_dir():
+        if path.is_dir() and not split_tables(path):
             list_images(path)
-        elif path.is_file():
-            limits.check_bytes(path.stat().st_size, "The file")
+        elif path.exists():
+            limits.check_bytes(path_size(path), "The file")
         else:
             beside = [str(each) for each in path.parent.glob("[!.]*")]
             raise UqflowError(
@@ -75,7 +106,7 @@ def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
             raise UqflowError(f"{place}.{key} has no effect on {kind}. Leave it out.")
     for key, names in (("ood", data.ood), ("auxiliary", filter(None, [data.auxiliary]))):
         for name in names:
-            if is_table != (Path(name).is_file() if name in data.paths else name in TABLE_SHIFTS):
+            if is_table != (_is_table(Path(name)) if name in data.paths else name in TABLE_SHIFTS):
                 raise UqflowError(
                     f"{place}.{key} cannot be {name!r}, because the source holds {kind}. "
                     "Give data of the same kind."

@@ -7,7 +7,6 @@ The spec of a job that can take long also has `work`, which is the same for jobs
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,11 +19,13 @@ from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 from uqflow.data.settings import Images, is_weights_file
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.entry import Entry
-from uqflow.pipeline.config import Config
+from uqflow.pipeline.config import Config, base_of, setup_name
 from uqflow.pipeline.digests import Code, code_of, digest
 from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
-from uqflow.pipeline.exhibits import STUDY_KINDS, Publication
-from uqflow.pipeline.file_facts import surveyed
+from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
+from uqflow.pipeline.file_facts import check_splits, surveyed
+from uqflow.pipeline.setups import with_setups
+from uqflow.pipeline.suites import check_suite
 from uqflow.pipeline.user_files import path_size, path_sum
 from uqflow.report.selection import Recorded
 
@@ -98,7 +99,8 @@ class Plan:
         """`placed` moves a folder that the workflow writes, as a module's prefix does."""
         _refuse_unknown_experiments(raw_config.get("experiments"))
         with explained(Config):
-            self.config = config = Config.model_validate(raw_config)
+            config = Config.model_validate(raw_config)
+        self.config = config = with_setups(config, raw_config)
         if config.run == "reference":
             raise UqflowError(
                 "results/reference/ is kept for published results. Choose another run."
@@ -116,7 +118,14 @@ class Plan:
         }
         planned = config.model_copy(update={"experiments": self.experiments})
         self.entries = {name: resolve_entries(planned, name) for name in self.experiments}
-        self.variants = {v.id: v for entries in self.entries.values() for v in entries.values()}
+        for entries in self.entries.values():
+            entries |= {key: self._shared(each) for key, each in entries.items()}
+        self.variants = {
+            each.id: each
+            for name, entries in self.entries.items()
+            for each in entries.values()
+            if each.experiment == name
+        }
         """Every entry by its id, and each trial of a lambda sweep."""
         for name, experiment in self.experiments.items():
             for entry in self.swept(name):
@@ -124,20 +133,37 @@ class Plan:
                 trials = (at_lambda(entry, value) for value in experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
         self.published = published or Publication()
-        self.exhibits = {
-            f"{name}_{kind}": replace(exhibit, experiments=(name,))
-            for name in self.experiments
-            for kind, exhibit in STUDY_KINDS.items()
-        } | self.published.exhibits
+        self.studies = {name: (name,) for name in self.experiments if name == base_of(name)} | {
+            name: tuple(filter(self.experiments.__contains__, suite.experiments))
+            for name, suite in config.suites.items()
+        }
+        """The experiments of each target that has a report of its own."""
+        setups = {name: list(self.setups_of(name).values()) for name in self.experiments}
+        self.exhibits = exhibits_of_studies(config, self.studies, setups) | self.published.exhibits
         self.recorded: RecordedRuns | None = None
         """Those that are not trained again."""
         self.lambda_choice: Callable[[str], str] = self.layout.lambda_choice
         """The file of an experiment's sweep, once Snakemake has made it."""
         self._check_names()
 
+    def _shared(self, entry: Entry) -> Entry:
+        """An entry that its set-up leaves as it was has the experiment's own runs."""
+        base = base_of(entry.experiment)
+        usual = self.entries[base].get(entry.name)
+        ours, theirs = self.experiments[entry.experiment], self.experiments[base]
+        is_same = (
+            usual
+            and (usual.method, usual.settings) == (entry.method, entry.settings)
+            and (ours.dataset, ours.attacks) == (theirs.dataset, theirs.attacks)
+        )
+        return entry.model_copy(update={"experiment": base}) if is_same else entry
+
     def _check_names(self) -> None:
         config = self.config
+        for name in config.suites:
+            check_suite(name, config, self.experiments)
         for name, entries in self.entries.items():
+            check_splits(name, self.experiments[name], entries.values())
             if entries and not set.intersection(*(set(each.seeds) for each in entries.values())):
                 raise UqflowError(
                     f"The entries of experiments.{name} have no seed in common, and figures show "
@@ -160,7 +186,16 @@ class Plan:
 
     def part(self, beyond: bool = False) -> list[str]:
         """The experiments of the target `all`, or else those of the target `beyond`."""
-        return [name for name, each in self.experiments.items() if each.beyond == beyond]
+        return [
+            name
+            for name, each in self.experiments.items()
+            if each.beyond == beyond and name in self.studies
+        ]
+
+    def setups_of(self, experiment: str) -> dict[str, str]:
+        """The experiment that stands for each of its set-ups."""
+        names = {each: setup_name(experiment, each) for each in self.experiments[experiment].setups}
+        return {setup: name for setup, name in names.items() if self.entries.get(name)}
 
     def swept(self, experiment: str) -> list[Entry]:
         """The entry whose lambda is swept, and then those that follow it."""
@@ -179,8 +214,9 @@ class Plan:
         return bool(self.config.gpus) and device != "cpu"
 
     def dataset_path(self, experiment: str, seed: int | str) -> str:
-        varies = self.experiments[experiment].dataset.varies_with_seed
-        return self.layout.dataset(experiment, seed if varies else SHARED)
+        data, base = self.experiments[experiment].dataset, base_of(experiment)
+        owner = base if data == self.experiments[base].dataset else experiment
+        return self.layout.dataset(owner, seed if data.varies_with_seed else SHARED)
 
     def raw_files(self, experiment: str) -> dict[str, Path | None]:
         """Each `<source>/<file>` that an experiment reads, and its local copy if there is one."""
@@ -229,7 +265,8 @@ class Plan:
             title,
             *["uqflow.data.backbones.network"] * settings.has_backbone,
             settings=settings.model_dump(mode="json"),
-            seed=derive_seed(experiment, "data", seed),
+            seed=derive_seed(base_of(experiment), "data", seed),
+            split=int(seed) if settings.splits_vary else 0,
             work=self._data_work(experiment),
             contents={n: IMAGE_SETS[n].content for n in settings.image_sets if n in IMAGE_SETS},
             # By content, so that touching or moving a file changes nothing.
@@ -257,6 +294,8 @@ class Plan:
     def tuned(self, variant_id: str, seed: str) -> list[str]:
         """The model whose settings this one takes, if another seed chose them."""
         follows = self.variants[variant_id].is_tuned and int(seed) != TUNING_SEED
+        # Seed 0's validation rows are other seeds' test rows, so each then tunes for itself.
+        follows &= not self.experiments[self.variants[variant_id].experiment].dataset.splits_vary
         return [self.layout.model(variant_id, TUNING_SEED)] if follows else []
 
     def predict(self, variant_id: str, seed: str) -> Spec:
@@ -309,7 +348,7 @@ class Plan:
             f"{entry.id}, seed {seed}",
             *entry.modules,
             # Entries of one method share their randomness, so they differ by their settings alone.
-            seed=derive_seed(entry.experiment, entry.method, int(seed), job),
+            seed=derive_seed(base_of(entry.experiment), entry.method, int(seed), job),
             work=digest([job, self._data_work(entry.experiment), recipes, given]),
             imports_own_code=True,
             # The job reads this from the catalog, which its digest leaves out.
@@ -320,7 +359,7 @@ class Plan:
     def _data_work(self, experiment: str) -> str:
         """A path counts by its size, so that moving a file trains nothing again."""
         data = self.experiments[experiment].dataset
-        named = {"source", "ood", "auxiliary"} if data.paths else None
+        named = {"source", "ood", "auxiliary", "splits"} if data.paths else None
         sizes = [self._size(Path(path)) for path in data.paths]
         settings = data.model_dump(mode="json", exclude=named)
         return digest([settings, data.image_sets, len(data.ood_names), sizes])

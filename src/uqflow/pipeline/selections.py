@@ -1,11 +1,14 @@
 """Which runs of a plan's entries a figure, a table or a summary reads."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
 from uqflow.core.files import read_json
 from uqflow.data.image_sets.sources import STAND_INS
 from uqflow.learning.entry import Entry
+from uqflow.pipeline.claims import scope
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.entries import LAMBDA, at_lambda
 from uqflow.pipeline.exhibits import Exhibit
 from uqflow.pipeline.plan import TUNING_SEED, Plan
@@ -30,7 +33,31 @@ def lambda_sweep(plan: Plan, experiment: str) -> Selection:
     return _selection(plan, {experiment: {each.name: _shown(plan, each) for each in trials}})
 
 
+def of_claims(plan: Plan, study: str = "") -> Selection:
+    """No more than their tests read."""
+    parts: dict[str, dict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
+    for each in scope.quantities_of(plan, study):
+        parts[each.experiment][each.method].add(each.attack)
+
+    def shown(entry: Entry, read: set[str | None]) -> ShownEntry:
+        attacks = tuple(sorted(filter(None, read))) if _can_attack(plan, entry) else ()
+        return _shown(plan, _as_chosen(plan, entry), entry.seeds, attacks, predicted=None in read)
+
+    return _selection(
+        plan,
+        {
+            name: {
+                key: shown(e, parts[name][key]) for key, e in entries.items() if key in parts[name]
+            }
+            for name, entries in plan.entries.items()
+        },
+    )
+
+
 def of_exhibit(plan: Plan, exhibit: Exhibit) -> Selection:
+    if exhibit.study == "claims":
+        return of_claims(plan, exhibit.owner)
+
     def shown(entry: Entry) -> ShownEntry:
         if exhibit.study == "lambda":
             return _shown(plan, entry)
@@ -83,9 +110,13 @@ def reused_seeds(plan: Plan, experiments: Collection[str]) -> dict[str, tuple[in
     return {name: each.seeds for name, each in found.items() if each and each.seeds}
 
 
-def _attacks(plan: Plan, exhibit: Exhibit, entry: Entry) -> tuple[str, ...]:
+def _can_attack(plan: Plan, entry: Entry) -> bool:
     experiment = plan.experiments[entry.experiment]
-    if not (experiment.attacks and experiment.task == "classification" and entry.is_network):
+    return bool(experiment.attacks) and experiment.task == "classification" and entry.is_network
+
+
+def _attacks(plan: Plan, exhibit: Exhibit, entry: Entry) -> tuple[str, ...]:
+    if not _can_attack(plan, entry):
         return ()
     attacks = (attack for group in entry.groups for attack in exhibit.attacked.get(group, ()))
     return tuple(dict.fromkeys(attacks))
@@ -93,7 +124,8 @@ def _attacks(plan: Plan, exhibit: Exhibit, entry: Entry) -> tuple[str, ...]:
 
 def _all_attacks(plan: Plan, entry: Entry) -> tuple[str, ...]:
     """Attacks run only where a figure shows them."""
-    exhibits = (each for each in plan.exhibits.values() if entry.experiment in each.experiments)
+    base = base_of(entry.experiment)
+    exhibits = (each for each in plan.exhibits.values() if base in each.experiments)
     return tuple(sorted({attack for each in exhibits for attack in _attacks(plan, each, entry)}))
 
 
@@ -151,7 +183,8 @@ def _is_reduced(plan: Plan, name: str, entries: Collection[ShownEntry]) -> bool:
     """Whether anything shown departs from the published config, or from the paper's steps."""
     experiment, defaults = plan.experiments[name], plan.defaults
     if (default := defaults.experiments.get(name)) is None:
-        return False
+        bases = whole(plan, base_of(name)).experiments.values() if name != base_of(name) else ()
+        return any(each.reduced for each in bases)
     return (
         experiment.training.steps < plan.published.steps.get(name, 0)
         or experiment.dataset != default.dataset

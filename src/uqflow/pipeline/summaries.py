@@ -4,11 +4,14 @@ from collections.abc import Collection
 from typing import Any
 
 from uqflow.pipeline import selections, targets
+from uqflow.pipeline.claims import scope
 from uqflow.pipeline.claims.schema import parse_claims
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import Plan, Spec, job_spec
+from uqflow.pipeline.suites import metrics_of
 from uqflow.report.html import templates_digest
 from uqflow.report.labels import caveat
+from uqflow.report.selection import Selection
 
 
 def metrics(plan: Plan, *experiments: str) -> Spec:
@@ -46,22 +49,53 @@ def exhibit(plan: Plan, name: str) -> Spec:
     found = plan.exhibits[name]
     job, make = f"exhibits:make_{found.kind}", f"uqflow.{found.make}"
     settings: Spec = {"selection": selections.of_exhibit(plan, found).as_spec()}
+    if found.study == "claims":
+        settings["arguments"] = {"verdicts": scope.layout_of(plan, found.owner).sensitivity}
+    elif suite := plan.config.suites.get(found.owner):
+        settings["arguments"] = {
+            "metrics": metrics_of(suite, plan.experiments),
+            "published": suite.published,
+            "resplit": [n for n in found.experiments if plan.experiments[n].dataset.splits_vary],
+        }
     if found.kind == "figure":
         settings["figures"] = plan.config.figures.model_dump()
         settings["caption"] = f"{found.title}. {found.caption}"
     return job_spec(job, name, make.partition(":")[0], make=make, **settings)
 
 
-def claims(plan: Plan) -> Spec:
+def paper_claims(plan: Plan) -> Spec:
     """A mistake in a claim stops the run before any job."""
     parse_claims(plan.published.claims)
-    experiments = selections.whole(plan, *plan.part()).experiments
+    selection = selections.whole(plan, *plan.part())
+    return _judging(plan, "judge_claims", selection, claims=plan.published.claims, setups={})
+
+
+def claim_metrics(plan: Plan, study: str = "") -> Spec:
+    selection = selections.of_claims(plan, study).as_spec()
+    return job_spec("records:collect_metrics", "the claims' metrics", selection=selection)
+
+
+def claims(plan: Plan, job: str, study: str = "") -> Spec:
+    """They are judged under every set-up that touches them."""
+    content = scope.claims_of(plan, study)
+    setups = {
+        f"{reading.claim_id}/{reading.name}": {
+            setup: {"experiments": experiments, "choice": scope.choices(plan, setup, experiments)}
+            for setup, experiments in scope.setups_for(plan, reading).items()
+        }
+        for reading in parse_claims(content)
+    }
+    return _judging(plan, job, selections.of_claims(plan, study), claims=content, setups=setups)
+
+
+def _judging(plan: Plan, job: str, selection: Selection, **settings: Any) -> Spec:
+    experiments = selection.experiments
     return job_spec(
-        "claims:judge_claims",
-        "claims.csv",
-        claims=plan.published.claims,
+        f"claims:{job}",
+        "the verdicts",
         fixed_data=[n for n in experiments if not plan.experiments[n].dataset.varies_with_seed],
         caveats={name: caveat(each.stand_in, each.reduced) for name, each in experiments.items()},
+        **settings,
     )
 
 
@@ -71,17 +105,20 @@ def report(plan: Plan) -> Spec:
         "report.html",
         selection=selections.whole(plan, *plan.part()).as_spec(),
         exhibits=described(plan, targets.exhibits(plan)),
+        claims=targets.paper_claims(plan),
         samplers=selections.sampler_runs(plan, plan.part()),
         templates=templates_digest(),
     )
 
 
-def study_report(plan: Plan, experiment: str) -> Spec:
+def study_report(plan: Plan, name: str) -> Spec:
     return job_spec(
         "reports:write_study",
-        f"{experiment}'s report",
-        selection=selections.whole(plan, experiment).as_spec(),
-        exhibits=described(plan, targets.study_exhibits(plan, experiment)),
+        f"{name}'s report",
+        name=name,
+        has_claims=bool(scope.claims_of(plan, name)["claims"]),
+        selection=selections.whole(plan, *plan.studies[name]).as_spec(),
+        exhibits=described(plan, targets.study_exhibits(plan, name)),
         templates=templates_digest(),
     )
 

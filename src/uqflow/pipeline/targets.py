@@ -4,18 +4,26 @@ from collections.abc import Collection
 
 from uqflow.core.errors import UqflowError
 from uqflow.pipeline import selections
-from uqflow.pipeline.exhibits import STUDY_KINDS, obstacle
+from uqflow.pipeline.claims import scope
+from uqflow.pipeline.claims.schema import parse_claims
+from uqflow.pipeline.exhibits import obstacle
 from uqflow.pipeline.plan import Plan
 
 
 def why_not(plan: Plan, name: str) -> str:
     """Why an exhibit cannot be made. Empty if it can."""
     exhibit = plan.exhibits[name]
-    if name not in plan.published.exhibits:
-        experiment, _, kind = name.rpartition("_")
-        entries = list(plan.entries[experiment].values())
-        if reason := obstacle(kind, plan.experiments[experiment], entries):
-            return f"{experiment} has no {name}, because {reason}."
+    if exhibit.study == "claims":
+        readings = parse_claims(scope.claims_of(plan, exhibit.owner))
+        if any(scope.setups_for(plan, reading) for reading in readings):
+            return ""
+        return f"There is no {name}, because no experiment has `setups` that touch a claim."
+    if (owner := exhibit.owner) in plan.experiments:
+        kind, entries = name.rpartition("_")[2], list(plan.entries[owner].values())
+        if reason := obstacle(kind, plan.experiments[owner], entries):
+            return f"{owner} has no {name}, because {reason}."
+    elif owner and not exhibit.experiments:
+        return f"Every experiment of {owner} is switched off. Enable one."
     names = exhibit.experiments
     if not names or any(selections.entries_in(plan, exhibit, each) for each in names):
         return ""
@@ -41,12 +49,7 @@ def outputs(plan: Plan, *names: str) -> list[str]:
         if reason := why_not(plan, name):
             raise UqflowError(reason)
         exhibit, layout = plan.exhibits[name], plan.layout
-        is_published = name in plan.published.exhibits
-        own = (
-            layout.part(_is_beyond(plan, name))
-            if is_published
-            else layout.study(*exhibit.experiments)
-        )
+        own = layout.study(exhibit.owner) if exhibit.owner else layout.part(_is_beyond(plan, name))
         files += [*exhibit.files(layout, name), own.provenance]
         files += winners_in_use(plan, exhibit.experiments)
     return list(dict.fromkeys(files))
@@ -77,29 +80,57 @@ def beyond(plan: Plan) -> list[str]:
     return [own.metrics, own.provenance, *outputs(plan, *exhibits(plan, beyond=True))]
 
 
-def study(plan: Plan, experiment: str) -> list[str]:
-    """The target that is named after an experiment, be it a paper's or a user's."""
-    if not plan.entries[experiment]:
-        raise UqflowError(f"Every entry of {experiment} is switched off. Enable one.")
-    own = plan.layout.study(experiment)
-    return [own.metrics, own.report, *study_report_inputs(plan, experiment)]
+def everything(plan: Plan) -> list[str]:
+    """The target `all`."""
+    layout, own = plan.layout, own_studies(plan) + [plan.layout.claims] * bool(plan.config.claims)
+    if plan.published.is_own:
+        return own
+    return [
+        layout.metrics,
+        paper_claims(plan),
+        layout.report,
+        *outputs(plan, *exhibits(plan)),
+        *own,
+    ]
+
+
+def paper_claims(plan: Plan) -> str:
+    return plan.layout.paper_claims if plan.config.claims else plan.layout.claims
+
+
+def claims(plan: Plan) -> list[str]:
+    if plan.published.is_own and not plan.config.claims:
+        raise UqflowError("This study has no `claims`. Add some to its config.")
+    read = selections.of_claims(plan).experiments if plan.config.claims else plan.part()
+    return [plan.layout.claims, plan.layout.provenance, *winners_in_use(plan, read)]
+
+
+def study(plan: Plan, name: str) -> list[str]:
+    """The target that is named after a suite or an experiment, be it a paper's or a user's."""
+    if not any(plan.entries[each] for each in plan.studies[name]):
+        raise UqflowError(f"Every entry of {name} is switched off. Enable one.")
+    own = plan.layout.study(name)
+    return [own.metrics, own.report, *study_report_inputs(plan, name)]
 
 
 def own_studies(plan: Plan, beyond: bool = False) -> list[str]:
-    """Those of the experiments that the published config does not have."""
-    shipped = plan.published.config["experiments"]
-    names = (name for name in plan.part(beyond) if name not in shipped and plan.entries[name])
+    """Those that the papers' config does not have. A suite goes with its first experiment."""
+    shipped = () if plan.published.is_own else plan.published.config["experiments"]
+    part = [name for name in plan.part(beyond) if plan.entries[name]]
+    names = (
+        n for n, members in plan.studies.items() if n not in shipped and {*members[:1]} & {*part}
+    )
     return [file for name in names for file in study(plan, name)]
 
 
-def study_exhibits(plan: Plan, experiment: str) -> list[str]:
-    names = (f"{experiment}_{kind}" for kind in STUDY_KINDS)
-    return [n for n in names if n not in plan.published.exhibits and not why_not(plan, n)]
+def study_exhibits(plan: Plan, name: str) -> list[str]:
+    own = (key for key, exhibit in plan.exhibits.items() if exhibit.owner == name)
+    return [key for key in own if not why_not(plan, key)]
 
 
-def study_report_inputs(plan: Plan, experiment: str) -> list[str]:
-    parts = outputs(plan, *study_exhibits(plan, experiment))
-    return [plan.layout.study(experiment).provenance, *parts]
+def study_report_inputs(plan: Plan, name: str) -> list[str]:
+    own, has_claims = plan.layout.study(name), bool(scope.claims_of(plan, name)["claims"])
+    return [own.provenance, *[own.claims] * has_claims, *outputs(plan, *study_exhibits(plan, name))]
 
 
 def scores(plan: Plan, *experiments: str) -> list[str]:
@@ -111,6 +142,8 @@ def exhibit_inputs(plan: Plan, name: str) -> list[str]:
     exhibit, layout = plan.exhibits[name], plan.layout
     selection = selections.of_exhibit(plan, exhibit)
     files = [*selection.score_files(), *selection.curve_files()]
+    if exhibit.study == "claims":
+        files.append(scope.layout_of(plan, exhibit.owner).sensitivity)
     if exhibit.study == "lambda":
         files += map(layout.lambda_choice, selection.experiments)
     if exhibit.study == "samplers":
@@ -123,7 +156,7 @@ def exhibit_inputs(plan: Plan, name: str) -> list[str]:
 def report_inputs(plan: Plan) -> list[str]:
     runs = selections.sampler_runs(plan, plan.part())
     seconds = [plan.layout.sampler_seconds(*run) for run in runs]
-    return [plan.layout.claims, *outputs(plan, *exhibits(plan)), *seconds, *lambda_choices(plan)]
+    return [paper_claims(plan), *outputs(plan, *exhibits(plan)), *seconds, *lambda_choices(plan)]
 
 
 def _swept(plan: Plan, experiments: Collection[str]) -> list[str]:

@@ -6,7 +6,7 @@ from uqflow.core.errors import counted
 from uqflow.data.image_sets.sources import IMAGE_SETS
 
 STAND_IN, REDUCED = "stand-in data", "reduced run"
-REUSED, REUSED_MEANING = "reused scores", "Reused from uqflow's recorded results, and not run here."
+REUSED, REUSED_MEANING = "reused scores", "Reused from recorded results, and not run here."
 SEPARATOR = "; "
 MEANINGS = {
     STAND_IN: "Stand-in data: these are not the papers' image sets.",

@@ -96,11 +96,16 @@ class Results:
         return " ".join(f"{self._sole_subject(e)}{e.seeds_note}." for e in self.experiments)
 
     def _subject(self, experiment: "ExperimentResults") -> str:
-        return f"{experiment.title}: " * (len(self.experiments) > 1)
+        # Several data sets may each lie in a file of one name.
+        is_ambiguous = experiment.title == experiment.shown.source
+        return f"{experiment.name if is_ambiguous else experiment.title}: " * (
+            len(self.experiments) > 1
+        )
 
     def _sole_subject(self, experiment: "ExperimentResults") -> str:
         """For a note that names no entry: a title alone may fit two experiments."""
-        if sum(each.title == experiment.title for each in self.experiments) > 1:
+        is_built_in = experiment.title != experiment.shown.source
+        if is_built_in and sum(each.title == experiment.title for each in self.experiments) > 1:
             return f"{experiment.title} ({experiment.name}): "
         return self._subject(experiment)
 

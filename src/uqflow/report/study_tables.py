@@ -1,4 +1,4 @@
-"""The tables that any experiment has: its results, and the settings that it tried."""
+"""The tables that any experiment has: its results, its set-ups, and the settings that it tried."""
 
 from uqflow.metrics.intervals import estimate
 from uqflow.metrics.scoring import SCORES
@@ -49,6 +49,34 @@ def results_table(results: Results) -> Table:
     notes += [MIXING_NOTE] * any(entry.worst_mixing for entry in entries)
     notes += [entry.auxiliary_note for entry in helped]
     return Table(results, [*NAMES, *columns, *MIXING, Column("trained_on_ood")], rows, notes)
+
+
+def setups_table(results: Results) -> Table:
+    """The first experiment is the one that the others are set-ups of."""
+    first = results.experiments[0]
+    scores = [key for key in ON_TEST if first.entries[0].has_score(key)]
+    ood = {f"auroc_{name}": name for each in results.experiments for name in each.shown.ood}
+    rows: list[Row] = [
+        {
+            **entry.origin(),
+            "setup": "default"
+            if entry.experiment is first
+            else entry.experiment.name.split(".")[-1],
+            **{key: estimate(entry.score(key)) for key in scores if entry.has_score(key)},
+            **{
+                k: estimate(entry.score("auroc", s))
+                for k, s in ood.items()
+                if entry.has_score("auroc", s)
+            },
+        }
+        for entry in results.entries
+        if entry.shown.experiment == entry.experiment.name
+    ]
+    headings = {key: SCORES[key].label for key in scores}
+    headings |= {key: f"AUROC, {data_name(name)}" for key, name in ood.items()}
+    columns = [Column(key, heading, ".3f", interval=True) for key, heading in headings.items()]
+    note = "A set-up has no row for a method that it leaves as it was."
+    return Table(results, [Column("setup", "Set-up"), *NAMES, *columns], rows, [note])
 
 
 def temperature_notes(results: Results) -> list[str]:

@@ -1,6 +1,6 @@
 """A table of results: its numbers for a CSV file, and its text for print."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +10,7 @@ from uqflow.metrics.scoring import SCORES
 from uqflow.report.results import Results
 from uqflow.report.table_formats import Printed
 
+STAR = "*"
 Cell = Value | Estimate
 Row = Mapping[str, Cell]
 
@@ -24,6 +25,8 @@ class Column:
     interval: bool = False
     """Its cells are estimates, and the CSV file gives `<key>_low` and `<key>_high` too."""
     best: Literal["low", "high"] | None = None
+    starred: str | None = None
+    """The key that is true in the rows whose cell gets a star."""
 
     @property
     def csv_keys(self) -> tuple[str, ...]:
@@ -49,8 +52,10 @@ class Table:
     results: Results
     columns: Sequence[Column]
     rows: Sequence[Row]
-    """Each starts from `Entry.origin`. A key that is left out is an empty cell."""
+    """Each starts from `EntryResults.origin`. A key that is left out is an empty cell."""
     notes: Sequence[str] = ()
+    bold: Collection[tuple[int, str]] = ()
+    """Rows and keys of the best cells, where no column can say which end is best."""
 
     def csv(self) -> str:
         placed = {column.key for column in self.columns}
@@ -65,8 +70,13 @@ class Table:
             if column.heading and any(row.get(column.key) is not None for row in self.rows)
         ]
         titles = {experiment.name: experiment.title for experiment in self.results.experiments}
-        worded = ({**row, "experiment": titles[str(row["experiment"])]} for row in self.rows)
-        rows = [[_text(row.get(column.key), column) for column in columns] for row in worded]
+        worded = (
+            {**row, "experiment": titles.get(str(row.get("experiment")))} for row in self.rows
+        )
+        rows = [
+            [_text(row.get(c.key), c) + STAR * bool(row.get(c.starred or "")) for c in columns]
+            for row in worded
+        ]
         seeds_note = self.results.seeds_note
         cells = (cell for row in self.rows for cell in row.values())
         if any(isinstance(cell, Estimate) and cell.margin is not None for cell in cells):
@@ -84,6 +94,7 @@ class Table:
     def _best_rows(self, column: Column) -> Iterator[int]:
         """In each experiment. A method that trained on the OOD set is no rival on it."""
         is_of_ood = column.key.startswith(("auroc", "mmc_out"))
+        yield from (row for row, key in self.bold if key == column.key)
         for experiment in self.results.experiments if column.best else ():
             means = {
                 index: float(_text(cell.mean, column))

@@ -55,5 +55,5 @@ def test_the_job_needs_only_the_metrics():
     metrics, claims = Path(run.layout.metrics), Path(run.layout.claims)
     for file in {path for path in Path().rglob("*") if path.is_file()} - {metrics}:
         file.unlink()
-    judge_claims(summaries.claims(run.plan), metrics, claims)
+    judge_claims(summaries.paper_claims(run.plan), metrics, claims)
     assert rows_in(claims) == expected

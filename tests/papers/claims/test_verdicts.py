@@ -11,7 +11,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.pipeline.claims.evidence import Measurement, Measurements
 from uqflow.pipeline.claims.schema import Quantity, parse_claims
 from uqflow.pipeline.claims.table import claims_csv, read_claims, tally
-from uqflow.pipeline.claims.verdicts import is_seed_dependent, judge
+from uqflow.pipeline.claims.verdicts import BySetup, is_seed_dependent, judge
 from verdict_errors import error_rates
 
 A_LEADS_B = {"minus": {"method": "b"}, "at_least": 0}
@@ -30,7 +30,8 @@ def table(test, measurements, caveat="", fixed=(), **keys):
     claim = {"paper": "cdn", "place": "Table 1", "claim": "It works.", "test": test} | keys
     readings = parse_claims({"claims": {"one": claim}})
     return claims_csv(
-        judge(r, Measurements(measurements), {"toy": caveat}, fixed) for r in readings
+        BySetup({"default": judge(r, Measurements(measurements), {"toy": caveat}, fixed)})
+        for r in readings
     )
 
 

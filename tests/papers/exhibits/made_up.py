@@ -76,10 +76,10 @@ EXPERIMENTS = {
 class MadeUpRun:
     """Paths are relative, as in the workflow, so it writes into the working directory."""
 
-    def __init__(self, seeds, experiments=EXPERIMENTS, only=(), **changes):
+    def __init__(self, seeds, experiments=EXPERIMENTS, only=(), more=None, **changes):
         """`changes` names the experiments to keep, and the keys to replace in each."""
         chosen = {name: experiments[name] | changes[name] for name in changes} or experiments
-        config = {"seeds": seeds, "only": only, "experiments": copy.deepcopy(chosen)}
+        config = {"seeds": seeds, "only": only, "experiments": copy.deepcopy(chosen)} | (more or {})
         published = replace(PAPERS, config={"experiments": experiments}, claims=CLAIMS)
         self.plan = Plan(config, published=published)
         self.layout = self.plan.layout
@@ -129,7 +129,7 @@ class MadeUpRun:
     def judge(self):
         metrics, claims = Path(self.layout.metrics), Path(self.layout.claims)
         collect_metrics(summaries.metrics(self.plan, *self.plan.part()), metrics)
-        judge_claims(summaries.claims(self.plan), metrics, claims)
+        judge_claims(summaries.paper_claims(self.plan), metrics, claims)
         return claims
 
     def write_report_inputs(self):

@@ -35,7 +35,7 @@ def made_up_probes(plan, experiment, names):
     return {name: {"loss": 1.0} for name in names}
 
 
-def record(run, name=None, thorough=None):
+def record(run, name="", thorough=None):
     run.plan.published = replace(run.plan.published, thorough=thorough)
     spec = json.loads(json.dumps(recording.record(run.plan, name)))
     with patch.object(record_reference, "run_probes", made_up_probes):

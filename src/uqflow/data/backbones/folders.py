@@ -13,6 +13,7 @@ from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.reading import images
+from uqflow.data.reading.given_splits import split_tables
 from uqflow.data.reading.table import RawTable
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ PHOTO_SIDE = 32
 
 
 def require_images(data: object) -> None:
-    if not (isinstance(data, Path) and (data.is_dir() or not data.exists())):
+    if not (isinstance(data, Path) and (data.is_dir() or not data.exists())) or split_tables(data):
         raise UqflowError(f"{setting('backbone')} has no effect on a table. Leave it out.")
 
 

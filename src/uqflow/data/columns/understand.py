@@ -32,6 +32,10 @@ class Understood:
     copies: np.ndarray | None  # for each row, the first that it is a copy of
     notes: list[str]
     warnings: list[str]
+    parts: np.ndarray | None = None
+    """Each row's part of a split that the user gave."""
+    positions: np.ndarray | None = None
+    """Of a table's rows among those that were read, of which some may have been dropped."""
 
 
 def understand(
@@ -58,6 +62,7 @@ def understand(
         return _understand_images(table, target, remarks, min_rows)
 
     roles = _assign_roles(table, {"target": target, "group": group, "time": time})
+    index, parts = table.frame.index, table.parts
     table = _as_asked(_without_empty_rows(table, remarks), roles, remarks)
     found = None
     if "target" in roles:
@@ -101,7 +106,10 @@ def understand(
     features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
     # An estimator seeks them later, when it has joined the target to these columns.
     seeks_copies = found is not None or table.source != "memory"
-    return _result(schema, features, found, splitters, remarks, None, seeks_copies)
+    positions = index.get_indexer(table.frame.index)
+    parts = None if parts is None else parts[positions]
+    result = _result(schema, features, found, splitters, remarks, parts, seeks_copies)
+    return replace(result, positions=positions)
 
 
 def _understand_images(
@@ -266,4 +274,6 @@ def _result(
         distinct = distinct_rows(copies)
         suspects = features[[each.name for each in schema.inputs if each.role != "time"]]
         warnings += leak_warnings(suspects.iloc[distinct], targets[distinct], found.task)
-    return Understood(schema, features, targets, groups, times, copies, remarks.notes, warnings)
+    return Understood(
+        schema, features, targets, groups, times, copies, remarks.notes, warnings, parts
+    )

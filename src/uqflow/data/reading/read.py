@@ -1,11 +1,16 @@
 """Choose the reader for a path. Content decides, since extensions are often wrong."""
 
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
+from uqflow.data.reading.given_splits import split_tables
 from uqflow.data.reading.images import ImageSize, read_images
 from uqflow.data.reading.table import Precedent, RawTable, ReadOptions
 from uqflow.data.reading.text_files import read_text
@@ -28,8 +33,10 @@ def read_table(
     precedent: Precedent | None = None,
     image_size: ImageSize | None = None,
 ) -> RawTable:
-    """Read a text table, an xlsx, Parquet or NPZ file, or a folder of images."""
+    """Read a text table, an xlsx, Parquet or NPZ file, a folder of those, or one of images."""
     reading = reading or ReadOptions()
+    if files := split_tables(path):
+        return _joined(files, reading, precedent)
     try:
         table = (
             read_images(path, image_size) if path.is_dir() else _read_file(path, reading, precedent)
@@ -52,6 +59,40 @@ def read_table(
         )
     table.reading = Precedent(**given | table.reading.model_dump(exclude_defaults=True))
     return table
+
+
+def _joined(files: dict[str, Path], reading: ReadOptions, precedent: Precedent | None) -> RawTable:
+    first = read_table(files["train"], reading, precedent)
+    tables = {
+        part: first if part == "train" else read_table(file, reading, first.reading)
+        for part, file in files.items()
+    }
+    for part, table in tables.items():
+        both = f"{files['train']} and {files[part].name}"
+        if others := sorted({*table.names} ^ {*first.names}):
+            raise UqflowError(
+                f"Only one of {both} has the column {others[0]!r}. Give both the same."
+            )
+        if table.source != first.source or {table.decimal, first.decimal} >= {".", ","}:
+            raise UqflowError(f"{both} write their numbers differently. Save both alike.")
+    frames = [
+        table.frame.rename(index=lambda line, part=part: f"{line} of {files[part].name}")
+        for part, table in tables.items()
+    ]
+    joined = replace(
+        first,
+        frame=pd.concat(frames),
+        notes=[
+            *first.notes,
+            f"The files give the split: {files['test'].name} holds the test rows.",
+        ],
+        warnings=[
+            f"{files[p].name}: {text}" for p, table in tables.items() for text in table.warnings
+        ],
+        parts=np.repeat(list(tables), list(map(len, frames))),
+    )
+    limits.check_shape(len(joined), len(joined.names))
+    return joined
 
 
 def _read_file(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:

@@ -1,1 +1,1 @@
-"""Verdicts on the papers' claims. See docs/claims.md."""
+"""Verdicts on the papers' claims, or a study's own. See docs/claims.md."""

@@ -1,8 +1,8 @@
-"""config/claims.yaml: each claim as comparisons of measured quantities, with their bounds."""
+"""Each claim as comparisons of measured quantities, with their bounds."""
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -125,8 +125,8 @@ class ReadingChanges(Check):
 
 
 class Claim(Settings):
-    paper: Literal["hybrid", "cdn"]
-    place: str
+    paper: str = ""
+    place: str = Field("", description="Where its paper makes it")
     claim: str
     notes: tuple[str, ...] = ()
     test: Check
@@ -147,6 +147,22 @@ class Reading:
     """Empty if the claim has only one reading."""
     claim: Claim
     comparisons: tuple[Comparison, ...]
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return [each for comparison in self.comparisons for each in comparison.quantities]
+
+    def under(self, experiments: Mapping[str, str]) -> "Reading":
+        """With these experiments in the place of its own."""
+
+        def moved(each: Quantity) -> Quantity:
+            return replace(each, experiment=experiments.get(each.experiment, each.experiment))
+
+        comparisons = (
+            replace(each, quantity=moved(each.quantity), other=each.other and moved(each.other))
+            for each in self.comparisons
+        )
+        return replace(self, comparisons=tuple(comparisons))
 
 
 def parse_claims(content: Any) -> list[Reading]:

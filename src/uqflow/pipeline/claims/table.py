@@ -1,4 +1,4 @@
-"""claims.csv: one row for each reading of each claim, and those rows grouped by claim."""
+"""claims.csv, with a row for each reading of each claim, and sensitivity.csv, for each set-up."""
 
 import itertools
 from collections import Counter
@@ -9,18 +9,41 @@ from pathlib import Path
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text, read_csv
 from uqflow.pipeline.claims.evidence import Evidence
-from uqflow.pipeline.claims.verdicts import Judgement, Verdict, is_seed_dependent
+from uqflow.pipeline.claims.verdicts import BySetup, Judgement, Verdict, is_seed_dependent
 
 COLUMNS = (
     *("id", "reading", "paper", "claim", "verdict", "estimate", "low", "high", "seeds"),
     *("comparison", "bounds", "reason", "place", "notes"),
-    *("runs", "runs_held", "seed_dependent"),
+    *("runs", "runs_held", "seed_dependent", "setup_dependent", "turned_by"),
+)
+SENSITIVITY_COLUMNS = (
+    *("id", "reading", "setup", "verdict", "estimate", "low", "high", "seeds"),
+    *("choice", "comparison", "bounds", "reason"),
 )
 
 
-def claims_csv(judgements: Iterable[Judgement]) -> str:
-    rows = map(_row, judgements)
-    return csv_text(COLUMNS, ([csv_cell(row.get(key), key) for key in COLUMNS] for row in rows))
+def claims_csv(judged: Iterable[BySetup]) -> str:
+    return _csv(COLUMNS, (_row(each.as_it_stands) | _dependence(each) for each in judged))
+
+
+def sensitivity_csv(judged: Iterable[BySetup]) -> str:
+    rows = (
+        _row(judgement) | {"setup": setup, "choice": each.choices.get(setup)}
+        for each in judged
+        for setup, judgement in each.judgements.items()
+    )
+    return _csv(SENSITIVITY_COLUMNS, rows)
+
+
+def _csv(columns: tuple[str, ...], rows: Iterable[dict[str, Value]]) -> str:
+    return csv_text(columns, ([csv_cell(row.get(key), key) for key in columns] for row in rows))
+
+
+def _dependence(judged: BySetup) -> dict[str, Value]:
+    if (setups := judged.turned_by) is None:
+        return {}
+    said = (f"{s} ({judged.choices[s]}): {judged.judgements[s].verdict}." for s in setups)
+    return {"setup_dependent": bool(setups), "turned_by": " ".join(said)}
 
 
 def numbers(evidence: Evidence) -> dict[str, Value]:
@@ -56,6 +79,7 @@ def _row(judgement: Judgement) -> dict[str, Value]:
 
 MIXED = "mixed"
 """The outcome of a claim whose readings get different verdicts."""
+BY_SETUP = "dependent on the set-up"
 
 
 @dataclass(frozen=True)
@@ -73,6 +97,10 @@ class JudgedClaim:
         return verdicts.pop() if len(verdicts) == 1 else MIXED
 
     @property
+    def depends_on_setup(self) -> bool:
+        return any(reading.get("setup_dependent") == "true" for reading in self.readings)
+
+    @property
     def depends_on_seed(self) -> bool:
         return any(reading.get("seed_dependent") == "true" for reading in self.readings)
 
@@ -83,5 +111,6 @@ def read_claims(path: Path) -> list[JudgedClaim]:
 
 
 def tally(claims: Iterable[JudgedClaim]) -> dict[str, int]:
-    counts = Counter(claim.outcome for claim in claims)
-    return {outcome: counts[outcome] for outcome in (*Verdict, MIXED) if counts[outcome]}
+    """A verdict that turns on the set-up is counted apart from the firm ones."""
+    counts = Counter(BY_SETUP if claim.depends_on_setup else claim.outcome for claim in claims)
+    return {outcome: counts[outcome] for outcome in (*Verdict, MIXED, BY_SETUP) if counts[outcome]}

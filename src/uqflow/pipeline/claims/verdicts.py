@@ -5,7 +5,7 @@ intersection-union test). Any one can sink it, so a failure must survive the wid
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from uqflow.metrics.intervals import share_interval
@@ -52,6 +52,27 @@ class Judgement:
         ]
 
 
+@dataclass(frozen=True)
+class BySetup:
+    """One reading, judged as its experiments stand and then under each set-up that touches it."""
+
+    judgements: dict[str, Judgement]
+    choices: dict[str, str] = field(default_factory=dict)
+    """What each set-up changes."""
+
+    @property
+    def as_it_stands(self) -> Judgement:
+        return next(iter(self.judgements.values()))
+
+    @property
+    def turned_by(self) -> list[str] | None:
+        """The set-ups that give another verdict. None unless it is judged with and without one."""
+        usual = self.as_it_stands.verdict
+        verdicts = {name: self.judgements[name].verdict for name in self.choices}
+        judged = [name for name in verdicts if Verdict.NOT_JUDGED not in (usual, verdicts[name])]
+        return [name for name in judged if verdicts[name] != usual] if judged else None
+
+
 def is_seed_dependent(held: int, runs: int) -> bool:
     """Whether Clopper and Pearson's interval for the share lies between RARE and 1 - RARE."""
     if not 0 < held < runs:
@@ -83,7 +104,7 @@ def _obstacles(
     measurements: Measurements,
     caveats: Mapping[str, str],
 ) -> Iterator[str]:
-    quantities = [each for comparison in reading.comparisons for each in comparison.quantities]
+    quantities = reading.quantities
     if caveat := warning(caveats.get(quantity.experiment, "") for quantity in quantities):
         yield caveat
     if any(each.seeds == 1 for each in evidence):

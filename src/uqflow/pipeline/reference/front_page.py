@@ -8,11 +8,16 @@ INTRODUCTION = (
     "[docs/reference.md](../../docs/reference.md) explains them. "
     "Open [report.html](report.html) from a clone to see them all on one page."
 )
+OF_A_STUDY = (
+    "Written by uqflow's target `reference`. Do not edit these files. With the study's config "
+    "file and data, `--config reuse=reference` makes its figures and tables from them, and the "
+    "target `verify` compares your own run with them."
+)
 HEADINGS = ["Experiment", "Target", "Seeds", "Commit", "Processor"]
 
 
-def front_page(snapshot: Snapshot) -> str:
-    blocks = ["# Reference results", INTRODUCTION]
+def front_page(snapshot: Snapshot, is_own: bool = False) -> str:
+    blocks = ["# Reference results", OF_A_STUDY if is_own else INTRODUCTION]
     if snapshot.missing:
         blocks.append(
             f"**This snapshot is incomplete. It lacks {', '.join(snapshot.missing)}.** "

@@ -27,11 +27,15 @@ def settings_of(plan: Plan, variant: Entry, non_default: bool = False) -> dict[s
     """All that the config and the catalog say about an entry's results, under dotted keys."""
     experiment = plan.experiments[variant.experiment]
     parts: dict[str, Any] = {"dataset": experiment.dataset, "attacks": experiment.attacks}
+    learned = {}
     for index, recipe in enumerate(variant.recipes):
         prefix = f"alternatives.{index}." if index else ""
+        if not variant.is_network:
+            learned[f"{prefix}options"] = recipe.options
+            continue
         parts[f"{prefix}options"] = variant.record.options(**recipe.options)
         parts |= {prefix + k: getattr(recipe, k) for k in ("network", "training", "observation")}
-    return {"method": variant.method, "draws": variant.settings.get("draws")} | {
+    return {"method": variant.method, "draws": variant.settings.get("draws"), **learned} | {
         f"{name}.{key}": value
         for name, part in parts.items()
         if part

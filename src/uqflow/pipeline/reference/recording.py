@@ -3,34 +3,54 @@
 from typing import Any
 
 from uqflow.core.errors import UqflowError
-from uqflow.core.layout import Layout
 from uqflow.pipeline import selections
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.plan import TUNING_SEED, Plan, Spec
 from uqflow.pipeline.reference.stamps import Stamp, stamp_of
 from uqflow.report.labels import caveat
 from uqflow.report.selection import Selection
 
 
-def inputs(plan: Plan, experiment: str) -> list[str]:
-    _refuse_departures(plan, experiment)
-    runs = _runs(plan, experiment)
-    seconds = [plan.layout.sampler_seconds(*run) for run in _sampler_runs(plan, experiment)]
-    return [*runs.score_files(), *seconds, *runs.curve_files()]
+def recorded_by(plan: Plan, name: str = "") -> list[str]:
+    """The experiments that `reference_<name>` records, or `reference`.
+
+    For the papers that is none, since it only makes their snapshot's summaries anew.
+    """
+    if name and name not in plan.defaults.experiments:
+        raise UqflowError(
+            f"{name} is not one of the papers' experiments. To give your study a snapshot of its "
+            "own, name a folder for it in your config file, as in `reference: reference`."
+        )
+    if not plan.published.is_own:
+        return [name] if name else []
+    names = (each for each, entries in plan.defaults.entries.items() if entries)
+    return [each for each in names if name in ("", base_of(each))]
 
 
-def record(plan: Plan, name: str | None = None) -> Spec:
-    """Without an experiment, the job only makes the snapshot's summaries anew."""
-    experiment = name and {
-        "name": name,
-        "is_whole": _is_whole(plan, name),
-        "further_runs": sorted(_recordable(plan, name) - _runs_in(plan, name)),
-        "raw_files": sorted(plan.raw_files(name)),
-        "selection": _runs(plan, name).as_spec(),
-        "samplers": _sampler_runs(plan, name),
-        "files": _files(plan, name),
-        "stamps": _stamps(plan.defaults, name),
-    }
-    return _spec(plan, "record_reference", experiment=experiment, claims=plan.published.claims)
+def inputs(plan: Plan, name: str = "") -> list[str]:
+    files = []
+    for experiment in recorded_by(plan, name):
+        _refuse_departures(plan, experiment)
+        runs = _runs(plan, experiment)
+        seconds = [plan.layout.sampler_seconds(*run) for run in _sampler_runs(plan, experiment)]
+        files += [*runs.score_files(), *seconds, *runs.curve_files()]
+    return files
+
+
+def record(plan: Plan, name: str = "") -> Spec:
+    experiments = [
+        {
+            "name": each,
+            "is_whole": _is_whole(plan, each),
+            "further_runs": sorted(_recordable(plan, each) - _runs_in(plan, each)),
+            "raw_files": sorted(plan.raw_files(each)),
+            "selection": _runs(plan, each).as_spec(),
+            "samplers": _sampler_runs(plan, each),
+            "stamps": _stamps(plan.defaults, each),
+        }
+        for each in recorded_by(plan, name)
+    ]
+    return _spec(plan, "record_reference", experiments=experiments, claims=plan.published.claims)
 
 
 def verify(plan: Plan) -> Spec:
@@ -45,12 +65,22 @@ def verify(plan: Plan) -> Spec:
 
 
 def probe(plan: Plan) -> Spec:
+    _require_probes(plan)
     return _spec(plan, "probe")
 
 
 def stamp(plan: Plan) -> Spec:
+    _require_probes(plan)
     defaults = plan.defaults
     return _spec(plan, "stamp", stamps={n: _stamps(defaults, n) for n in defaults.experiments})
+
+
+def _require_probes(plan: Plan) -> None:
+    if plan.published.is_own:
+        raise UqflowError(
+            "A study's own snapshot has no probes. Check it with `verify`, or record it again "
+            "with `reference`."
+        )
 
 
 def _stamps(defaults: Plan, name: str) -> dict[str, Stamp]:
@@ -63,7 +93,15 @@ def _stamps(defaults: Plan, name: str) -> dict[str, Stamp]:
 def _spec(plan: Plan, job: str, **settings: Any) -> Spec:
     """These jobs go by the published config as it stands. They run whenever they are asked for,
     so they need no digest."""
-    return {"job": job, "title": job, "prints": True, "config": plan.published.config, **settings}
+    return {
+        "job": job,
+        "title": job,
+        "prints": True,
+        "config": plan.published.config,
+        "is_own": plan.published.is_own,
+        "imports_own_code": True,
+        **settings,
+    }
 
 
 def _is_whole(plan: Plan, name: str) -> bool:
@@ -89,23 +127,14 @@ def _sampler_runs(plan: Plan, name: str) -> list[tuple[str, int]]:
     return selections.sampler_runs(plan, [name] if _is_whole(plan, name) else [])
 
 
-def _files(plan: Plan, name: str) -> list[tuple[str, int, str]]:
-    """What the snapshot keeps of each run besides its metrics, as paths inside the run."""
-    inside, entries = Layout("."), _runs(plan, name).entries
-    runs = dict.fromkeys((shown.id, seed) for shown in entries for seed in shown.seeds)
-    return [(*run, inside.curves(*run)) for run in runs] + [
-        (*run, inside.sampler_moments(*run)) for run in _sampler_runs(plan, name)
-    ]
-
-
 def _refuse_departures(plan: Plan, name: str) -> None:
     if plan.config.reuse:
         raise UqflowError("Reused scores cannot be recorded again. Leave out reuse.")
     if reason := _obstacle(plan, name) or _departure(plan, name):
         raise UqflowError(
-            f"Cannot record {name}: {reason}. The reference holds only "
-            "config/config.yaml as it stands, on the papers' data and at their step "
-            "counts. Leave out the --config or --configfile that changes it."
+            f"Cannot record {name}: {reason}. A snapshot holds only its "
+            "config file as that stands, on real data and at full scale. Leave out the "
+            "--config or --configfile that changes it."
         )
 
 
@@ -116,7 +145,7 @@ def _obstacle(plan: Plan, name: str) -> str:
     if plan.config.use_best_lambda and plan.swept(name):
         return "use_best_lambda is set"
     experiment = selections.whole(plan, name).experiments[name]
-    return caveat(experiment.stand_in, experiment.reduced)
+    return caveat(experiment.stand_in and not plan.published.is_own, experiment.reduced)
 
 
 def _departure(plan: Plan, name: str) -> str:

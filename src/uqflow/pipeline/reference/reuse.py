@@ -77,7 +77,9 @@ class ReusedRuns(SnapshotRuns):
         self._unedited = {
             name: stamp
             for name, stamp in stamps.items()
-            if stamp["source"] == self._entries[name]["stamp"]["source"]
+            if stamp["source"] == (then := self._entries[name])["stamp"]["source"]
+            # Without a probe, nothing can show that other libraries give the same.
+            and (then["probe"] or stamp == then["stamp"])
         }
         self._moved = cache(self._moved_by_other_libraries)
 
@@ -92,6 +94,9 @@ class ReusedRuns(SnapshotRuns):
             found.append(
                 f"The code of {names} has been edited, so no recorded run of theirs is reused. If "
                 "the edit changes no result, run `snakemake --cores 1 stamp` first."
+                if self._entries[edited[0]]["probe"]
+                else f"The code, libraries or data of {names} are not those that were recorded, so "
+                "they are run again. The snapshot's provenance.json has the versions."
             )
         return found
 

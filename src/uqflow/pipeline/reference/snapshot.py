@@ -19,7 +19,7 @@ from uqflow.report.metric_rows import Row, write_rows
 
 FORMAT = 3
 DAMAGE = (OSError, ValueError, KeyError, TypeError)
-RESTORE = "Restore the folder with `git restore results/reference`"
+RESTORE = "Restore the folder, as with `git restore results/reference`"
 
 
 @dataclass(frozen=True)
@@ -164,6 +164,12 @@ class Snapshot:
             },
         }
         write_json(Path(layout.provenance), provenance)
+
+
+def is_snapshot(folder: Path) -> bool:
+    """A run's folder has a provenance.json too, of another kind."""
+    provenance = Path(Layout(str(folder)).provenance)
+    return provenance.is_file() and "missing" in read_json(provenance)
 
 
 def locked(folder: Path) -> FileLock:

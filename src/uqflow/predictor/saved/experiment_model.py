@@ -36,6 +36,11 @@ def _network(folder: Path) -> Predictor:
     """Its sets or intervals are sized on the experiment's validation rows."""
     dataset, (member,) = _dataset_of(folder), load_members(folder, draws=DRAWS, seed=0)
     network, classes, train = member.learner, dataset.facts.classes, dataset.x("train")
+    if not dataset.has_targets("validation"):
+        raise UqflowError(
+            f"{folder} was trained without validation rows, on which its sets or intervals would "
+            "be sized. Train it with a dataset.validation_size above 0."
+        )
     rows = np.random.default_rng(0).permutation(len(dataset.y("validation")))[:CALIBRATION_ROWS]
     x, y = dataset.x("validation")[rows], dataset.y("validation")[rows]
     is_own = (preprocessing := stored_preprocessing(dataset)) is not None

@@ -160,6 +160,12 @@ class Sheet:
             self._set_formulas(text)
         self._y -= legend.get_window_extent().height / DPI + GAP
 
+    def label_in(self, panel: Panel, text: str, place: tuple[float, float]) -> Text:
+        """To the right of a point. It may hold a formula."""
+        label = panel.axes.text(*place, text, va="center", size=self.small_size)
+        self._set_formulas(label)
+        return label
+
     def note(self, text: str, label: str = "") -> None:
         """Notes go at the foot, each of them once."""
         labels = self._labels_by_note.setdefault(text, [])

@@ -1,21 +1,16 @@
-"""A user's settings over the shipped ones: merging them, and finding those without effect."""
+"""Refusing the settings that would have no effect."""
 
 from collections.abc import Iterator
-from copy import deepcopy
-from pathlib import Path
 from typing import Any
-
-import yaml
-from snakemake.utils import update_config
 
 from uqflow.core.errors import UqflowError
 from uqflow.data.settings import Stored
 from uqflow.learning.entry import Entry
-from uqflow.pipeline.config import STUDY_GROUPS, EntryConfig, Experiment, Grid
+from uqflow.pipeline.config import STUDY_GROUPS, EntryConfig, Experiment, Grid, base_of
+from uqflow.pipeline.merging import UNSET, at
 from uqflow.pipeline.plan import Plan
 
 Key = tuple[str, ...]
-UNSET = object()
 IGNORED = "classification has no observation noise. Leave it out"
 ATTACKED = {"attacks", "audit"}
 NO_HEAD = "beside a module it shapes only a method that is a head, such as cdn. Set it to []"
@@ -26,60 +21,23 @@ Idle = tuple[Key, str]
 """A key within its experiment, and why it has no effect."""
 
 
-def merged(shipped: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Mappings are merged key by key. A value of the user's ends a shipped sweep over it."""
-    settings = deepcopy(shipped)
-    for name, experiment in settings["experiments"].items():
-        own = _at(given, "experiments", name)
-        for entry_name, entry in experiment["methods"].items():
-            for part, key in Grid(**entry.get("grid") or {}).axes():
-                for_all = _at(own, part, key) not in (UNSET, _at(experiment, part, key))
-                if _at(own, "methods", entry_name, part, key) is not UNSET or (
-                    for_all and _at(entry, part, key) is UNSET
-                ):
-                    del entry["grid"][part][key]
-    update_config(settings, given)
-    return settings
-
-
 def check_effects(plan: Plan, shipped: dict[str, Any], given: dict[str, Any]) -> None:
     """Refuse the user's settings that would have no effect."""
     refusals = []
     for name, experiment in plan.experiments.items():
-        own, usual = _at(given, "experiments", name), _at(shipped, "experiments", name)
+        own, usual = (at(each, "experiments", *name.split(".")) for each in (given, shipped))
+        is_own = at(shipped, "experiments", base_of(name)) is UNSET
         entries = list(plan.entries[name].values())
-        found = [*_in_experiment(experiment, entries, usual is UNSET)]
+        found = [*_in_experiment(experiment, entries, is_own)]
         for entry in entries:
-            found += _in_entry(entry, experiment, usual is UNSET)
+            found += _in_entry(entry, experiment, is_own)
         refusals += [
             f"experiments.{name}.{'.'.join(key)} has no effect: {reason}."
             for key, reason in dict(found).items()
-            if _at(own, *key) not in (UNSET, _at(usual, *key))
+            if at(own, *key) not in (UNSET, at(usual, *key))
         ]
     if refusals:
         raise UqflowError("\n".join(refusals))
-
-
-def repeated_keys(file: Path) -> list[str]:
-    """Warnings, since of two equal keys YAML keeps the last without a word."""
-    warnings, pending = [], [yaml.compose(file.read_bytes(), yaml.SafeLoader)]
-    for node in pending:
-        if isinstance(node, yaml.MappingNode):
-            last = {key.value: key for key, _ in node.value}
-            warnings += [
-                f"{file.name}, line {key.start_mark.line + 1}: {key.value} has no effect, because "
-                f"line {last[key.value].start_mark.line + 1} has it again. Remove or rename one."
-                for key, _ in node.value
-                if last[key.value] is not key and key.value != "<<"
-            ]
-            pending += [value for _, value in node.value if value not in pending]
-    return warnings
-
-
-def _at(settings: Any, *keys: str) -> Any:
-    for key in keys:
-        settings = settings.get(key, UNSET) if isinstance(settings, dict) else UNSET
-    return settings
 
 
 def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -> Iterator[Idle]:

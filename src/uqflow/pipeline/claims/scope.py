@@ -1,0 +1,78 @@
+"""The claims that a plan judges, and the set-ups that touch each."""
+
+from collections import defaultdict
+from typing import Any
+
+from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.layout import Layout
+from uqflow.pipeline.claims.schema import Quantity, Reading, parse_claims
+from uqflow.pipeline.plan import Plan
+from uqflow.pipeline.setups import choice_of
+
+METRICS = (
+    *("accuracy", "nll", "brier", "ece", "mce", "cll", "temperature", "mmc", "aupr", "fpr95"),
+    *("entropy", "aleatoric", "epistemic", "logit_std", "prob_std", "auroc"),
+    *("rmse", "crps", "coverage", "std", "noise_std", "total_std"),
+)
+
+
+def claims_of(plan: Plan, study: str = "") -> dict[str, Any]:
+    """The config's own if it has any, and else the papers'. A study has its own alone."""
+    own = {name: each.model_dump(exclude_unset=True) for name, each in plan.config.claims.items()}
+    if not study:
+        return {"claims": own} if own else plan.published.claims or {"claims": {}}
+    outside = {
+        reading.claim_id
+        for reading in parse_claims({"claims": own})
+        if any(each.experiment not in plan.studies[study] for each in reading.quantities)
+    }
+    return {"claims": {name: claim for name, claim in own.items() if name not in outside}}
+
+
+def layout_of(plan: Plan, study: str = "") -> Layout:
+    return plan.layout.study(study) if study else plan.layout
+
+
+def setups_for(plan: Plan, reading: Reading) -> dict[str, dict[str, str]]:
+    """For each set-up that changes a run which it reads, the experiments to read instead."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    touching = set()
+    for quantity in reading.quantities:
+        if (base := quantity.experiment) not in plan.experiments:
+            continue
+        for setup, name in plan.setups_of(base).items():
+            found[setup][base] = name
+            entry = plan.entries[name].get(quantity.method)
+            if entry and entry.experiment == name:
+                touching.add(setup)
+    return {setup: names for setup, names in found.items() if setup in touching}
+
+
+def choices(plan: Plan, setup: str, experiments: dict[str, str]) -> str:
+    said = (choice_of(plan.experiments[name].setups[setup]) for name in experiments)
+    return "; ".join(dict.fromkeys(said))
+
+
+def quantities_of(plan: Plan, study: str = "") -> list[Quantity]:
+    return [
+        quantity
+        for reading in parse_claims(claims_of(plan, study))
+        for experiments in ({}, *setups_for(plan, reading).values())
+        for quantity in reading.under(experiments).quantities
+    ]
+
+
+def check_own_claims(plan: Plan) -> None:
+    """A misspelt name would only be reported as lacking, once all else had run."""
+    experiments = plan.config.experiments
+    for reading in parse_claims(claims_of(plan)) if plan.config.claims else ():
+        place = f"The test of claims.{reading.claim_id}"
+        for each in reading.quantities:
+            if each.experiment not in experiments:
+                raise UqflowError(
+                    f"{place} names {each.experiment!r}. {suggest(each.experiment, experiments)}"
+                )
+            if each.method not in (methods := experiments[each.experiment].methods):
+                raise UqflowError(f"{place} names {each.method!r}. {suggest(each.method, methods)}")
+            if each.metric not in METRICS and not each.metric.startswith("auroc"):
+                raise UqflowError(f"{place} names {each.metric!r}. {suggest(each.metric, METRICS)}")
