@@ -6,6 +6,8 @@ import math
 import warnings
 from collections.abc import Iterable
 
+LIKENESS, MOST_LISTED = 0.65, 30
+
 
 class UqflowError(ValueError):
     """A problem with input or settings. The message names the cause and the fix."""
@@ -49,15 +51,30 @@ def warn(kind: type[UqflowWarning], messages: Iterable[str | None]) -> None:
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:
-    """A sentence naming the valid choice nearest to a misspelt one."""
+    """A sentence naming the valid choice nearest to a misspelt one, or all if none is near."""
+    choices = list(dict.fromkeys(valid))
+    if question := did_you_mean(wrong, choices):
+        return question.rstrip()
+    if not 0 < len(choices) <= MOST_LISTED:
+        return "Nothing has a name like it." if choices else "There is no valid choice."
+    return f"Choose from {', '.join(map(repr, sorted(choices)))}."
+
+
+def did_you_mean(wrong: str, valid: Iterable[str]) -> str:
+    """The question and a space. Empty unless `wrong` is a slip for a choice, or overlaps one."""
 
     def likeness(choice: str) -> tuple[float, float, str]:
         # The second ratio ignores order, so that swapped letters break a tie.
         matcher = difflib.SequenceMatcher(None, choice.casefold(), wrong.casefold())
         return matcher.ratio(), matcher.quick_ratio(), choice
 
-    nearest = max(valid, key=likeness, default=None)
-    return "There is no valid choice." if nearest is None else f"Did you mean {nearest!r}?"
+    def is_near(choice: str) -> bool:
+        shorter, longer = sorted((choice.casefold(), wrong.casefold()), key=len)
+        ratio, of_letters, _ = likeness(choice)
+        return ratio >= LIKENESS or of_letters == 1 or (len(shorter) > 2 and shorter in longer)
+
+    nearest = max(filter(is_near, valid), key=likeness, default=None)
+    return "" if nearest is None else f"Did you mean {nearest!r}? "
 
 
 def counted(count: int, noun: str) -> str:

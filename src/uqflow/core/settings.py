@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.errors import UqflowError, did_you_mean, suggest
 
 Task = Literal["classification", "regression"]
 
@@ -43,22 +43,23 @@ def explained(model: type[BaseModel], *place: str) -> Iterator[None]:
         for error in sorted(failure.errors(), key=lambda error: error["type"] == "float_parsing"):
             keys, known = _follow(error["loc"], schema)
             key = ".".join((*place, *keys))
-            problems.setdefault(key, _explain(error, key, known))
+            problems.setdefault(key, _explain(error, key, known, schema))
         raise UqflowError("\n".join(problems.values())) from None
 
 
-def _explain(error: ErrorDetails, key: str, known: list[str]) -> str:
+def _explain(error: ErrorDetails, key: str, known: list[str], schema: dict[str, Any]) -> str:
     given, context = error["input"], error.get("ctx", {})
     match error["type"]:
         case "extra_forbidden":
-            return f"Unknown key {key}. {suggest(str(error['loc'][-1]), known)}"
+            name = str(error["loc"][-1])
+            return f"Unknown key {key}. {_elsewhere(name, known, schema) or suggest(name, known)}"
         case "missing":
             return f"The key {key} is missing."
         case "union_tag_not_found":
             return f"The key {key}.source is missing."
         case "literal_error":
             choices = context["expected"]
-            return f"{key} cannot be {given!r}. {_nearest(given, choices)} Choose from {choices}."
+            return f"{key} cannot be {given!r}. {_nearest(given, choices)}Choose from {choices}."
         case "tuple_type":
             return f"{key} cannot be {given!r}: expected a list, in square brackets."
         case "dict_type" | "model_type" | "model_attributes_type":
@@ -67,7 +68,22 @@ def _explain(error: ErrorDetails, key: str, known: list[str]) -> str:
 
 
 def _nearest(given: object, quoted_choices: str) -> str:
-    return suggest(str(given), quoted_choices.split("'")[1::2])
+    return did_you_mean(str(given), quoted_choices.split("'")[1::2])
+
+
+def _elsewhere(name: str, known: list[str], schema: dict[str, Any]) -> str:
+    """Where a key belongs that is spelt right, but stands in the wrong section."""
+    models = schema.get("$defs", {})
+    sections = {
+        section
+        for model in (schema, *models.values())
+        for section, node in model.get("properties", {}).items()
+        for option in node.get("oneOf") or node.get("anyOf") or [node]
+        if name in models.get(option.get("$ref", "").rpartition("/")[2], {}).get("properties", ())
+    }
+    if len(sections) != 1 or did_you_mean(name, known):
+        return ""
+    return f"It belongs under `{sections.pop()}`."
 
 
 def _follow(location: tuple[int | str, ...], schema: dict[str, Any]) -> tuple[list[str], list[str]]:

@@ -1,5 +1,6 @@
 """Telling copies of a row from the repeats that a table of few values has by chance."""
 
+import hashlib
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,10 @@ def find_copies(
     Rows are copies if their features are equal, or else if features and target are. Rows of
     different groups or times, which are the `splitters`, are not.
     """
+    if (features.dtypes == np.uint8).all():
+        # A large set of images would take many times its size as codes.
+        sums = b"".join(hashlib.sha256(row.tobytes()).digest() for row in features.to_numpy())
+        features = pd.DataFrame(np.frombuffer(sums, np.int64).reshape(len(features), 4))
     given = [each for each in splitters if each is not None]
     columns = [values for _, values in features.items()] + list(map(pd.Series, given))
     # The rows of a group, or of one of many labels, may well share all their features.

@@ -25,6 +25,13 @@ class Facts:
     bounds: tuple[float, float] | None = None
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width, if a row of inputs can be reshaped to an image."""
+    class_numbers: tuple[int, ...] = ()
+    """What a built-in set calls the classes, if some were held out."""
+
+    @property
+    def labels(self) -> list[int]:
+        """What a built-in set calls each class."""
+        return list(self.class_numbers or range(self.classes))
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,9 @@ class Dataset:
     def splits(self) -> list[str]:
         return [key.removeprefix("x/") for key in self.arrays if key.startswith("x/")]
 
-    def x(self, split: str) -> np.ndarray:
+    def x(self, split: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Inputs in single precision. Bytes are pixels, and come back divided by 255."""
-        x = self.arrays[f"x/{split}"]
+        x = self.arrays[f"x/{split}"][rows]
         return x / np.float32(255) if x.dtype == np.uint8 else x.astype(np.float32, copy=False)
 
     def y(self, split: str) -> np.ndarray:
@@ -62,8 +69,8 @@ class Dataset:
         arrays = np.load(path)
         stored = json.loads(arrays["facts"].item())
         bounds, shape = (stored.get(k) and tuple(stored[k]) for k in ("bounds", "image_shape"))
-        facts = Facts(stored["task"], stored["classes"], tuple(stored["ood"]), bounds, shape)
-        return cls(facts, arrays)
+        ood, numbers = tuple(stored["ood"]), tuple(stored.get("class_numbers", ()))
+        return cls(Facts(stored["task"], stored["classes"], ood, bounds, shape, numbers), arrays)
 
 
 def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:

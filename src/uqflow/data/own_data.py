@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,21 @@ from uqflow.data.backbones.datasets import further_features
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import pictures
 from uqflow.data.columns.label_effects import LabelEffects
+from uqflow.data.columns.matching import parse_targets
+from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
 from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.held_out import kept_classes, renumbered
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
+from uqflow.data.plain_columns import plain_schema
 from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled, read_other
 from uqflow.data.reading.given_splits import listed_test_rows
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
-from uqflow.data.settings import TABLE_SHIFTS, Files, Images, Stored
+from uqflow.data.settings import HELD_OUT_CLASSES, TABLE_SHIFTS, Files, Images, Stored
 from uqflow.data.shifts import possible_shifts, shifted
 from uqflow.data.split_columns import column_arrays, label_arrays
 from uqflow.data.splits import Labels, stratified_order
@@ -42,7 +48,9 @@ def read_source(settings: Files, extractor: Extractor | None = None) -> tuple[Ra
     # A backbone reads each image again, at its own size.
     own: ImageSize = (size, size) if isinstance(size, int) else size or "own"
     image_size = None if settings.backbone else own
-    return read_labelled(Path(settings.source), settings, reading, extractor, image_size)
+    return read_labelled(
+        Path(settings.source), settings, reading, extractor, image_size, scaled=settings.scale
+    )
 
 
 @spelled(as_dataset_key)
@@ -55,10 +63,98 @@ def build_on_files(
 ) -> Dataset:
     """`seed` is the run's own, which may choose its split."""
     table, found = read_source(settings, extractor)
+    found, rows, held_out = _split(settings, found, len(table), rng, seed)
     schema, features, targets = found.schema, found.features, found.targets
-    parts = (
-        _listed_parts(settings.splits, seed, len(table), found) if settings.splits else found.parts
-    )
+    if shape := schema.image_shape:
+        # Nothing is fitted to pixels, and a copy of a large set's would not fit.
+        preprocessing = Preprocessing.fit(schema, features.iloc[:0], targets[:0])
+        _tell(found.notes, found.warnings)
+        effects, crossed = LabelEffects({}), None
+    else:
+        known = np.sort(np.r_[rows["train"], rows["validation"]])
+        mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
+        rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
+        prepared = Prepared.of(found, rows["train"], rows["test"], inspected=known)
+        _tell(found.notes, prepared.warnings)
+        preprocessing, labels = prepared.preprocessing, prepared.labels.take(rows["train"])
+        train = features.iloc[rows["train"]]
+        effects, crossed = LabelEffects.fit(
+            preprocessing.encoder.many_labels(train),
+            preprocessing.encoder.transform(train),
+            labels.targets,
+            labels.places(settings.split_seed),
+            by_time=labels.times is not None,
+        )
+
+    def inputs(frame: pd.DataFrame) -> np.ndarray:
+        if shape and not schema.pixel_range:
+            return _as_bytes(frame.to_numpy())
+        encoder = preprocessing.encoder
+        return effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
+
+    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
+    arrays |= label_arrays(labels_of(found), rows)
+    rows = {split: each for split, each in rows.items() if len(each)}
+    for split, each in rows.items():
+        arrays[f"x/{split}"] = inputs(_taken(features, each))
+        arrays[f"y/{split}"] = preprocessing.targets(targets[each])
+        arrays[f"rows/{split}"] = each
+    if effects.tables and crossed is not None:
+        arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
+    frames = _from_paths(settings, lambda path: read_other(path, schema, extractor))
+    if len(held_out):
+        frames[HELD_OUT_CLASSES] = _taken(features, held_out)
+    for split, (frame, y) in _shifted_sets(settings, schema, extractor).items():
+        frames[split], arrays[f"y/{split}"] = frame, preprocessing.targets(y)
+        arrays[f"labels/{split}/targets"] = y
+    others = {name: inputs(frame) for name, frame in frames.items()}
+    arrays |= {f"x/{name}": x for name, x in others.items()}
+    if shape:
+        # Their memory is needed for the further splits.
+        table.frame = table.frame.iloc[:0, :0].copy()
+        del found, features
+        arrays |= further_splits(settings, arrays, shape, locate, rng, others)
+    elif extractor:
+
+        def test_images(count: int | None) -> Iterator[np.ndarray]:
+            return pictures(table, schema.pixel_range, rows["test"][:count])
+
+        arrays |= further_features(
+            settings, test_images, arrays["y/test"], extractor, preprocessing, locate
+        )
+    else:
+        own = {split: features.iloc[each] for split, each in rows.items()}
+        for name in filter(TABLE_SHIFTS.__contains__, settings.ood):
+            if name not in possible_shifts(features):
+                raise UqflowError(f"This table has too few columns for {name}. Leave it out.")
+            frames[name] = shifted(name, own["test"], own["train"], np.random.default_rng(0))
+            arrays[f"x/{name}"] = inputs(frames[name])
+        arrays |= column_arrays(frames | own)
+    bounds = (0.0, 1.0) if shape else None
+    facts = Facts(str(schema.task), len(schema.classes), settings.ood_names, bounds, shape)
+    return Dataset(facts, arrays)
+
+
+@spelled(as_dataset_key)
+def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
+    """A built-in set, with the user's images as OOD, auxiliary or shifted ones."""
+
+    def read(path: Path) -> tuple[RawTable, np.ndarray]:
+        other = read_table(path, image_size=SHAPE[1:])
+        return other, _as_bytes(scaled_pixels(other, None, pixel_names(SHAPE)).to_numpy())
+
+    built = build_images(settings, locate, rng, _from_paths(settings, read))
+    arrays = dict(built.arrays)
+    for split, (frame, y) in _shifted_sets(settings, plain_schema(built), None).items():
+        arrays |= {f"x/{split}": _as_bytes(frame.to_numpy()), f"y/{split}": y}
+    return Dataset(built.facts, arrays)
+
+
+def _split(
+    settings: Files, found: Understood, total: int, rng: np.random.Generator, seed: int
+) -> tuple[Understood, dict[str, np.ndarray], np.ndarray]:
+    """The table with its classes renumbered, each split's rows, and those of held-out classes."""
+    parts = _listed_parts(settings.splits, seed, total, found) if settings.splits else found.parts
     if settings.splits_vary:
         if found.parts is not None:
             raise UqflowError(
@@ -67,72 +163,49 @@ def build_on_files(
         settings = settings.model_copy(
             update={"split_seed": derive_seed(settings.split_seed, seed)}
         )
-    rows = _divide(settings, labels_of(found), parts, rng)
-    known = np.sort(np.r_[rows["train"], rows["validation"]])
-    mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
-    rows = {split: each[~np.isin(each, mistyped)] for split, each in rows.items()}
-    prepared = Prepared.of(found, rows["train"], rows["test"], inspected=known)
-    _tell(found.notes, prepared.warnings)
-    train, test = features.iloc[rows["train"]], features.iloc[rows["test"]]
-    preprocessing = prepared.preprocessing
-    encoder, labels = preprocessing.encoder, prepared.labels.take(rows["train"])
-    effects, crossed = LabelEffects.fit(
-        encoder.many_labels(train),
-        encoder.transform(train),
-        labels.targets,
-        labels.places(settings.split_seed),
-        by_time=labels.times is not None,
+    is_held = is_shown = np.zeros(len(found.targets), bool)
+    if settings.held_out_classes:
+        kept = kept_classes(found.schema.classes, settings.held_out_classes)
+        classes = [found.schema.classes[place] for place in kept]
+        schema = found.schema.model_copy(update={"classes": classes})
+        found = replace(found, schema=schema, targets=renumbered(found.targets, kept))
+        is_held = is_shown = found.targets < 0
+        if parts is not None and (is_held & (parts == "test")).any():
+            is_shown = is_held & (parts == "test")
+    used = np.flatnonzero(~is_held)
+    rows = _divide(
+        settings, labels_of(found).take(used), None if parts is None else parts[used], rng
     )
-
-    def inputs(frame: pd.DataFrame) -> np.ndarray:
-        x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
-        return _as_bytes(x) if schema.image_shape and not schema.pixel_range else x
-
-    arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
-    arrays |= label_arrays(prepared.labels, rows)
-    rows = {split: each for split, each in rows.items() if len(each)}
-    for split, each in rows.items():
-        arrays[f"x/{split}"] = inputs(features.iloc[each])
-        arrays[f"y/{split}"] = preprocessing.targets(targets[each])
-        arrays[f"rows/{split}"] = each
-    if effects.tables:
-        arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
-    frames = _from_paths(settings, lambda path: read_other(path, schema, extractor))
-    others = {name: inputs(frame) for name, frame in frames.items()}
-    if shape := schema.image_shape:
-        arrays |= further_splits(settings, arrays, shape, locate, rng, others)
-    elif extractor:
-
-        def test_images(count: int | None) -> Iterator[np.ndarray]:
-            return pictures(table, schema.pixel_range, rows["test"][:count])
-
-        arrays |= {f"x/{name}": x for name, x in others.items()} | further_features(
-            settings, test_images, arrays["y/test"], extractor, preprocessing, locate
-        )
-    else:
-        for name in filter(TABLE_SHIFTS.__contains__, settings.ood):
-            if name not in possible_shifts(features):
-                raise UqflowError(f"This table has too few columns for {name}. Leave it out.")
-            frames[name] = shifted(name, test, train, np.random.default_rng(0))
-            others[name] = inputs(frames[name])
-        arrays |= {f"x/{name}": x for name, x in others.items()}
-        arrays |= column_arrays(
-            frames | {split: features.iloc[each] for split, each in rows.items()}
-        )
-    bounds = (0.0, 1.0) if shape else None
-    facts = Facts(str(schema.task), len(schema.classes), settings.ood_names, bounds, shape)
-    return Dataset(facts, arrays)
+    held_out = np.random.default_rng(0).permutation(np.flatnonzero(is_shown))[: settings.test_size]
+    return found, {split: used[each] for split, each in rows.items()}, held_out
 
 
-@spelled(as_dataset_key)
-def build_on_image_set(settings: Images, locate: Locate, rng: np.random.Generator) -> Dataset:
-    """A built-in set, with the user's images as OOD or auxiliary ones."""
+def _taken(features: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Bytes stay row by row, as batches read them, where `iloc` would lay them out by column."""
+    if features.dtypes.iloc[0] != np.uint8:
+        return features.iloc[rows]
+    return pd.DataFrame(features.to_numpy()[rows], copy=False)
 
-    def read(path: Path) -> tuple[RawTable, np.ndarray]:
-        other = read_table(path, image_size=SHAPE[1:])
-        return other, _as_bytes(scaled_pixels(other, None, pixel_names(SHAPE)).to_numpy())
 
-    return build_images(settings, locate, rng, _from_paths(settings, read))
+def _shifted_sets(
+    settings: Stored, schema: Schema, extractor: Extractor | None
+) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
+    """The features and targets of each labelled set, without the rows of held-out classes."""
+    with_held = schema.model_copy(update={"classes": [*schema.classes, *settings.held_out_classes]})
+    found = {}
+    for split, path in settings.shifted_sets.items():
+        with errors_of(f"dataset.shifts, {path}"):
+            table, features = read_other(Path(path), schema, extractor)
+            y = parse_targets(table, with_held)
+        _tell([], [f"{path}: {warning}" for warning in table.warnings])
+        is_used = y < (len(schema.classes) or np.inf)
+        if table.parts is not None and "test" in table.parts:
+            is_used &= table.parts == "test"
+        if not is_used.any():
+            raise UqflowError(f"{path} has no labelled rows. Add some, or list it under `ood`.")
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(is_used))[: settings.test_size]
+        found[split] = features.iloc[rows], y[rows].astype(int if schema.classes else float)
+    return found
 
 
 def _listed_parts(file: str, seed: int, total: int, found: Understood) -> np.ndarray:
@@ -190,7 +263,7 @@ def _from_paths(settings: Stored, read: Callable[[Path], tuple[RawTable, Any]]) 
     Like a built-in set, a folder with a split lends its training images as auxiliary ones, and its
     test images as OOD ones.
     """
-    splits = dict(zip(settings.ood_names, settings.ood, strict=True))
+    splits = dict(zip(settings.ood_names, settings.ood, strict=False))
     found = {}
     for split, path in (splits | {"auxiliary": settings.auxiliary}).items():
         if path is None or path not in settings.paths:
@@ -211,7 +284,7 @@ def _from_paths(settings: Stored, read: Callable[[Path], tuple[RawTable, Any]]) 
 
 def _as_bytes(pixels: np.ndarray) -> np.ndarray:
     """A quarter of the size on disk. A `Dataset` divides them by 255 again."""
-    return np.rint(pixels * 255).astype(np.uint8)
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)
 
 
 def _tell(notes: list[str], warnings: list[str]) -> None:

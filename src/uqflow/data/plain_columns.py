@@ -16,7 +16,7 @@ def plain_schema(dataset: Dataset) -> Schema:
     return Schema(
         target=LABEL if target else None,
         task=facts.task,
-        classes=list(map(str, range(facts.classes))),
+        classes=list(map(str, facts.labels)),
         columns=[Column(name=name, kind="numeric") for name in names] + target,
         has_header=bool(target),
         images=bool(target),

@@ -38,6 +38,7 @@ def read_labelled(
     extractor: Extractor | None = None,
     image_size: ImageSize | None = None,
     for_pipelines: Callable[[str], bool] = lambda name: False,
+    scaled: bool = True,
 ) -> tuple[RawTable, Understood]:
     """`asked` has the `target`, `task`, `group` and `time`."""
     if isinstance(source, pd.DataFrame):
@@ -45,7 +46,7 @@ def read_labelled(
     else:
         table = read_table(source, reading, image_size=image_size)
     roles = asked.target, asked.task, asked.group, asked.time
-    found = understand(table, *roles, for_pipelines=for_pipelines)
+    found = understand(table, *roles, for_pipelines=for_pipelines, scaled=scaled)
     if found.schema.target is None:
         raise UqflowError(
             f"Name the column to predict with {setting('target')}. `uqflow inspect` lists them."

@@ -1,11 +1,20 @@
 """The `dataset` section of an experiment."""
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import ConfigDict, Discriminator, Field, Tag, WithJsonSchema
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
+from uqflow.core.errors import suggest
 from uqflow.core.settings import Count, Index, Settings, Task
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 
@@ -25,7 +34,31 @@ Degrees = Annotated[Index, Field(lt=360)]
 ROTATED = "rotated_"
 """With an angle after it, the name of a split of turned test images."""
 
+Word = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
+CORRUPTIONS = ("gaussian_noise", "impulse_noise", "blur", "contrast", "brightness", "pixelate")
+SEVERITIES = (1, 2, 3, 4, 5)
+HELD_OUT_CLASSES = "held_out_classes"
+"""The OOD split of those classes' rows."""
+
 OTHER_SPLITS = ("train", "validation", "test", "auxiliary", "grid")
+
+
+def corrupted_split(corruption: str, severity: int) -> str:
+    return f"{corruption}_{severity}"
+
+
+def _split_names(given: tuple[str, ...], taken: tuple[str, ...] = ()) -> tuple[str, ...]:
+    """A path gives its stem, or all its parts where that could be mistaken."""
+    stems = [PurePath(each).stem for each in given]
+
+    def name(path: str, stem: str) -> str:
+        is_taken = stem in (*OTHER_SPLITS, *BUILT_IN_OOD, *taken, "") or stem.startswith(ROTATED)
+        if path in BUILT_IN_OOD or not (is_taken or stems.count(stem) > 1):
+            return stem
+        whole = "_".join(PurePath(path).parts).lstrip("/_")
+        return whole if whole != stem else f"own_{stem}"
+
+    return tuple(map(name, given, stems))
 
 
 def is_weights_file(backbone: str) -> bool:
@@ -62,6 +95,16 @@ class Data(Settings):
         """Whether each seed takes other test rows from the same table."""
         return False
 
+    @property
+    def corruptions(self) -> dict[str, tuple[int, ...]]:
+        """Each with its severities, rising."""
+        return {}
+
+    @property
+    def shifted_sets(self) -> dict[str, str]:
+        """The path of each labelled set under `shifts`, by its split."""
+        return {}
+
 
 class Synthetic(Data):
     source: SyntheticSet
@@ -84,6 +127,9 @@ class Synthetic(Data):
 class Stored(Data):
     """Data that are read and divided, where `Synthetic` ones are drawn."""
 
+    # A class, a column's position and a mark such as -200 are numbers to YAML.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     source: str
     ood: tuple[Text, ...] = Field((), description="Built-in sets, shifts or paths")
     auxiliary: Text | None = Field(None, description="OOD data that a method may train on")
@@ -96,6 +142,41 @@ class Stored(Data):
     backbone: Text | None = Field(
         None, description="Turns images into features: a timm network's name, or its weights' file"
     )
+    shifts: tuple[Text | dict[str, tuple[int, ...]], ...] = Field(
+        (), description="Paths to labelled sets, and corruptions, as blur or {blur: [1, 5]}"
+    )
+    shifted_size: Count | None = Field(None, ge=4, description="The test images that are corrupted")
+    held_out_classes: tuple[Word, ...] = Field((), description="An OOD set, left out of training")
+
+    @field_validator("shifts", mode="before")
+    @classmethod
+    def _has_known_severities(cls, shifts: Any) -> Any:
+        shifts = [shifts] if isinstance(shifts, dict) else shifts
+        for item in shifts if isinstance(shifts, list | tuple) else ():
+            for name, severities in item.items() if isinstance(item, dict) else ():
+                if name not in CORRUPTIONS:
+                    hint = suggest(str(name), CORRUPTIONS).rstrip(".")
+                    raise ValueError(f"{name!r} is no corruption. {hint}")
+                is_list = severities and isinstance(severities, list | tuple)
+                if not (is_list and all(each in SEVERITIES for each in severities)):
+                    raise ValueError(f"list severities from 1 to 5, as in {{{name}: [1, 3, 5]}}")
+        return shifts
+
+    @property
+    def corruptions(self) -> dict[str, tuple[int, ...]]:
+        found: dict[str, tuple[int, ...]] = {}
+        for item in self.shifts:
+            for name, severities in ({item: SEVERITIES} if isinstance(item, str) else item).items():
+                if name in CORRUPTIONS:
+                    found[name] = tuple(sorted({*found.get(name, ()), *severities}))
+        return found
+
+    @property
+    def shifted_sets(self) -> dict[str, str]:
+        named = (each for each in self.shifts if isinstance(each, str))
+        paths = tuple(dict.fromkeys(each for each in named if each not in CORRUPTIONS))
+        corrupted = (corrupted_split(name, s) for name in CORRUPTIONS for s in SEVERITIES)
+        return dict(zip(_split_names(paths, (*self.ood_names, *corrupted)), paths, strict=True))
 
     @property
     def has_backbone(self) -> bool:
@@ -113,36 +194,41 @@ class Stored(Data):
     @property
     def paths(self) -> dict[str, str]:
         paths = {path: "ood" for path in self.ood if path not in BUILT_IN_OOD}
+        paths |= dict.fromkeys(self.shifted_sets.values(), "shifts")
         if self.auxiliary and self.auxiliary not in IMAGE_SETS:
             paths[self.auxiliary] = "auxiliary"
         return paths | ({} if self.source in BUILT_IN_SOURCES else {self.source: "source"})
 
     @property
     def ood_names(self) -> tuple[str, ...]:
-        """Their splits. A path gives its stem, or all its parts where that could be mistaken."""
-        stems = [PurePath(each).stem for each in self.ood]
-
-        def name(given: str, stem: str) -> str:
-            is_taken = stem in (*OTHER_SPLITS, *BUILT_IN_OOD, "") or stem.startswith(ROTATED)
-            if given in BUILT_IN_OOD or not (is_taken or stems.count(stem) > 1):
-                return stem
-            whole = "_".join(PurePath(given).parts).lstrip("/_")
-            return whole if whole != stem else f"own_{stem}"
-
-        return tuple(map(name, self.ood, stems))
+        """The splits of `ood`, and then that of any held-out classes."""
+        near = (HELD_OUT_CLASSES,) if self.held_out_classes else ()
+        corrupted = (corrupted_split(n, s) for n, each in self.corruptions.items() for s in each)
+        return _split_names(self.ood, (*near, *corrupted)) + near
 
     @property
     def auxiliary_name(self) -> str | None:
         """That of its split, if it is among the OOD sets too."""
-        return dict(zip(self.ood, self.ood_names, strict=True)).get(
+        return dict(zip(self.ood, self.ood_names, strict=False)).get(
             self.auxiliary or "", self.auxiliary
         )
 
 
 class Images(Stored):
     source: LabelledSet
-    ood: tuple[Text, ...] = Field(min_length=1, description="Tables report on the first")
+    ood: tuple[Text, ...] = Field((), description="Tables report on the first")
     validation_size: Count = Field(5000, ge=4, description="The first training images")
+
+    @model_validator(mode="after")
+    def _has_an_ood_set(self) -> Self:
+        if not self.ood_names:
+            raise ValueError("give at least 1 item under `ood`, or under `held_out_classes`")
+        return self
+
+    @property
+    def class_names(self) -> list[str]:
+        """All of the set's, held out or not."""
+        return list(map(str, range(10)))
 
     @property
     def task(self) -> Task:
@@ -150,17 +236,11 @@ class Images(Stored):
 
     @property
     def outputs(self) -> int:
-        return 10
-
-
-Word = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
+        return len({*self.class_names} - {*self.held_out_classes})
 
 
 class Files(Stored):
     """A user's own table, or folder of images."""
-
-    # A column's position, a sheet's number and a mark such as -200 are numbers to YAML.
-    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     source: Text = Field(
         description="A path", json_schema_extra={"not": {"enum": [*BUILT_IN_SOURCES]}}
@@ -186,6 +266,7 @@ class Files(Stored):
     missing: tuple[Word, ...] = ()
     ignore: tuple[Word, ...] = ()
     categorical: tuple[Word, ...] = ()
+    scale: bool = Field(True, description="False gives a network the table's numbers as they are")
 
     classes: SkipJsonSchema[Index] = Field(0, exclude=True)
     """Internal: a plan fills in this and `task` from the files."""

@@ -72,7 +72,7 @@ def _fitted(recipe: Recipe, data: Dataset, seed: int) -> Predictor:
     dealt = labels.folds(count or default_folds(size), derive_seed(seed, "folds"))
     rows = TrainingRows(preprocessing, features, labels, dealt)
     final = fit_entries(entries, rows, seed, blends=recipe.method == BLEND)
-    return final.predictor.changed(labels=[] if own else list(range(data.facts.classes)))
+    return final.predictor.changed(labels=[] if own else data.facts.labels)
 
 
 def _summaries(predictor: Predictor, data: Dataset, split: str) -> Arrays:

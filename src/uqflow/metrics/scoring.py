@@ -15,6 +15,8 @@ from uqflow.metrics.ood import fpr95, ood_aupr, ood_auroc
 from uqflow.metrics.temperature import resplits
 
 COLUMNS = ("split", "metric", "value", "attack", "eps", "step", "repeat")
+OOD_SCORE, OWN_SCORE = "ood_score", "own_ood_score"
+"""The summary that holds a method's own score, and the metric which says that detection used it."""
 COVERAGE_LEVEL = 0.9
 CENTRAL_LEVELS = np.linspace(0.05, 0.95, 19)
 Summaries = Mapping[str, np.ndarray]
@@ -178,6 +180,9 @@ def _detection(inside: Summaries, outside: Summaries) -> dict[str, float]:
         for name, scores in uncertainties(inside).items()
     }
     pair = _confidence(inside), _confidence(outside)
+    if OOD_SCORE in inside:
+        by_measure |= {"auroc_mmc": ood_auroc(*pair)} if "log_probs" in inside else {}
+        by_measure[OWN_SCORE], pair = 1, (-inside[OOD_SCORE], -outside[OOD_SCORE])
     return {"auroc": ood_auroc(*pair), "aupr": ood_aupr(*pair), "fpr95": fpr95(*pair)} | by_measure
 
 

@@ -159,6 +159,21 @@ STUDY_KINDS = {
         (),
         metrics_alone=True,
     ),
+    "corruptions": Exhibit(
+        "report.figures.corruptions:corruptions",
+        "Under corruption",
+        "Accuracy, NLL and calibration error, as each corruption of the test images grows.",
+        (),
+        metrics_alone=True,
+    ),
+    "shifted": Exhibit(
+        "report.study_tables:shifts_table",
+        "Scores under shift",
+        "Each method's scores on each labelled set, and under each corruption.",
+        (),
+        EVERY_GROUP,
+        metrics_alone=True,
+    ),
 }
 """Each has the id `<experiment>_<kind>`, or `<suite>_<kind>`."""
 
@@ -187,4 +202,8 @@ def obstacle(kind: str, experiment: Experiment, entries: list[Entry]) -> str:
         return "it has no `setups`"
     if kind == "shift" and not (data.ood_names or getattr(data, "rotations", ())):
         return "it has no dataset.ood"
+    if kind == "corruptions" and not data.corruptions:
+        return "dataset.shifts names no corruption"
+    if kind == "shifted" and not (data.corruptions or data.shifted_sets):
+        return "it has no dataset.shifts"
     return ""

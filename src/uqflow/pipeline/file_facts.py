@@ -6,6 +6,7 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.files import read_json, write_json
+from uqflow.data.held_out import kept_classes
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.reading import limits
 from uqflow.data.reading.given_splits import listed_test_rows, split_tables
@@ -13,8 +14,10 @@ from uqflow.data.reading.image_folders import list_images
 from uqflow.data.settings import (
     BUILT_IN_OOD,
     BUILT_IN_SOURCES,
+    CORRUPTIONS,
     TABLE_SHIFTS,
     Files,
+    Images,
     Stored,
     is_weights_file,
 )
@@ -26,10 +29,15 @@ from uqflow.pipeline.user_files import as_summed, path_size
 
 SURVEYS = Path(".snakemake/uqflow_surveys")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
-NAMES = {"source": BUILT_IN_SOURCES, "ood": BUILT_IN_OOD, "auxiliary": tuple(IMAGE_SETS)}
-FOR_IMAGES = ("image_size", "rotations", "rotated_size", "backbone")
+NAMES = {
+    "source": BUILT_IN_SOURCES,
+    "ood": BUILT_IN_OOD,
+    "auxiliary": tuple(IMAGE_SETS),
+    "shifts": CORRUPTIONS,
+}
+FOR_IMAGES = ("image_size", "rotations", "rotated_size", "shifted_size", "backbone")
 FOR_TABLES = (
-    *("target", "group", "time"),
+    *("target", "group", "time", "scale"),
     *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical"),
 )
 
@@ -45,10 +53,17 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
     _refuse_misfits(data, is_table, place)
     if data.backbone:
         _check_backbone(data.backbone, experiment, f"experiments.{name}")
-    if not isinstance(data, Files):
-        return experiment
+    if isinstance(data, Files) and not data.scale:
+        _check_unscaled(data, experiment, f"experiments.{name}")
     try:
+        if isinstance(data, Images):
+            kept_classes(data.class_names, data.held_out_classes)
+            return experiment
+        assert isinstance(data, Files)
         found = _survey_table(data, sum_of) if is_table else _survey_images(data)
+        if data.held_out_classes and found["task"] == "regression":
+            raise UqflowError("A regression has no classes. Leave out held_out_classes.")
+        found["classes"] = len(kept_classes(found["classes"], data.held_out_classes))
     except UqflowError as error:
         raise UqflowError(f"{place}: {error}") from None
     return experiment.model_copy(update={"dataset": data.model_copy(update=found)})
@@ -104,19 +119,35 @@ def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
     for key in (*others, "classes"):
         if key in data.model_fields_set and getattr(data, key) not in (None, ()):
             raise UqflowError(f"{place}.{key} has no effect on {kind}. Leave it out.")
-    for key, names in (("ood", data.ood), ("auxiliary", filter(None, [data.auxiliary]))):
+    for key, names in (
+        ("ood", data.ood),
+        ("auxiliary", filter(None, [data.auxiliary])),
+        ("shifts", (*data.corruptions, *data.shifted_sets.values())),
+    ):
         for name in names:
             if is_table != (_is_table(Path(name)) if name in data.paths else name in TABLE_SHIFTS):
                 raise UqflowError(
                     f"{place}.{key} cannot be {name!r}, because the source holds {kind}. "
                     "Give data of the same kind."
                 )
-    if data.paths and len(set(data.ood_names)) < len(data.ood):
+    if data.paths and len(set(data.ood_names)) < len(data.ood_names):
         raise UqflowError(f"{place}.ood holds two sets of one name. Remove or rename one.")
+    if both := sorted({*data.ood_names} & {*data.shifted_sets}):
+        raise UqflowError(f"{place}: ood and shifts both hold {both[0]!r}. Remove or rename one.")
     if data.source in data.paths and any(
         name in data.paths and Path(name).samefile(data.source) for name in data.ood
     ):
         raise UqflowError(f"{place}.ood holds the source itself. Give data that are unlike it.")
+
+
+def _check_unscaled(data: Files, experiment: Experiment, place: str) -> None:
+    for key, given, why in (
+        ("dataset.categorical", data.categorical, "encodes columns"),
+        ("dataset.time", data.time, "adds an encoded column"),
+        ("attacks", experiment.attacks, "take steps in STDs of scaled columns"),
+    ):
+        if given:
+            raise UqflowError(f"{place}.{key} {why}, and dataset.scale is false. Leave out one.")
 
 
 def _check_backbone(backbone: str, experiment: Experiment, place: str) -> None:
@@ -142,7 +173,7 @@ def _survey_images(data: Files) -> dict[str, Any]:
             "Images can only be classified. Put them in one sub-folder for each of two or more "
             "classes, and leave out dataset.task."
         )
-    return {"task": "classification", "classes": len(classes)}
+    return {"task": "classification", "classes": sorted(classes)}
 
 
 def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
@@ -154,5 +185,5 @@ def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
             from uqflow.data.own_data import read_source
 
             schema = read_source(data)[1].schema
-        write_json(record, {"task": schema.task, "classes": len(schema.classes)})
+        write_json(record, {"task": schema.task, "classes": schema.classes})
     return dict(read_json(record))

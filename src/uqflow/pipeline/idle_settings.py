@@ -56,6 +56,8 @@ def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -
         yield ("attacks",), "no network is in the group `attacks`. Add one to it"
     if isinstance(data, Stored) and data.rotated_size and not data.rotations:
         yield ("dataset", "rotated_size"), "set dataset.rotations too"
+    if isinstance(data, Stored) and data.shifted_size and not data.corruptions:
+        yield ("dataset", "shifted_size"), "name a corruption in dataset.shifts too"
     if all_run and getattr(data, "auxiliary", None) and not any(e.needs_auxiliary for e in entries):
         reason = "no method trains on OOD inputs. Add one, such as dpn, or leave it out"
         yield ("dataset", "auxiliary"), reason

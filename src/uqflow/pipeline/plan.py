@@ -359,7 +359,7 @@ class Plan:
     def _data_work(self, experiment: str) -> str:
         """A path counts by its size, so that moving a file trains nothing again."""
         data = self.experiments[experiment].dataset
-        named = {"source", "ood", "auxiliary", "splits"} if data.paths else None
+        named = {"source", "ood", "auxiliary", "splits", "shifts"} if data.paths else None
         sizes = [self._size(Path(path)) for path in data.paths]
         settings = data.model_dump(mode="json", exclude=named)
-        return digest([settings, data.image_sets, len(data.ood_names), sizes])
+        return digest([settings, data.image_sets, len(data.ood_names), data.corruptions, sizes])

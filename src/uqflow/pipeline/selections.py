@@ -171,6 +171,8 @@ def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selecti
             experiments[name] = ShownExperiment(
                 source=Path(dataset.source).name or dataset.source,
                 ood=dataset.ood_names,
+                corruptions=dataset.corruptions,
+                shifted_sets=tuple(dataset.shifted_sets),
                 datasets={seed: plan.dataset_path(name, seed) for seed in sorted(seeds)},
                 methods=methods,
                 reduced=_is_reduced(plan, name, methods.values()),

@@ -39,11 +39,16 @@ DATA_SETS = {
     "noise": "Gaussian noise",
     "flipped_horizontally": "Flipped left to right",
     "flipped_vertically": "Flipped upside down",
+    "held_out_classes": "Held-out classes",
 } | {name: image_set.label for name, image_set in IMAGE_SETS.items()}
 
 
 def data_name(data_set: str) -> str:
     return DATA_SETS.get(data_set, data_set)
+
+
+def corruption_name(corruption: str) -> str:
+    return corruption.replace("_", " ").capitalize()
 
 
 def seeds_name(seeds: Iterable[int]) -> str:

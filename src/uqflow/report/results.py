@@ -15,8 +15,10 @@ from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
 from uqflow.data.dataset import FINAL
 from uqflow.data.settings import ROTATED
+from uqflow.learning.catalog import BUILT_IN
 from uqflow.learning.sampling.chain import has_converged, sampling_warning
 from uqflow.metrics.curves import Curves
+from uqflow.metrics.scoring import OWN_SCORE
 from uqflow.report import labels
 from uqflow.report.labels import data_name, seeds_name
 from uqflow.report.maths import formulas_in
@@ -84,6 +86,13 @@ class Results:
             *helped,
             *unconverged,
         ]
+
+    @property
+    def ood_score_notes(self) -> list[str]:
+        """For whatever shows an AUROC."""
+        own = (f"{e.plain_label} by {e.own_ood_score}" for e in self.entries if e.own_ood_score)
+        named = "; ".join(dict.fromkeys(own))
+        return [f"These methods detect OOD inputs by a score of their own: {named}."] * bool(named)
 
     @cached_property
     def formulas(self) -> list[str]:
@@ -282,6 +291,14 @@ class EntryResults:
 
     def trained_on(self, split: str) -> bool:
         return split == self.shown.trained_on_ood
+
+    @cached_property
+    def own_ood_score(self) -> str | None:
+        """What its `auroc` goes by, if the method supplies that."""
+        if not any(self.has_score(OWN_SCORE, split) for split in self.experiment.shown.ood):
+            return None
+        record = BUILT_IN.get(self.shown.method)
+        return (record and record.ood_score) or "its ood_score"
 
     @property
     def auxiliary_note(self) -> str:

@@ -76,6 +76,8 @@ class ShownEntry(Entry):
 class ShownExperiment(Settings):
     source: str
     ood: tuple[str, ...]
+    corruptions: dict[str, tuple[int, ...]] = {}  # noqa: RUF012
+    shifted_sets: tuple[str, ...] = ()
     datasets: dict[int, str]
     """Those that this run builds itself."""
     methods: dict[str, ShownEntry]

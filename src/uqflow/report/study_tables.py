@@ -1,13 +1,17 @@
 """The tables that any experiment has: its results, its set-ups, and the settings that it tried."""
 
+import numpy as np
+
+from uqflow.data.settings import corrupted_split
 from uqflow.metrics.intervals import estimate
-from uqflow.metrics.scoring import SCORES
+from uqflow.metrics.scoring import OOD_SCORE, SCORES
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
-from uqflow.report.labels import data_name
+from uqflow.report.labels import corruption_name, data_name
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.table import Column, Row, Table, estimated
 
 ON_TEST = ("accuracy", "rmse", "nll", "cll", "crps", "brier", "ece", "coverage")
+UNDER_SHIFT = ("accuracy", "rmse", "nll", "crps", "ece", "coverage")
 NAMES = Column("method"), Column("label", "Method")
 MIXING = (
     Column("min_ess", "ESS", ".0f"),
@@ -30,6 +34,9 @@ def results_table(results: Results) -> Table:
     scores = {key: SCORES[key].label for key in ON_TEST if entries[0].has_score(key)}
     columns = [estimated(key, heading) for key, heading in scores.items()]
     columns += [estimated(f"auroc_{name}", f"AUROC, {data_name(name)}") for name in ood]
+    classifies, has_own = "cll" in scores, any(entry.own_ood_score for entry in entries)
+    usual = "the largest class probability" if classifies else "the STD of the mean across draws"
+    columns += [Column(OOD_SCORE, "OOD score")] * has_own
     helped = [entry for entry in entries if any(map(entry.trained_on, ood))]
     rows: list[Row] = [
         {
@@ -38,17 +45,41 @@ def results_table(results: Results) -> Table:
             "trained_on_ood": entry in helped,
             **{key: estimate(entry.score(key)) for key in scores},
             **{f"auroc_{name}": estimate(entry.score("auroc", name)) for name in ood},
+            OOD_SCORE: (entry.own_ood_score or usual).removeprefix("the "),
             **entry.mixing,
         }
         for entry in entries
     ]
     notes = [f"Scores are on the test set of {experiment.title}."]
-    notes += [CLL_NOTE, *temperature_notes(results)] * ("cll" in scores)
-    by = "the largest class probability" if "cll" in scores else "the STD of the mean across draws"
+    notes += [CLL_NOTE, *temperature_notes(results)] * classifies
+    by = "each row's OOD score" if has_own else usual
     notes += [f"AUROC tells test inputs from OOD ones by {by}."] * bool(ood)
     notes += [MIXING_NOTE] * any(entry.worst_mixing for entry in entries)
     notes += [entry.auxiliary_note for entry in helped]
     return Table(results, [*NAMES, *columns, *MIXING, Column("trained_on_ood")], rows, notes)
+
+
+def shifts_table(results: Results) -> Table:
+    (experiment,) = results.experiments
+    shown, entries = experiment.shown, experiment.entries
+    scores = [key for key in UNDER_SHIFT if entries[0].has_score(key)]
+    sets = {"Test set": ["test"]} | {name: [name] for name in shown.shifted_sets}
+    sets |= {
+        corruption_name(name): [corrupted_split(name, severity) for severity in severities]
+        for name, severities in shown.corruptions.items()
+    }
+    rows: list[Row] = [
+        {
+            **entry.origin(),
+            "shift": name,
+            **{k: estimate(np.mean([entry.score(k, s) for s in splits], 0)) for k in scores},
+        }
+        for name, splits in sets.items()
+        for entry in entries
+    ]
+    columns = [Column(key, SCORES[key].label, ".3f", interval=True) for key in scores]
+    notes = ["A corruption's scores are means over its severities."] * bool(shown.corruptions)
+    return Table(results, [Column("shift", "Shift"), *NAMES, *columns], rows, notes)
 
 
 def setups_table(results: Results) -> Table:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text
 from uqflow.metrics.intervals import LEVEL, Estimate
-from uqflow.metrics.scoring import SCORES
+from uqflow.metrics.scoring import OOD_SCORE, SCORES
 from uqflow.report.results import Results
 from uqflow.report.table_formats import Printed
 
@@ -77,16 +77,20 @@ class Table:
             [_text(row.get(c.key), c) + STAR * bool(row.get(c.starred or "")) for c in columns]
             for row in worded
         ]
-        seeds_note = self.results.seeds_note
+        seeds_note, notes = self.results.seeds_note, list(self.notes)
         cells = (cell for row in self.rows for cell in row.values())
         if any(isinstance(cell, Estimate) and cell.margin is not None for cell in cells):
             seeds_note += f" Mean ± half the {LEVEL:.0%} Student's t interval over seeds."
+        if any(column.key.startswith("auroc") for column in columns) and not any(
+            column.key == OOD_SCORE for column in columns
+        ):
+            notes += self.results.ood_score_notes
         return Printed(
             warning=self.results.warning,
             headings=[str(column.heading) for column in columns],
             numeric=[column.number_format is not None for column in columns],
             rows=rows,
-            notes=[seeds_note, *dict.fromkeys(self.notes), *self.results.origin_notes],
+            notes=[seeds_note, *dict.fromkeys(notes), *self.results.origin_notes],
             best=[[row, i] for i, column in enumerate(columns) for row in self._best_rows(column)],
             formulas=self.results.formulas,
         )

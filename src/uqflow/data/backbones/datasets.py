@@ -1,4 +1,4 @@
-"""An experiment's further splits under a backbone. Images are flipped or turned before it."""
+"""An experiment's further splits under a backbone. Images are changed before it sees them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -9,11 +9,12 @@ from PIL import Image
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import as_frame, with_features
 from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.corruptions import corrupted
 from uqflow.data.dataset import Dataset
 from uqflow.data.image_sets.build import FLIPPED_AXES, SHAPE, Locate, further_splits
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.plain_columns import plain_schema
-from uqflow.data.settings import ROTATED, Stored
+from uqflow.data.settings import ROTATED, Stored, corrupted_split
 
 
 def further_features(
@@ -34,10 +35,18 @@ def further_features(
         images = map(Image.fromarray, test(settings.rotated_size))
         turned = (np.asarray(each.rotate(angle, Image.Resampling.BILINEAR)) for each in images)
         features[f"x/{ROTATED}{angle}"] = extractor.features(turned, len(labels))
+    for name, severities in settings.corruptions.items():
+        for severity in severities:
+            split = corrupted_split(name, severity)
+            arrays[f"y/{split}"] = labels = targets[: settings.shifted_size]
+            planes = (np.atleast_3d(each).transpose(2, 0, 1) for each in test(len(labels)))
+            damaged = (corrupted(one, name, severity, number) for number, one in enumerate(planes))
+            shown = (one[0] if len(one) == 1 else one.transpose(1, 2, 0) for one in damaged)
+            features[f"x/{split}"] = extractor.features(shown, len(labels))
     built_in = {
         "ood": tuple(filter(IMAGE_SETS.__contains__, settings.ood)),
         "auxiliary": settings.auxiliary if settings.auxiliary in IMAGE_SETS else None,
-        "rotations": (),
+        **dict.fromkeys(("rotations", "shifts", "held_out_classes"), ()),
     }
     unused, rng = {"x/test": np.empty(0)}, np.random.default_rng(0)
     sets = further_splits(settings.model_copy(update=built_in), unused, SHAPE, locate, rng, {})

@@ -140,7 +140,7 @@ _Encoded = _Numeric | _Categorical | _Unread
 
 class Encoder(Frozen):
     columns: list[Annotated[_Encoded, Field(discriminator="kind")]]
-    # Pixels share one scale already, so they pass through and `columns` is empty.
+    # Pixels share one scale already, so they pass through, as unscaled columns do.
     pixels: int = 0
     # A backbone's features do too. They are centred, and scaled as one, which keeps distances.
     centre: tuple[float, ...] = ()
@@ -154,7 +154,7 @@ class Encoder(Frozen):
             values = features.to_numpy(np.float64)
             centre, spread = values.mean(0).tolist(), np.sqrt(values.var(0).mean()) or 1.0
             return cls(columns=[], pixels=len(centre), centre=centre, spread=spread)
-        if schema.images:
+        if schema.images or not schema.scaled:
             return cls(columns=[], pixels=len(schema.features))
 
         def encoded(column: Column) -> _Encoded:

@@ -26,7 +26,7 @@ class Preprocessing(Frozen):
         offset, wild = 0.0, WildCells.find(features, targets, schema)
         if schema.task == "regression":
             targets = targets[~wild.mistyped]
-            offset, spread = float(targets.mean()), float(np.ptp(targets))
+            offset, spread = float(targets.mean()) if schema.scaled else 0.0, float(np.ptp(targets))
             if spread and not TARGET_SPREADS[0] <= spread <= TARGET_SPREADS[1]:
                 raise UqflowError(
                     f"The target spans {spread:.3g}, and spans from {TARGET_SPREADS[0]:g} to "

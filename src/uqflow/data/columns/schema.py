@@ -56,6 +56,7 @@ class Schema(Frozen):
     # Pixels come channel by channel. None for thumbnails, whose channels come pixel by pixel.
     image_shape: ImageShape | None = None
     backbone: Backbone | None = None  # with one, the columns are its features and not pixels
+    scaled: bool = True  # if not, the columns are numbers, and reach a network as they are
     # A model stored without this field learnt its labels from a reader that never chose these two.
     reading: Precedent = Precedent(never_guessed=("cp1250", "cp1254"))
 

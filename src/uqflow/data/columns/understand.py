@@ -10,7 +10,15 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.settings import Task
 from uqflow.core.spelling import setting
-from uqflow.data.columns.kinds import AN_ID, as_labels, infer_column, parse_column, verbatim
+from uqflow.data.columns.kinds import (
+    AN_ID,
+    as_labels,
+    infer_column,
+    numbers_in,
+    numeric_column,
+    parse_column,
+    verbatim,
+)
 from uqflow.data.columns.leaks import leak_warnings
 from uqflow.data.columns.schema import Column, Role, Schema
 from uqflow.data.columns.target import Target, check_target, folder_classes, read_target
@@ -25,7 +33,9 @@ MIN_ROWS, ROWS_PER_SERIES = 30, 5
 @dataclass(frozen=True)
 class Understood:
     schema: Schema
-    features: pd.DataFrame  # numbers as floats, dates as datetimes, categories as folded text
+    features: pd.DataFrame
+    """Numbers as floats, dates as datetimes, categories as folded text. A study's 8-bit images
+    stay bytes."""
     targets: np.ndarray  # int64 class indices or float64; empty without a target
     groups: np.ndarray | None  # int64 codes
     times: np.ndarray | None  # float64; dates as seconds since 1970
@@ -47,10 +57,12 @@ def understand(
     *,
     min_rows: int = MIN_ROWS,
     for_pipelines: Callable[[str], bool] = lambda name: False,
+    scaled: bool = True,
 ) -> Understood:
     """Parse a training table. Columns are given by name, or by position with -1 for the last.
 
     `for_pipelines` says which columns a user's pipeline needs, even if they would be ignored.
+    Unless they are `scaled`, all features are taken for numbers, whatever they look like.
     """
     if task not in (None, *get_args(Task)):
         raise UqflowError(f"There is no task {task!r}. {suggest(str(task), get_args(Task))}")
@@ -83,6 +95,8 @@ def understand(
             column = found.column
         elif name in table.reading.ignore:
             column = Column(name=name, kind="ignored", reason="it was left out on request")
+        elif role == "feature" and not scaled:
+            column, parsed[name] = _as_it_is(values, table, remarks)
         elif role == "feature":
             column, parsed[name] = infer_column(values, table, remarks)
             if "time" in roles and _names_series(column, values):
@@ -95,7 +109,7 @@ def understand(
             column, parsed[name], splitters[role] = _read_splitter(values, role, table, remarks)
         columns.append(column)
 
-    schema = _schema(columns, found, table)
+    schema = _schema(columns, found, table).model_copy(update={"scaled": scaled})
     if not schema.features:
         reasons = "; ".join(f"{each.name!r}: {each.reason}" for each in columns[:20] if each.reason)
         first = next((each.name for each in columns if each.role == "feature"), "COL")
@@ -126,7 +140,8 @@ def _understand_images(
     _check_rows(len(table), min_rows, found, remarks)
     if scale := images.pixel_range(table):
         remarks.notes.append(f"All images share one scale, from {scale[0]:g} to {scale[1]:g}.")
-    pixels = images.scaled_pixels(table, scale)
+    if (pixels := images.pixel_bytes(table)) is None:
+        pixels = images.scaled_pixels(table, scale)
     columns = [Column(name=name, kind="numeric", mean=mean) for name, mean in pixels.mean().items()]
     schema = _schema(columns + ([found.column] if found else []), found, table)
     return _result(schema, pixels, found, {}, remarks, table.parts)
@@ -198,6 +213,19 @@ def _check_rows(rows: int, min_rows: int, found: Target | None, remarks: Remarks
 def _names_series(column: Column, values: pd.Series) -> bool:
     """Along time, an ID that recurs is that of a shop or a sensor, and its past matters."""
     return column.reason == AN_ID and values.nunique() <= len(values) / ROWS_PER_SERIES
+
+
+def _as_it_is(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[Column, Any]:
+    numbers = numbers_in(values, table)
+    # Single precision would take one large id for another.
+    is_rounded = (numbers.values % 1 == 0) & (numbers.values != numbers.values.astype(np.float32))
+    if (unfit := ~np.isfinite(numbers.values) | is_rounded).any():
+        raise UqflowError(
+            f"{locate(values, unfit)}, but under {setting('scale', 'false')} each cell must be a "
+            f"number that single precision holds. Correct it, or name the column in "
+            f"{setting('ignore')}."
+        )
+    return numeric_column(values, numbers, table, remarks), numbers.values
 
 
 def _for_pipelines(values: pd.Series, table: RawTable) -> tuple[Column, Any]:

@@ -73,7 +73,8 @@ class WildCells:
     @classmethod
     def find(cls, features: pd.DataFrame, targets: np.ndarray, schema: Schema) -> Self:
         fences, found = {}, []
-        used = features[[] if schema.images else [each.name for each in schema.inputs]]
+        is_searched = schema.scaled and not schema.images
+        used = features[[each.name for each in schema.inputs] if is_searched else []]
         target = pd.Series(targets, dtype=float if targets.dtype.kind == "f" else object)
         for name, column in used.select_dtypes("number").items():
             if name != schema.time and (wild := is_wild(values := column.to_numpy(float))).any():

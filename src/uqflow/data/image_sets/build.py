@@ -8,12 +8,14 @@ import numpy as np
 from PIL import Image
 
 from uqflow.core.errors import UqflowError
+from uqflow.data.corruptions import corrupted
 from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.held_out import kept_classes, renumbered
 from uqflow.data.image_sets import stand_ins
 from uqflow.data.image_sets.archives import BadContent, read_checked
 from uqflow.data.image_sets.sources import IDX_FILES, IMAGE_SETS, NOTMNIST_FILE, SOURCES, STAND_INS
 from uqflow.data.reading.limits import check_pixels
-from uqflow.data.settings import ROTATED, Images, Stored
+from uqflow.data.settings import HELD_OUT_CLASSES, ROTATED, Images, Stored, corrupted_split
 
 Locate = Callable[[str, str], Path]
 """Gives the path of a source's file."""
@@ -36,7 +38,14 @@ def build_images(
     from_paths: Mapping[str, np.ndarray] | None = None,
 ) -> Dataset:
     """`from_paths` holds the inputs of the splits that come from a user's files."""
-    main = _load(settings.source, locate)
+    main, given = dict(_load(settings.source, locate)), dict(from_paths or {})
+    kept = kept_classes(settings.class_names, settings.held_out_classes)
+    if settings.held_out_classes:
+        is_held = ~np.isin(main["y/test"], kept)
+        given[HELD_OUT_CLASSES] = main["x/test"][is_held][: settings.test_size]
+        for split in ("train", "test"):
+            y = renumbered(main[f"y/{split}"], kept)
+            main |= {f"x/{split}": main[f"x/{split}"][y >= 0], f"y/{split}": y[y >= 0]}
     rows = np.arange(len(main["y/train"]))
     validation, train = rows[: settings.validation_size], rows[settings.validation_size :]
     if len(train) < (settings.train_size or 1):
@@ -52,8 +61,9 @@ def build_images(
         arrays[f"{part}/train"] = main[f"{part}/train"][train]
         arrays[f"{part}/validation"] = main[f"{part}/train"][validation]
         arrays[f"{part}/test"] = main[f"{part}/test"][: settings.test_size]
-    arrays |= further_splits(settings, arrays, SHAPE, locate, rng, from_paths or {})
-    facts = Facts("classification", settings.outputs, settings.ood_names, (0.0, 1.0), SHAPE)
+    arrays |= further_splits(settings, arrays, SHAPE, locate, rng, given)
+    numbers = tuple(kept) if settings.held_out_classes else ()
+    facts = Facts("classification", len(kept), settings.ood_names, (0.0, 1.0), SHAPE, numbers)
     return Dataset(facts, arrays)
 
 
@@ -65,7 +75,7 @@ def further_splits(
     rng: np.random.Generator,
     from_paths: Mapping[str, np.ndarray],
 ) -> dict[str, np.ndarray]:
-    """The OOD, rotated and auxiliary images that go with `main`'s, which have this `shape`."""
+    """The OOD, rotated, corrupted and auxiliary images that go with `main`'s, of this `shape`."""
     load = cache(lambda name: _load(name, locate))
     arrays, test = {}, main["x/test"]
     for name in settings.ood_names:
@@ -85,6 +95,13 @@ def further_splits(
     for angle in settings.rotations:
         arrays[f"x/{ROTATED}{angle}"] = _rotated(test[: settings.rotated_size], shape, angle)
         arrays[f"y/{ROTATED}{angle}"] = main["y/test"][: settings.rotated_size]
+    for name, severities in settings.corruptions.items():
+        clean = test[: settings.shifted_size].reshape(-1, *shape)
+        for severity in severities:
+            split = corrupted_split(name, severity)
+            damaged = [corrupted(one, name, severity, number) for number, one in enumerate(clean)]
+            arrays[f"x/{split}"] = np.reshape(damaged, (len(clean), -1))
+            arrays[f"y/{split}"] = main["y/test"][: len(clean)]
     if "auxiliary" in from_paths:
         arrays["x/auxiliary"] = from_paths["auxiliary"]
     elif settings.auxiliary:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.errors import UqflowError, did_you_mean
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
@@ -84,7 +84,7 @@ def _chosen_sheet(sheets: list[Any], reading: ReadOptions, precedent: Precedent 
     if key := match_name(reading.sheet, list(by_key)):
         return by_key[key]
     raise UqflowError(
-        f"There is no sheet {reading.sheet!r}. {suggest(reading.sheet, titles)} "
+        f"There is no sheet {reading.sheet!r}. {did_you_mean(reading.sheet, titles)}"
         f"Give {setting('sheet')} one of {listed(titles, most=30)}, or a number from 1."
     )
 

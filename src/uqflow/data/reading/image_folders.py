@@ -40,11 +40,7 @@ def list_images(folder: Path) -> Listing:
     parts = _given_parts(found)
     classed = list(parts) or [path for path in found if len(path.parts) > 1]
     labels = {path.as_posix(): path.parts[1 if parts else 0] for path in classed}
-    if len(classed or found) > limits.MAX_IMAGES:
-        raise UqflowError(
-            f"The folder has {len(classed or found):,} images, and the limit is "
-            f"{limits.MAX_IMAGES:,}. Use a sample of them."
-        )
+    limits.check_images(len(classed or found), limits.MAX_IMAGES)
     names = [path.as_posix() for path in found]
     if not labels:
         return Listing(dict.fromkeys(names, ""))

@@ -60,22 +60,34 @@ def _read(folder: Path, listing: Listing, size: ImageSize | None) -> RawTable:
     if size == "own":
         size = _own_size([folder / name for name in labels], warnings)
     height, width = size or (SIDE, SIDE)
+    limits.check_images(len(labels), limits.MAX_IMAGES if size else limits.MAX_THUMBNAILS)
     limits.check_pixels(len(labels), height, width)
-    loaded = {name: _load(folder / name, (height, width)) for name in track(labels, "image")}
-    images = {name: image for name, image in loaded.items() if image is not None}
-    unreadable = [name for name in loaded if name not in images]
+    # Filled in place, since a second copy of a large set would not fit.
+    pixels: np.ndarray = np.empty((len(labels), 3, height, width), np.uint8)
+    images, unreadable, cut, measured, is_grey = [], [], [], [], True
+    for name in track(labels, "image"):
+        if (image := _load(folder / name, (height, width))) is None:
+            unreadable.append(name)
+            continue
+        pixels = pixels.astype(np.result_type(pixels, image.shown), copy=False)
+        pixels[len(images)] = image.shown.transpose(2, 0, 1)
+        is_grey = is_grey and not (np.ptp(image.shown, axis=-1) > 0).any()
+        images.append(name)
+        cut += [name] * image.is_cut
+        measured += [] if image.measured is None else [image.measured]
     is_flat = not any(labels.values())
     # A flat folder is for prediction, which owes an answer for every file.
     if unreadable and (is_flat or not images):
         raise UqflowError(f"Cannot read {listed(unreadable)} as an image. Replace or remove it.")
 
-    pixels = np.stack([image.shown for image in images.values()])
-    is_grey = not (np.ptp(pixels, axis=-1) > 0).any()
     shape = (1 if is_grey else 3, height, width)
+    pixels = pixels[: len(images), : shape[0]]
+    pixels = np.ascontiguousarray(pixels if size else pixels.transpose(0, 2, 3, 1))
     frame = pd.DataFrame(
-        (pixels[..., 0] if is_grey else pixels).reshape(len(pixels), -1),
+        pixels.reshape(len(pixels), -1),
         index=pd.Index(images, name="image"),
-        columns=pixel_names(shape),
+        columns=pixel_names(shape, by_channel=bool(size)),
+        copy=False,
     )
     shade = "grey" if is_grey else "colour"
     how = f"{'at' if size else 'resized to'} {height} by {width} pixels"
@@ -84,10 +96,9 @@ def _read(folder: Path, listing: Listing, size: ImageSize | None) -> RawTable:
     table.folder = folder
     if listing.parts:
         table.parts = np.array([listing.parts[name] for name in images])
-    measured = [image.measured for image in images.values() if image.measured is not None]
     if len(measured) == len(images):
         table.measured = np.stack(measured).reshape(len(images), -1)
-    elif cut := [name for name, image in images.items() if image.is_cut]:
+    elif cut:
         table.warnings.append(
             f"Only the top 8 bits of {listed(cut)} were read. Images keep their full range if "
             "all of them are grey and have more than 8 bits."
@@ -182,8 +193,7 @@ def scaled_pixels(
 ) -> pd.DataFrame:
     """Pixels on a `pixel_range`, turned to grey or colour if `names` are the other kind's."""
     frame = table.frame.drop(columns=LABEL, errors="ignore")
-    shape = table.image_shape
-    names = names or (pixel_names(shape, by_channel=True) if shape else list(frame.columns))
+    shape, names = table.image_shape, names or list(frame.columns)
     if scale:
         if table.measured is None:
             raise UqflowError(
@@ -199,9 +209,15 @@ def scaled_pixels(
             "for training and for prediction, with the same depth."
         )
     if len(names) > frame.shape[1]:
-        pixels = pixels.repeat(3, axis=1)
+        pixels = np.tile(pixels, 3) if shape else pixels.repeat(3, axis=1)
     elif len(names) < frame.shape[1]:
-        pixels = (pixels.reshape(len(frame), -1, 3) @ _LUMINANCE).clip(0, 1)
-    if shape:
-        pixels = pixels.reshape(len(frame), shape[1] * shape[2], -1).swapaxes(1, 2)
-    return pd.DataFrame(pixels.reshape(len(frame), -1), columns=names, copy=False)
+        planes = pixels.reshape(len(frame), 3, -1).swapaxes(1, 2) if shape else pixels
+        pixels = (np.ascontiguousarray(planes).reshape(len(frame), -1, 3) @ _LUMINANCE).clip(0, 1)
+    return pd.DataFrame(pixels, columns=names, copy=False)
+
+
+def pixel_bytes(table: RawTable) -> pd.DataFrame | None:
+    """The pixels from 0 to 255, uncopied, if they were read at a given size and have 8 bits."""
+    frame = table.frame.iloc[:, : -1 if LABEL in table.frame else None]
+    is_bytes = table.image_shape and table.measured is None and frame.dtypes.iloc[0] == np.uint8
+    return frame.reset_index(drop=True) if is_bytes else None

@@ -5,8 +5,9 @@ from uqflow.core.errors import UqflowError
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 MAX_CELLS = 50_000_000
-MAX_IMAGES = 50_000
-MAX_SIDE, MAX_PIXELS = 512, 100_000_000
+MAX_IMAGES, MAX_THUMBNAILS = 250_000, 60_000
+"""A study holds its images as bytes, and a comparison its thumbnails as floats."""
+MAX_SIDE, MAX_PIXELS = 512, 256_000_000
 MAX_BYTES = 500 * 10**6
 
 
@@ -21,6 +22,13 @@ def check_shape(rows: int, columns: int) -> None:
                 f"The table has more than {limit:,} {what}, which is the limit. "
                 "Use a sample of the rows, or fewer columns."
             )
+
+
+def check_images(images: int, limit: int) -> None:
+    if images > limit:
+        raise UqflowError(
+            f"The folder has {images:,} images, and the limit is {limit:,}. Use a sample of them."
+        )
 
 
 def check_pixels(images: int, height: int, width: int) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.errors import UqflowError, did_you_mean
 from uqflow.core.settings import Index, Settings
 from uqflow.core.spelling import setting
 from uqflow.data.reading.cells import as_text, clean, fold, is_among, listed
@@ -164,7 +164,7 @@ def find_column(table: RawTable, wanted: str, role: str) -> str:
             f"column was found. Pass {setting('header_rows')} if there is one, or give {positions}."
         )
     raise UqflowError(
-        f"There is no {role} column {wanted!r}. {suggest(wanted, names)} "
+        f"There is no {role} column {wanted!r}. {did_you_mean(wanted, names)}"
         f"The columns are {listed(names, most=30)}."
     )
 

@@ -16,7 +16,7 @@ from uqflow.data.plain_columns import plain_schema
 from uqflow.data.split_columns import stored_preprocessing
 from uqflow.metrics import conformal
 from uqflow.predictor.calibration.guarantees import Strata
-from uqflow.predictor.familiarity import Familiarity
+from uqflow.predictor.familiarity import MAX_ROWS, Familiarity
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.saved.manifest import DESCRIPTION, MANIFEST, Manifest
 from uqflow.predictor.saved.member_files import load_members
@@ -35,14 +35,16 @@ def open_model(path: Path) -> Predictor:
 def _network(folder: Path) -> Predictor:
     """Its sets or intervals are sized on the experiment's validation rows."""
     dataset, (member,) = _dataset_of(folder), load_members(folder, draws=DRAWS, seed=0)
-    network, classes, train = member.learner, dataset.facts.classes, dataset.x("train")
+    network, classes, size = member.learner, dataset.facts.classes, len(dataset.y("train"))
+    # No more are clustered, and all of a large set of images would not fit as floats.
+    train = dataset.x("train", np.sort(np.random.default_rng(0).permutation(size)[:MAX_ROWS]))
     if not dataset.has_targets("validation"):
         raise UqflowError(
             f"{folder} was trained without validation rows, on which its sets or intervals would "
             "be sized. Train it with a dataset.validation_size above 0."
         )
     rows = np.random.default_rng(0).permutation(len(dataset.y("validation")))[:CALIBRATION_ROWS]
-    x, y = dataset.x("validation")[rows], dataset.y("validation")[rows]
+    x, y = dataset.x("validation", rows), dataset.y("validation")[rows]
     is_own = (preprocessing := stored_preprocessing(dataset)) is not None
     if preprocessing is None:
         encoder = Encoder(columns=[], pixels=train.shape[1])
@@ -54,12 +56,12 @@ def _network(folder: Path) -> Predictor:
         strata=Strata(classes=y.tolist() if classes else []),
         calibrates_quantiles=True,
         familiarity=Familiarity.fit(train[:, :width], x[:, :width]),
-        labels=[] if is_own else list(range(classes)),
+        labels=[] if is_own else dataset.facts.labels,
         warnings=[network.warning] if network.warning else [],
     )
     stored = (key for key in dataset.arrays if key.startswith("effects/"))
     effects = LabelEffects({key.partition("/")[2]: dataset.arrays[key] for key in stored})
-    member = replace(member, rows=len(train), effects=effects)
+    member = replace(member, rows=size, effects=effects)
     return Predictor({network.settings["recipes"][0]["method"]: [member]}, manifest)
 
 

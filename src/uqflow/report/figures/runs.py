@@ -26,6 +26,8 @@ def draw_seeds(
     panel.axes.set_xticks([])
     panel.label_axes("Methods, in the legend's order", unit)
     panel.sheet.note("Each marker is one seed, and the line through them is their mean.")
+    for note in panel.sheet.results.ood_score_notes if metric == "auroc" else ():
+        panel.sheet.note(note)
 
 
 def draw_cll(panel: Panel, entries: Sequence[EntryResults]) -> None:

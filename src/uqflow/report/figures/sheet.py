@@ -82,7 +82,7 @@ class Sheet:
         self.figure = Figure(dpi=DPI)
         self.width, self.font_size = self.figure.get_figwidth(), rcParams["font.size"]
         self.small_size, self._scale = SMALL * self.font_size, self.font_size / FONT_SIZE
-        self.formulas = results.formulas
+        self.formulas, self.results = results.formulas, results
         self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = Numbers()
         origins = [results.seeds_note, *results.origin_notes] if results.experiments else []
