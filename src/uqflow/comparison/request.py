@@ -135,6 +135,7 @@ def schedule_for(data: CheckedData) -> Schedule:
             steps=request.steps,
             tunes=method not in racers,
             gpu_offered=bool(request.gpus) and method in GPU_METHODS,
+            inputs=len(schema.inputs),
         )
         try:
             entry = entries.entry_for(name, method, schema.task, outputs, rows, network)
