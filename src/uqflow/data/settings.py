@@ -120,6 +120,11 @@ class Synthetic(Data):
         return 2 if self.source == "circles" else 1
 
     @property
+    def size(self) -> tuple[int, int]:
+        """The training rows and their inputs."""
+        return self.train_size, 2 if self.source == "circles" else 1
+
+    @property
     def ood_names(self) -> tuple[str, ...]:
         return ("ood",)
 
@@ -238,6 +243,10 @@ class Images(Stored):
     def outputs(self) -> int:
         return len({*self.class_names} - {*self.held_out_classes})
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.train_size or 60_000 - self.validation_size, 28 * 28
+
 
 class Files(Stored):
     """A user's own table, or folder of images."""
@@ -269,7 +278,12 @@ class Files(Stored):
     scale: bool = Field(True, description="False gives a network the table's numbers as they are")
 
     classes: SkipJsonSchema[Index] = Field(0, exclude=True)
-    """Internal: a plan fills in this and `task` from the files."""
+    """Internal: a plan fills in this, `found_size` and `task` from the files."""
+    found_size: SkipJsonSchema[tuple[Index, Index]] = Field((0, 0), exclude=True)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.train_size or self.found_size[0], self.found_size[1]
 
     @property
     def paths(self) -> dict[str, str]:
