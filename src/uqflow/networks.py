@@ -1,7 +1,12 @@
 """Networks for `network.module`."""
 
+from collections.abc import Sequence
+from itertools import pairwise, starmap
+
 from torch import Tensor, nn
 from torch.nn import functional
+
+from uqflow.learning.layers import mlp
 
 SIDE = 28
 
@@ -28,3 +33,54 @@ class LeNet5(nn.Module):
             h = functional.max_pool2d(convolution(h), 2).relu()
         h = self.fc1(h.flatten(1)).relu()
         return self.output(self.fc2(h).relu())
+
+
+class Perceptron(nn.Sequential):
+    """The default network as a module, which is how an entry takes it over with `from`."""
+
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int], activation: str) -> None:
+        between = nn.ReLU() if activation == "relu" else nn.Tanh()
+        super().__init__(*mlp((inputs, *hidden, outputs), between))
+
+
+class ResNet(nn.Sequential):
+    """The CIFAR network of He et al. (2016), of 6 `blocks` + 2 layers, for images of any size.
+
+    Its shortcuts project where the width changes. A `stride` of 2 in the first layer saves three
+    quarters of the work.
+    """
+
+    def __init__(
+        self, outputs: int, channels: int = 1, width: int = 16, blocks: int = 3, stride: int = 1
+    ) -> None:
+        widths = [width, *(width * factor for factor in (1, 2, 4) for _ in range(blocks))]
+        super().__init__(
+            _normalised(channels, width, 3, stride),
+            nn.ReLU(),
+            *starmap(_Block, pairwise(widths)),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(widths[-1], outputs),
+        )
+
+
+class _Block(nn.Module):
+    """Where it widens, it halves the image."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        stride = width // inputs
+        self.first, self.second = (
+            _normalised(inputs, width, 3, stride),
+            _normalised(width, width, 3),
+        )
+        self.shortcut = nn.Identity() if stride == 1 else _normalised(inputs, width, 1, stride)
+
+    def forward(self, h: Tensor) -> Tensor:
+        return (self.shortcut(h) + self.second(self.first(h).relu())).relu()
+
+
+def _normalised(inputs: int, width: int, size: int, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, width, size, stride, size // 2, bias=False)
+    nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+    return nn.Sequential(convolution, nn.BatchNorm2d(width))

@@ -3,6 +3,7 @@ rule train_model:
     input:
         dataset=dataset_of_model,
         tuned=signed(lambda wildcards: plan.tuned(*wildcards)),
+        start=signed(lambda wildcards: plan.start(*wildcards)),
     output:
         model=layout.model("{variant}", "{seed}"),
         weights=layout.weights("{variant}", "{seed}"),

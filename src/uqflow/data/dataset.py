@@ -81,6 +81,8 @@ def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
 PREDICTIONS_FORMAT = 1
 FINAL = "final"
 """The step under which the trained model stands; other steps are snapshots."""
+OOD_SCORE = "ood_score"
+"""The summary that holds a method's own."""
 
 Predictions = dict[str, dict[str, dict[str, np.ndarray]]]
 

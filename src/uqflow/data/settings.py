@@ -188,6 +188,11 @@ class Stored(Data):
         return self.backbone is not None
 
     @property
+    def has_pixels(self) -> bool:
+        """Whether a network's inputs are images. A table has a target, or is refused."""
+        return not (self.has_backbone or getattr(self, "target", None))
+
+    @property
     def varies_with_seed(self) -> bool:
         return self.train_size is not None or "noise" in self.ood
 

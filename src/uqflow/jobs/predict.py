@@ -23,8 +23,9 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path) -> 
         x = inputs(data, split, device)
         y = torch.from_numpy(data.y(split)).to(device) if data.has_targets(split) else None
         seed = derive_seed(spec["seed"], split)
+        detects = split in ("test", *data.facts.ood)
         # The same draws at every grid point give smooth curves and maps.
-        return predict(fitted.model, x, y, spec["draws"], seed, shared_noise=split == GRID)
+        return predict(fitted.model, x, y, spec["draws"], seed, split == GRID, detects)
 
     results: Predictions = {}
     for step in (FINAL, *snapshots):

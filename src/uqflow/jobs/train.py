@@ -1,17 +1,22 @@
 import hashlib
 import json
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from uqflow.core.files import read_json, sha256
 from uqflow.data.dataset import Dataset
-from uqflow.learning.recipe import Shape
+from uqflow.learning.recipe import Network, Recipe, Shape
+from uqflow.learning.store import WEIGHTS
 from uqflow.learning.stored_networks import restored_recipe, save_model
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import claim_process
 from uqflow.learning.training.fit import fit_best
 from uqflow.learning.training.session import TrainingData, inputs, labelled
+from uqflow.pipeline.edits import EditedError, untouched
+
+logger = logging.getLogger(__name__)
 
 
 def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
@@ -23,19 +28,34 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
         inputs(source, "auxiliary", device) if spec["auxiliary"] else None,
         source.facts.bounds,
     )
-    facts = source.facts
-    shape = Shape(task=facts.task, inputs=data.train.x.shape[1], classes=facts.classes)
+    facts, x = source.facts, data.train.x
+    shape = Shape(
+        task=facts.task,
+        inputs=x.shape[1],
+        classes=facts.classes,
+        image_shape=facts.image_shape,
+        whole_numbers=not spec["scaled"] and x.equal(x.round()),
+    )
 
     tuned = read_json(spec["tuned"][0]) if spec["tuned"] else None
     recipes = [tuned["recipe"]] if tuned else spec["recipes"]
-    inputs_and_settings = json.dumps([spec, recipes, sha256(dataset), device.type], sort_keys=True)
-    identity = hashlib.sha256(inputs_and_settings.encode()).hexdigest()
+    given = [spec, recipes, sha256(dataset), device.type]
+    for start in map(Path, spec["start"]):
+        given.append((trained := read_json(start))["weights_sha256"])
+        recipes = [_started(each, trained["recipe"], start.with_name(WEIGHTS)) for each in recipes]
+    if not spec["start"]:
+        _warn_of_start(restored_recipe(recipes[0]), shape, spec["scaled"])
+    identity = hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()
     # Snakemake deletes a failed job's outputs, so checkpoints are not declared as such.
     checkpoints = [
         Checkpoint(model.with_name(f"checkpoint{index or ''}"), identity)
         for index in range(len(recipes))
     ]
-    fitted = fit_best([*map(restored_recipe, recipes)], shape, data, spec["seed"], checkpoints)
+    with untouched([*map(Path, spec["checkpoints"])]):
+        for path, planned in spec["checkpoints"].items():
+            if sha256(Path(path)) != planned:
+                raise EditedError(path)
+        fitted = fit_best([*map(restored_recipe, recipes)], shape, data, spec["seed"], checkpoints)
     if tuned:
         fitted = replace(fitted, candidates=tuned["candidates"])
     # An entry of this name may have been no network, and have left one.
@@ -43,3 +63,25 @@ def run(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     save_model(fitted, model.parent)
     for checkpoint in checkpoints:
         checkpoint.path.unlink(missing_ok=True)
+
+
+def _started(recipe: dict[str, Any], trained: dict[str, Any], weights: Path) -> dict[str, Any]:
+    """With the network that another entry trained, whose grid may have chosen its shape."""
+    network = Network(**trained["network"]).as_module() | {"checkpoint": str(weights)}
+    return recipe | {"network": recipe["network"] | network, "observation": trained["observation"]}
+
+
+def _warn_of_start(recipe: Recipe, shape: Shape, scaled: bool) -> None:
+    """Nothing in a file of weights says what it was trained on."""
+    if not (path := recipe.network.checkpoint):
+        if not recipe.training.steps:
+            logger.warning("With 0 steps and no checkpoint, the module keeps its first weights")
+        return
+    if scaled and not shape.image_shape:
+        logger.warning("%s gets scaled inputs. If it learnt others, set dataset.scale: false", path)
+    if shape.task == "regression" and recipe.observation.standardize:
+        logger.warning(
+            "The outputs of %s are taken for standardised targets. If they are in the target's "
+            "units, set observation.standardize and dataset.scale to false",
+            path,
+        )

@@ -74,6 +74,10 @@ class Method:
     """Past this many rows a blend leaves it out, and `compare` runs it only if it is named."""
     in_blend: bool = False
     """Whether a blend has it, unless other members are chosen."""
+    races: bool = True
+    """Whether `compare` tries a network without being told to."""
+    ood_score: str | None = None
+    """What a built-in method detects OOD inputs by, if that is all it adds to a plain network."""
 
 
 WeightDecay = Annotated[
@@ -81,6 +85,8 @@ WeightDecay = Annotated[
 ]
 KlWeight = Annotated[Positive, Field(description="lambda; 1 gives the ELBO")]
 Samples = Annotated[Count, Field(description="Draws for each example in training")]
+HAS_A_PRIOR = ("weight_decay",)
+"""Decay would pull the logarithms of the STDs to 0, along with the means."""
 
 
 class HybridOptions(EmOptions):
@@ -95,6 +101,8 @@ class HybridOptions(EmOptions):
 
 
 class ViOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
+
     kl_weight: KlWeight = 1.0
     prior_std: Positive = 1.0
     start_std: Positive = Field(0.01, description="sigma before training")
@@ -102,6 +110,7 @@ class ViOptions(MethodOptions):
 
 
 class McdOptions(MethodOptions):
+    needs_steps: ClassVar[bool] = False
     takes_module: ClassVar[bool] = True
 
     dropout: float = Field(0.1, gt=0, lt=1, description="Probability of dropping a unit")
@@ -120,6 +129,7 @@ class EnsembleOptions(MethodOptions):
 
 
 class CdnOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
     gpu_work: ClassVar[int] = 50_000_000
     """`auto` takes a GPU from this many multiplications a step on. A CPU then needs 2 ms for the
     step, which is about what its 198 launches should cost."""
@@ -151,11 +161,15 @@ class CdnOptions(MethodOptions):
 
 
 class VmgOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
+
     kl_weight: KlWeight = 1.0
     samples: Samples = 1
 
 
 class MnfOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
+
     kl_weight: KlWeight = 1.0
     flow_steps: Count = Field(2, description="Steps of each of the two flows")
     q_hidden: Count = 50
@@ -165,6 +179,7 @@ class MnfOptions(MethodOptions):
 
 
 class KfacOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = ("optimizer", "schedule", "weight_decay")
     input_dependent_noise: ClassVar[bool] = False
     regression_defaults: ClassVar[dict[str, Any]] = {
         "prior_variance": 1.0,
@@ -203,12 +218,32 @@ class DpnOptions(MethodOptions):
 
 
 class MapOptions(MethodOptions):
+    needs_steps: ClassVar[bool] = False
     takes_module: ClassVar[bool] = True
 
     weight_decay: WeightDecay = None
 
 
+class OodScoreOptions(MapOptions):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+
+
+class TemperatureOptions(MapOptions):
+    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+    needs_validation: ClassVar[bool] = True
+
+
+class EnergyOptions(OodScoreOptions):
+    temperature: Positive = Field(1.0, description="T")
+
+
+class KnnOptions(OodScoreOptions):
+    k: Count = Field(50, description="Which neighbour's distance is the score")
+    max_rows: Count = Field(50_000, description="More training rows are sampled down to this")
+
+
 class LaplaceOptions(MethodOptions):
+    needs_steps: ClassVar[bool] = False
     takes_module: ClassVar[bool] = True
 
     weight_decay: WeightDecay = None
@@ -455,6 +490,47 @@ BUILT_IN = {
         brief_options=BRIEF_EM | {"features": 16},
         max_table_size=MAX_SAMPLED_TABLE,
     ),
+    "temperature": Method(
+        "uqflow.methods.temperature:TemperatureScaling",
+        TemperatureOptions,
+        "Temperature",
+        "#EE7733",
+        "8",
+        summary="A plain network whose confidence is rescaled on rows that it did not train on.",
+        tune=_weight_decays,
+        races=False,  # A comparison recalibrates by itself.
+    ),
+    "energy": Method(
+        "uqflow.methods.energy:Energy",
+        EnergyOptions,
+        "Energy",
+        "#33BBEE",
+        "4",
+        summary="A plain network that takes small logits for a sign of an unusual row.",
+        races=False,
+        ood_score="the energy",
+    ),
+    "knn": Method(
+        "uqflow.methods.knn:NearestNeighbours",
+        KnnOptions,
+        "kNN",
+        "#009988",
+        "|",
+        summary="A plain network that measures how far a row's features lie from those it knows.",
+        brief_options={"k": 5},
+        races=False,
+        ood_score="the k-th neighbour's distance",
+    ),
+    "mahalanobis": Method(
+        "uqflow.methods.mahalanobis:Mahalanobis",
+        OodScoreOptions,
+        "Mahalanobis",
+        "#222255",
+        "_",
+        summary="A plain network that measures how far a row's features lie from each class's.",
+        races=False,
+        ood_score="the Mahalanobis distance",
+    ),
     "linear": Method(
         "uqflow.methods.linear:Linear",
         FoldOptions,
@@ -556,7 +632,9 @@ def known_methods() -> list[str]:
 
 
 def known_networks() -> list[str]:
-    return [name for name in known_methods() if name in NETWORKS or name not in BUILT_IN]
+    """Those that `compare` races."""
+    racers = {name for name, record in NETWORKS.items() if record.races}
+    return [name for name in known_methods() if name in racers or name not in BUILT_IN]
 
 
 def is_estimator(method: Any) -> bool:

@@ -71,3 +71,7 @@ class Model(nn.Module, ABC):
     def exact_log_probs(self, x: Tensor) -> Tensor | None:
         """Log predictive class probabilities, if they can be had without sampling."""
         return None
+
+    def ood_score(self, x: Tensor) -> Tensor | None:
+        """A number for each row, higher if it is more unusual. A study's AUROC then goes by it."""
+        return None

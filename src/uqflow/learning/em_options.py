@@ -13,6 +13,7 @@ from uqflow.learning.recipe import ModuleName, Network
 class EmOptions(MethodOptions):
     input_dependent_noise: ClassVar[bool] = False
     takes_module: ClassVar[bool] = True
+    needs_steps: ClassVar[bool] = False
     gpu_work: ClassVar[int] = 5_000_000
     """`auto` prefers Pyro on a GPU from this many multiplications a gradient on. The compiled
     sampler then takes 2 ms for one. Pyro's own Python and its 39 launches should take about 1.3."""

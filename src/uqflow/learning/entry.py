@@ -79,6 +79,11 @@ class Entry(Settings):
         return self.settings.get("auxiliary", False)
 
     @property
+    def start(self) -> str | None:
+        """The name of the entry whose trained network it starts from."""
+        return self.settings.get("from")
+
+    @property
     def is_network(self) -> bool:
         return self.learner == NETWORK
 

@@ -29,8 +29,7 @@ class Headed(Model):
         self.likelihood = self.head.likelihood
 
     def build(self) -> None:
-        assert self.network.module
-        self.features, final = build_features(self.network.module, self.shape, self.widths[-1])
+        self.features, final = build_features(self.network, self.shape, self.widths[-1])
         self.width = final.in_features
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
@@ -40,6 +39,11 @@ class Headed(Model):
         if type(self.head).exact_log_probs is Model.exact_log_probs:
             return None
         return self.head.exact_log_probs(self.features(x))
+
+    def ood_score(self, x: Tensor) -> Tensor | None:
+        if type(self.head).ood_score is Model.ood_score:
+            return None
+        return self.head.ood_score(self.features(x))
 
     def fit(self, session: Session) -> None:
         starts = {p: p.detach().clone() for p in self.features.parameters() if p.requires_grad}

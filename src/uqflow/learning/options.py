@@ -3,7 +3,7 @@
 from typing import Any, ClassVar, NamedTuple, Self
 
 from uqflow.core.settings import Settings, Task
-from uqflow.learning.recipe import Network
+from uqflow.learning.recipe import Network, Training
 
 
 class Workload(NamedTuple):
@@ -26,11 +26,29 @@ class MethodOptions(Settings):
     """Whether the method trains on out-of-distribution inputs."""
     takes_module: ClassVar[bool] = False
     """Whether the method builds `network.module` itself. Any other becomes that module's head."""
+    needs_steps: ClassVar[bool] = True
+    """Whether it must train, even if it is given a trained network."""
+    needs_validation: ClassVar[bool] = False
+    own_training: ClassVar[tuple[str, ...]] = ()
+    """The keys of `training` that the method's own rule takes the place of."""
 
     @classmethod
     def for_task(cls, task: Task, given: dict[str, Any]) -> Self:
         defaults = cls.regression_defaults if task == "regression" else {}
         return cls.model_validate(defaults | given)
+
+    @classmethod
+    def misfit(cls, network: Network, training: Training) -> str | None:
+        """Why the method cannot be trained so, as the rest of a sentence that names it."""
+        if not training.steps and cls.needs_steps:
+            return "cannot leave a network as it is. Give it training.steps above 0"
+        if not training.steps and not network.module:
+            return "would stay untrained with 0 steps. Give it more, or a trained network"
+        for key in cls.own_training:
+            if getattr(training, key) != (default := Training.model_fields[key].default):
+                usual = "null" if default is None else default
+                return f"has its own rule in place of training.{key}. Set its own to {usual}"
+        return None
 
     def placed(self, work: Workload, gpu_offered: bool) -> Self:
         """These options, with any choice that depends on the hardware settled."""

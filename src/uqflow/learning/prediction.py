@@ -11,6 +11,7 @@ from torch.distributions import Normal
 from uqflow.core.errors import UqflowError
 from uqflow.core.progress import track
 from uqflow.core.seeds import derive_seed
+from uqflow.data.dataset import OOD_SCORE
 from uqflow.learning.contract import Model
 from uqflow.learning.likelihoods import Gaussian, log_softmax
 from uqflow.learning.training.noise import Noise
@@ -51,6 +52,7 @@ ROWS_TIMES_DRAWS = 50_000
 """The size of one batch, which bounds memory."""
 ROWS_TIMES_SHARED_DRAWS = 10_000
 """Users' models run in double precision, on machines that may be small."""
+CHECKED_ROWS = 4096
 
 
 def log_mean_exp(log_values: Tensor) -> Tensor:
@@ -67,9 +69,13 @@ def predict(
     draws: int,
     seed: int,
     shared_noise: bool = False,
+    detects: bool = False,
 ) -> dict[str, np.ndarray]:
-    """With `shared_noise` all rows see the same draws, so the result is a function of the row."""
-    largest = x.abs().max().item()
+    """With `shared_noise` all rows see the same draws, so the result is a function of the row.
+
+    If it `detects`, the summaries hold any OOD score of the model's own.
+    """
+    largest = torch.stack([rows.abs().max() for rows in x.split(CHECKED_ROWS)]).max().item()
     if not math.isfinite(largest):
         raise UqflowError("The inputs hold NaN or infinite values. Remove or replace them.")
     if largest > model.input_limit:
@@ -89,6 +95,10 @@ def predict(
             part = _summarize_regression(mixture, None if y is None else y[rows].double())
         else:
             part = _summarize_classes(outputs.double(), model.exact_log_probs(x[rows]))
+        if detects and (scores := model.ood_score(x[rows])) is not None:
+            if scores.shape != (len(outputs[0]),):
+                raise UqflowError("A method's ood_score must return one number for each row.")
+            part[OOD_SCORE] = scores
         # Small results kept between large, freed draws would fragment the heap by a gigabyte.
         for name, values in part.items():
             if name not in summaries:

@@ -5,9 +5,16 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from uqflow.core.settings import Count, Index, Positive, Settings, Task
+from uqflow.core.settings import Count, Index, NonNegative, Positive, Settings, Task
 
 
 def _names_a_class(module: Any) -> Any:
@@ -15,10 +22,12 @@ def _names_a_class(module: Any) -> Any:
         return module
     raise ValueError(
         "name the module's class, as in 'my_networks:Net' or '__main__:Net', so that a saved "
-        "model can build it again. To use an instance, wrap it in a class"
+        "model can build it again. To start from an instance's weights, give them as `checkpoint`"
     )
 
 
+PERCEPTRON, AUGMENTATION = "uqflow.networks:Perceptron", "uqflow.learning.training.augmentation"
+WARMUP_SHARE = 0.05
 ModuleName = Annotated[str | None, BeforeValidator(_names_a_class)]
 
 
@@ -28,6 +37,12 @@ class Network(Settings):
         (100,), description="Hidden layers' widths. With a `module`, a head's, and none by default"
     )
     activation: Literal["relu", "tanh"] = "relu"
+    args: dict[str, JsonValue] = Field({}, description="Arguments of the module's constructor")
+    checkpoint: str | None = Field(
+        None,
+        min_length=1,
+        description="The module's trained weights, in a torch or safetensors file",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -43,13 +58,27 @@ class Network(Settings):
             raise ValueError("give at least 1 item, as in [100]")
         return hidden
 
+    @field_validator("args", "checkpoint")
+    @classmethod
+    def _has_a_module(cls, given: Any, info: ValidationInfo) -> Any:
+        if given and info.data.get("module", "refused") is None:
+            raise ValueError("it is for a module of your own. Name its class as `module`")
+        return given
+
     def modules(self) -> tuple[str, ...]:
         """Python modules whose code a result depends on."""
         return (self.module.partition(":")[0],) if self.module else ()
 
+    def as_module(self) -> dict[str, Any]:
+        """The `module` and `args` that build this network, even if it is the perceptron."""
+        if self.module:
+            return {"module": self.module, "args": self.args}
+        layers = {"hidden": list(self.hidden), "activation": self.activation}
+        return {"module": PERCEPTRON, "args": layers}
+
 
 class Training(Settings):
-    steps: Count = Field(2000, description="Gradient steps; EM counts those of its M-steps")
+    steps: Index = Field(2000, description="Gradient steps; EM counts those of its M-steps")
     batch_size: Count = 200
     learning_rate: Positive = 1e-3
     tolerance: Positive | None = Field(
@@ -60,6 +89,34 @@ class Training(Settings):
         description="Keep the state with the best validation NLL, and stop after this many "
         "checks without a better one",
     )
+    optimizer: Literal["adam", "adamw", "sgd"] = "adam"
+    schedule: Literal["constant", "cosine", "warmup_cosine", "step"] = "constant"
+    weight_decay: NonNegative | None = Field(None, description="Replaces the method's default")
+    augment: tuple[str | dict[str, dict[str, JsonValue]], ...] = Field(
+        (), description="Names in torchvision.transforms.v2, each alone or with its arguments"
+    )
+
+    @field_validator("augment")
+    @classmethod
+    def _suits_test_images(cls, augment: tuple[Any, ...]) -> tuple[Any, ...]:
+        if any("Normalize" in ([item] if isinstance(item, str) else item) for item in augment):
+            raise ValueError("test images are not augmented, so normalise inside your module")
+        return augment
+
+    def rate_at(self, step: int) -> float:
+        if self.schedule == "constant":
+            return self.learning_rate
+        if self.schedule == "step":
+            return self.learning_rate / 10 ** sum(step >= s * self.steps for s in (0.5, 0.75))
+        warmup = round(WARMUP_SHARE * self.steps) if self.schedule == "warmup_cosine" else 0
+        if step < warmup:
+            return self.learning_rate * (step + 1) / warmup
+        done = (step - warmup) / (self.steps - warmup)
+        return self.learning_rate * (1 + math.cos(math.pi * done)) / 2
+
+    def modules(self) -> tuple[str, ...]:
+        """It is imported by name, so that only its users' results depend on torchvision."""
+        return (AUGMENTATION,) if self.augment else ()
 
 
 class Observation(Settings):
@@ -77,6 +134,9 @@ class Shape(Settings):
     task: Task
     inputs: Count
     classes: Index = 0
+    image_shape: tuple[Count, Count, Count] | None = None
+    whole_numbers: bool = False
+    """Whether the inputs are unscaled, and all whole."""
 
 
 class Recipe(Settings):

@@ -31,7 +31,10 @@ def as_stored(fitted: Fitted) -> Stored:
 
 
 def restored_model(settings: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    model = build(restored_recipe(settings["recipes"][0]), Shape(**settings["shape"]))
+    recipe = restored_recipe(settings["recipes"][0])
+    # The arrays hold all its weights, so the file that they started from is never read.
+    network = recipe.network.model_copy(update={"checkpoint": None})
+    model = build(recipe.model_copy(update={"network": network}), Shape(**settings["shape"]))
     model.load_state_dict({k: torch.tensor(v) for k, v in arrays.items() if k[0] != "@"})
     return model
 

@@ -11,16 +11,20 @@ from torch import Tensor, nn
 
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.lazy import resolve
-from uqflow.learning.recipe import Shape
+from uqflow.learning.module_inputs import adapt_inputs
+from uqflow.learning.recipe import Network, Shape
+from uqflow.learning.trained_weights import load_weights
 
 PROBE_ROWS = 5
+FROZEN = "uqflow_frozen"
 
 altering = threading.Lock()
 """Held while a network has other weights or hooks than its own, which no other thread may see."""
 
 
-def build_network(reference: str, shape: Shape, outputs: int) -> nn.Module:
-    """The class that `reference` names, in evaluation mode, and a fixed function of each row."""
+def build_network(settings: Network, shape: Shape, outputs: int) -> nn.Module:
+    """Its `module`, in evaluation mode, and a fixed function of each row."""
+    reference = str(settings.module)
     network_type = resolve(reference)
     # A stored model supplies the name, so nothing else may be called.
     if not (isinstance(network_type, type) and issubclass(network_type, nn.Module)):
@@ -29,23 +33,37 @@ def build_network(reference: str, shape: Shape, outputs: int) -> nn.Module:
     sizes = {k: v for k, v in {"inputs": shape.inputs, "outputs": outputs}.items() if k in accepted}
     try:
         # The class may wrap layers that its author still uses, which training must leave alone.
-        network = copy.deepcopy(network_type(**sizes)).eval()
+        network = copy.deepcopy(network_type(**sizes | copy.deepcopy(settings.args))).eval()
     except Exception as error:
         raise UqflowError(
             f"Cannot build {reference}: {error}. Its constructor may ask for `inputs` and "
-            "`outputs`, and must have defaults for all else."
+            "`outputs`. All else needs a default, or a value in network.args."
         ) from error
-    _check_outputs(network, reference, shape.inputs, outputs)
+    _check_outputs(network, reference, shape, outputs)
+    if settings.checkpoint:
+        load_weights(network, settings.checkpoint)
+    for layer in network.modules():
+        own = [parameter.requires_grad for parameter in layer.parameters()]
+        # Noted now, since some methods freeze the weights that they then train in a copy.
+        if hasattr(layer, "running_mean") and own and not any(own):
+            setattr(layer, FROZEN, True)
     return network
 
 
-def build_features(reference: str, shape: Shape, outputs: int) -> tuple[nn.Module, nn.Linear]:
+def start_training(model: nn.Module) -> None:
+    """`model.train()`, which leaves a frozen batch norm its statistics."""
+    for layer in model.train().modules():
+        if FROZEN in vars(layer):
+            layer.eval()
+
+
+def build_features(settings: Network, shape: Shape, outputs: int) -> tuple[nn.Module, nn.Linear]:
     """The network up to its final Linear layer, and that layer."""
-    network = build_network(reference, shape, outputs)
+    network = build_network(settings, shape, outputs)
     if (last := final_linear(network, shape.inputs)) is None:
         raise UqflowError(
-            f"{reference} does not end in a plain Linear layer, which this method replaces by "
-            "its own. End it in one, with no softmax after it."
+            f"{settings.module} does not end in a plain Linear layer, which this method "
+            "needs. End it in one, with no softmax after it."
         )
     layer = network.get_submodule(last)
     assert isinstance(layer, nn.Linear)
@@ -53,9 +71,11 @@ def build_features(reference: str, shape: Shape, outputs: int) -> tuple[nn.Modul
 
 
 @torch.no_grad()
-def _check_outputs(network: nn.Module, reference: str, inputs: int, outputs: int) -> None:
-    x = torch.rand(PROBE_ROWS, inputs)
+def _check_outputs(network: nn.Module, reference: str, shape: Shape, outputs: int) -> None:
+    x = torch.rand(PROBE_ROWS, inputs := shape.inputs)
     wanted = f"It must map (rows, {inputs}) inputs to a (rows, {outputs}) tensor."
+    if failure := adapt_inputs(network, shape, x):
+        raise UqflowError(f"{reference} fails on its inputs: {failure}. {wanted}")
     try:
         together, alone = network(x.clone()), [network(row.clone()) for row in x.split(1)]
     except Exception as error:

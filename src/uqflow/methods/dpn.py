@@ -51,8 +51,8 @@ class PriorNetwork(Model):
                 f"dpn's smoothing of {self.options.smoothing} leaves the true class no lead among "
                 f"{self.shape.classes} classes. Set it below {1 / self.shape.classes:.3g}."
             )
-        if module := self.network.module:
-            self.logits = build_network(module, self.shape, self.widths[-1])
+        if self.network.module:
+            self.logits = build_network(self.network, self.shape, self.widths[-1])
         else:
             self.logits = mlp(self.widths, self.activation)
 

@@ -27,18 +27,19 @@ class DeepEnsemble(Model):
     Options = EnsembleOptions
 
     def build(self) -> None:
-        if module := self.network.module:
-            self._build_members(module)
+        if self.network.module:
+            self._build_members()
             return
         starts = [linear_start(*widths, self.options.members) for widths in pairwise(self.widths)]
         self.weights = nn.ParameterList(start[:, :-1].contiguous() for start in starts)
         self.biases = nn.ParameterList(start[:, -1:].contiguous() for start in starts)
 
-    def _build_members(self, module: str) -> None:
+    def _build_members(self) -> None:
         count, outputs = self.options.members, self.widths[-1]
-        members = [build_network(module, self.shape, outputs) for _ in range(count)]
+        members = [build_network(self.network, self.shape, outputs) for _ in range(count)]
         self.members = nn.ModuleList(members)
         if count > 1 and all(map(torch.equal, members[0].parameters(), members[1].parameters())):
+            module = self.network.module
             logger.warning("%s always starts alike, so members differ only by batch order", module)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -64,7 +65,10 @@ class DeepEnsemble(Model):
             return nll(batches.x)
         x = batches.x.detach().requires_grad_()
         clean = nll(x)
-        (gradient,) = torch.autograd.grad(clean, x, retain_graph=True)
+        (gradient,) = torch.autograd.grad(clean, x, retain_graph=True, allow_unused=True)
+        # Token ids have no gradient, and nothing lies a small step away from one.
+        if gradient is None:
+            return clean
         return clean + nll(gradient.sign_().mul_(eps).add_(batches.x))
 
     def backprop(self) -> Backprop:

@@ -36,7 +36,7 @@ class HybridBnn(MonteCarloEm):
         *body, outputs = self.widths
         self.chosen, self.has_bias = None, True
         if self.module:
-            self._choose(user_network.build_network(self.module, self.shape, outputs))
+            self._choose(user_network.build_network(self.own_network, self.shape, outputs))
         elif options.stochastic:
             self._choose(named_mlp(self.widths, self.activation))
         else:
@@ -107,8 +107,10 @@ class HybridBnn(MonteCarloEm):
             return super().sample(data, effort, seeds, step)
         from uqflow.learning.sampling import pyro_nuts
 
+        x = data.x[:]
+
         def potential(weights: Tensor) -> Tensor:
-            outputs = network(data.x, weights.to(self.posterior)).double()
+            outputs = network(x, weights.to(self.posterior)).double()
             fit = self.likelihood.log_prob(outputs, data.y).sum()
             return weights.square().sum() / (2 * self.options.prior_std**2) - fit
 

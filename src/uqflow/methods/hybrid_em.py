@@ -21,6 +21,7 @@ from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.em_options import EmOptions
 from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.recipe import Network
 from uqflow.learning.sampling.chain import (
     MAX_TREE_DEPTH,
     MarkovChain,
@@ -31,8 +32,8 @@ from uqflow.learning.sampling.chain import (
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, whiten
 from uqflow.learning.sampling.subspace import Subspace
-from uqflow.learning.training.adam import Adam
 from uqflow.learning.training.checkpoint import prefixed
+from uqflow.learning.training.loop import optimizer_for
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
 from uqflow.learning.training.stopping import Stopping
@@ -82,6 +83,12 @@ class MonteCarloEm(Model):
     def module(self) -> str | None:
         return self.options.module or self.network.module
 
+    @property
+    def own_network(self) -> Network:
+        """The option `module` replaces another class's arguments and weights too."""
+        is_same = self.module == self.network.module
+        return self.network if is_same else Network(module=self.module)
+
     @abstractmethod
     def basis(self, x: Tensor) -> Tensor:
         """(batch, r): what a stochastic output layer reads, with any column for its bias."""
@@ -127,7 +134,8 @@ class MonteCarloEm(Model):
 
     def fit(self, session: Session) -> None:
         self.check_size(self.posterior[0].numel())
-        if any(isinstance(layer, TRAINING_ONLY) for layer in self.modules()):
+        steps = session.budget.steps
+        if steps and any(isinstance(layer, TRAINING_ONLY) for layer in self.modules()):
             logger.warning(
                 "%s runs in evaluation mode: dropout is off, and batch norm keeps its statistics",
                 self.module,
@@ -137,7 +145,7 @@ class MonteCarloEm(Model):
         logger.info("E-steps use the %s sampler on %s: %s", engine, device, reason)
         parameters: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
         # Where every weight is stochastic, there is nothing for an M-step to do.
-        rounds = self._alternate(session, parameters) if parameters else 0
+        rounds = self._alternate(session, parameters) if parameters and steps else 0
         draws = self.options.draws * self.options.thinning
         full = self.round_effort()._replace(warmup=self.options.warmup, draws=draws)
         self._e_step(session, rounds, full, MONITORED_ROWS)
@@ -147,7 +155,9 @@ class MonteCarloEm(Model):
         """Run rounds of an E-step and an M-step. Returns how many were completed."""
         options, steps, effort = self.options, session.budget.steps, self.round_effort()
         rounds = min(math.ceil(steps / options.m_steps), options.max_rounds or steps)
-        optimizer = Adam(parameters, session.budget.learning_rate)
+        # The schedule ends with the last round.
+        budget = session.budget.model_copy(update={"steps": min(steps, rounds * options.m_steps)})
+        optimizer = optimizer_for(self, session, parameters)
         stopping = Stopping(self, session)
         state = prefixed("model", self.state_dict()) | optimizer.state() | stopping.state()
 
@@ -160,6 +170,7 @@ class MonteCarloEm(Model):
                 loss = self.m_step_loss(session.batch(step), weights, session.size)
                 if not loss.isfinite():
                     raise Diverged(step + 1)
+                optimizer.learning_rate = budget.rate_at(step)
                 optimizer.step(loss)
         else:
             round_ = rounds

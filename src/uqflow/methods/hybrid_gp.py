@@ -77,7 +77,7 @@ class HybridGp(MonteCarloEm):
         options = self.options
         *body, outputs = self.widths
         if self.module:
-            self.features, final = build_features(self.module, self.shape, outputs)
+            self.features, final = build_features(self.own_network, self.shape, outputs)
             width = final.in_features
         else:
             self.features, width = Residual(body, self.activation, options.residual_bound), body[0]
@@ -99,7 +99,7 @@ class HybridGp(MonteCarloEm):
     def _choose_kernel(self, session: Session) -> None:
         options, (x, y) = self.options, session.data.train
         if isinstance(self.features, Residual):
-            self.features.adapt(x)
+            self.features.adapt(x[:])
         rows = Noise(derive_seed(session.seed, "kernel"), x.device).permutation(len(x))
         data = Batch(x[rows[:KERNEL_ROWS]], y[rows[:KERNEL_ROWS]])
         h = torch.cat([self.features(x) for x in data.x.split(self.rows_at_once(KERNEL_ROWS))])

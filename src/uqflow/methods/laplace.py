@@ -76,8 +76,8 @@ class LastLayerLaplace(Model):
 
     def build(self) -> None:
         *body, outputs = self.widths
-        if module := self.network.module:
-            self.features, final = build_features(module, self.shape, outputs)
+        if self.network.module:
+            self.features, final = build_features(self.network, self.shape, outputs)
             # The posterior is over a bias too, which the module's own layer may lack.
             self.head = nn.Linear(final.in_features, outputs)
             self.head.load_state_dict({"bias": torch.zeros(outputs)} | final.state_dict())

@@ -20,8 +20,8 @@ class MaximumAPosteriori(Model):
     Options = MapOptions
 
     def build(self) -> None:
-        if module := self.network.module:
-            self.layers = build_network(module, self.shape, self.widths[-1])
+        if self.network.module:
+            self.layers = build_network(self.network, self.shape, self.widths[-1])
         else:
             self.layers = mlp(self.widths, self.activation)
 

@@ -76,8 +76,8 @@ class MonteCarloDropout(Model):
     Options = McdOptions
 
     def build(self) -> None:
-        if module := self.network.module:
-            network = build_network(module, self.shape, self.widths[-1])
+        if self.network.module:
+            network = build_network(self.network, self.shape, self.widths[-1])
             self.dropping = Dropping(network, self.shape.inputs, self.options.dropout)
         else:
             self.layers = nn.ModuleList(nn.Linear(*widths) for widths in pairwise(self.widths))

@@ -53,8 +53,8 @@ class SpectralNormalizedGp(Model):
     def build(self) -> None:
         *body, outputs = self.widths
         bound, count = self.options.spectral_bound, self.options.features
-        if module := self.network.module:
-            features, final = build_features(module, self.shape, outputs)
+        if self.network.module:
+            features, final = build_features(self.network, self.shape, outputs)
             self.blocks, width = BoundedNetwork(features, bound), final.in_features
         else:
             blocks = (Block(*widths, self.activation, bound) for widths in pairwise(body))

@@ -46,10 +46,10 @@ class Swag(Model):
     deviations: Tensor
 
     def build(self) -> None:
-        if module := self.network.module:
-            network = build_network(module, self.shape, self.widths[-1])
+        if self.network.module:
+            network = build_network(self.network, self.shape, self.widths[-1])
             if not (names := [name for name, p in network.named_parameters() if p.requires_grad]):
-                raise UqflowError(f"{module} has no parameter to train. Unfreeze at least one.")
+                raise UqflowError("The network has no parameter to train. Unfreeze at least one.")
             self.chosen = ChosenWeights(network, names)
             starts = [self.chosen.initial()]
         else:

@@ -9,14 +9,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from uqflow.data.dataset import GRID, Dataset
+from uqflow.data.dataset import GRID, OOD_SCORE, Dataset
 from uqflow.metrics.calibration import ece, mce
 from uqflow.metrics.ood import fpr95, ood_aupr, ood_auroc
 from uqflow.metrics.temperature import resplits
 
 COLUMNS = ("split", "metric", "value", "attack", "eps", "step", "repeat")
-OOD_SCORE, OWN_SCORE = "ood_score", "own_ood_score"
-"""The summary that holds a method's own score, and the metric which says that detection used it."""
+OWN_SCORE = "own_ood_score"
+"""The metric which says that detection went by the method's own score."""
 COVERAGE_LEVEL = 0.9
 CENTRAL_LEVELS = np.linspace(0.05, 0.95, 19)
 Summaries = Mapping[str, np.ndarray]

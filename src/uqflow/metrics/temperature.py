@@ -30,7 +30,7 @@ def fit_temperature(probs: ArrayLike, labels: ArrayLike) -> float:
         >>> round(fit_temperature([[0.9, 0.1]] * 4, [0, 0, 0, 1]), 3)
         2.0
     """
-    return _best_temperature(*_checked_logs(probs, labels))
+    return best_temperature(*_checked_logs(probs, labels))
 
 
 def calibrated_log_likelihood(
@@ -65,7 +65,7 @@ def resplits(
     for _ in range(repeats):
         halves = np.array_split(rng.permutation(len(labels)), 2)
         for fitted, scored in (halves, halves[::-1]):
-            temperature = _best_temperature(log_probs[fitted], labels[fitted])
+            temperature = best_temperature(log_probs[fitted], labels[fitted])
             score = _log_likelihood(log_probs[scored], labels[scored], temperature)
             scores.append(Resplit(score, temperature))
     return scores
@@ -81,7 +81,8 @@ def _log_likelihood(log_probs: np.ndarray, labels: np.ndarray, temperature: floa
     return float(np.mean(scaled[np.arange(len(labels)), labels] - np.log(np.exp(scaled).sum(1))))
 
 
-def _best_temperature(log_probs: np.ndarray, labels: np.ndarray) -> float:
+def best_temperature(log_probs: np.ndarray, labels: np.ndarray) -> float:
+    """Logits serve as well as log probabilities."""
     from scipy.optimize import brentq
 
     shifted = log_probs - log_probs.max(1, keepdims=True)

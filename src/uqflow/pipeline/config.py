@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from uqflow.core.settings import Count, Index, Positive, Settings, Task
 from uqflow.data.settings import AnyData, DownloadedSet
@@ -85,9 +85,14 @@ class Grid(Settings):
 
 
 class EntryConfig(Changes, Seeded):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     enabled: bool = True
     method: str | None = Field(
         None, description="An id, or the module:name of a class or an estimator; by default the key"
+    )
+    start: Name | None = Field(
+        None, alias="from", description="The entry whose trained network it starts from"
     )
     label: str | None = Field(None, description="The name in figures and tables")
     color: str | None = Field(

@@ -6,6 +6,7 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.data.settings import Stored
 from uqflow.learning.entry import Entry
+from uqflow.learning.recipe import Training
 from uqflow.pipeline.config import STUDY_GROUPS, EntryConfig, Experiment, Grid, base_of
 from uqflow.pipeline.merging import UNSET, at
 from uqflow.pipeline.plan import Plan
@@ -15,6 +16,8 @@ IGNORED = "classification has no observation noise. Leave it out"
 ATTACKED = {"attacks", "audit"}
 NO_HEAD = "beside a module it shapes only a method that is a head, such as cdn. Set it to []"
 NO_LAYER = "the module has activations of its own, and no head has a hidden layer. Leave it out"
+NO_STEP = "no step is taken, as is the default with `from`. Set training.steps, or leave it out"
+OF_STEPS = tuple(key for key in Training.model_fields if key != "steps")
 
 
 Idle = tuple[Key, str]
@@ -69,6 +72,9 @@ def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -
     if all_run and networks and all(map(_has_idle_widths, networks)):
         yield ("network", "hidden"), NO_HEAD
 
+    if all_run and networks and all(map(_takes_no_step, networks)):
+        yield from ((("training", key), NO_STEP) for key in OF_STEPS)
+
     replaced = "every entry has its own. Leave it out, or remove an entry's"
     for key, users in (("seeds", experiment.methods.values()), ("draws", given)):
         if users and all(getattr(each, key) for each in users):
@@ -105,6 +111,10 @@ def _idle_in_network(entry: Entry, experiment: Experiment) -> dict[Key, str]:
         for key, reason in idle_in_each[0].items()
         if all(key in each for each in idle_in_each)
     }
+    if _takes_no_step(entry):
+        idle |= dict.fromkeys(
+            [("options", "weight_decay"), *(("training", k) for k in OF_STEPS)], NO_STEP
+        )
     if _has_no_hidden_layer(entry):
         idle["network", "activation"] = NO_LAYER
     if _has_idle_widths(entry):
@@ -115,6 +125,10 @@ def _idle_in_network(entry: Entry, experiment: Experiment) -> dict[Key, str]:
 def _sets(entry: EntryConfig, part: str, key: str) -> bool:
     is_swept = (part, key) in (entry.grid or Grid()).axes() and not entry.alternatives
     return is_swept or key in getattr(entry, part)
+
+
+def _takes_no_step(entry: Entry) -> bool:
+    return not any(recipe.training.steps for recipe in entry.recipes)
 
 
 def _has_no_hidden_layer(entry: Entry) -> bool:

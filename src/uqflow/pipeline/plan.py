@@ -25,6 +25,7 @@ from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
 from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
 from uqflow.pipeline.file_facts import check_splits, surveyed
 from uqflow.pipeline.setups import with_setups
+from uqflow.pipeline.starts import checkpoints_of
 from uqflow.pipeline.suites import check_suite
 from uqflow.pipeline.user_files import path_size, path_sum
 from uqflow.report.selection import Recorded
@@ -155,8 +156,14 @@ class Plan:
             usual
             and (usual.method, usual.settings) == (entry.method, entry.settings)
             and (ours.dataset, ours.attacks) == (theirs.dataset, theirs.attacks)
+            and all(self._shared(each).experiment == base for each in self._ancestors(entry)[:1])
         )
         return entry.model_copy(update={"experiment": base}) if is_same else entry
+
+    def _ancestors(self, entry: Entry) -> list[Entry]:
+        """The entry that it starts from, the one that that starts from, and so on."""
+        parent = self.entries[entry.experiment].get(entry.start or "")
+        return [parent, *self._ancestors(parent)] if parent else []
 
     def _check_names(self) -> None:
         config = self.config
@@ -280,6 +287,8 @@ class Plan:
 
     def train(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
+        ancestors = self._ancestors(variant)
+        files = [path for each in (variant, *ancestors) for path in checkpoints_of(each)]
         return self._model_spec(
             "train",
             variant,
@@ -289,7 +298,17 @@ class Plan:
             fits=1 if self.tuned(variant_id, seed) else len(variant.settings["recipes"]),
             auxiliary=variant.needs_auxiliary,
             device=variant.device,
+            scaled=getattr(self.experiments[variant.experiment].dataset, "scale", True),
+            start=self.start(variant_id, seed),
+            ancestors=digest([each.settings["recipes"] for each in ancestors]),
+            # By content, so that touching a file changes nothing.
+            checkpoints={str(path): self._sum(path) for path in files},
         )
+
+    def start(self, variant_id: str, seed: str) -> list[str]:
+        """The model whose network this one starts from, if any."""
+        parents = self._ancestors(self.variants[variant_id])[:1]
+        return [self.layout.model(parent.id, seed) for parent in parents]
 
     def tuned(self, variant_id: str, seed: str) -> list[str]:
         """The model whose settings this one takes, if another seed chose them."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from uqflow.data.dataset import OOD_SCORE
 from uqflow.data.settings import corrupted_split
 from uqflow.metrics.intervals import estimate
-from uqflow.metrics.scoring import OOD_SCORE, SCORES
+from uqflow.metrics.scoring import SCORES
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
 from uqflow.report.labels import corruption_name, data_name
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from uqflow.core.csv_files import Value, csv_cell, csv_text
+from uqflow.data.dataset import OOD_SCORE
 from uqflow.metrics.intervals import LEVEL, Estimate
-from uqflow.metrics.scoring import OOD_SCORE, SCORES
+from uqflow.metrics.scoring import SCORES
 from uqflow.report.results import Results
 from uqflow.report.table_formats import Printed
 

@@ -64,7 +64,7 @@ def _read(folder: Path, listing: Listing, size: ImageSize | None) -> RawTable:
     limits.check_pixels(len(labels), height, width)
     # Filled in place, since a second copy of a large set would not fit.
     pixels: np.ndarray = np.empty((len(labels), 3, height, width), np.uint8)
-    images, unreadable, cut, measured, is_grey = [], [], [], [], True
+    images, unreadable, cut, measured, is_grey = list[str](), [], [], [], True
     for name in track(labels, "image"):
         if (image := _load(folder / name, (height, width))) is None:
             unreadable.append(name)

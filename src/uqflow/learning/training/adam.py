@@ -1,56 +1,30 @@
 """Adam, with its state as plain tensors."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
 from uqflow.learning.kernels.bridge import Array
+from uqflow.learning.training.optimizer import Optimizer
 
 BETA1, BETA2, EPS = 0.9, 0.999, 1e-8
 
 
-class Adam:
-    """Stands in for `torch.optim.Adam`, whose constructor imports torch's compiler: 3 s a job."""
+class Adam(Optimizer):
+    decoupled: ClassVar[bool] = False
 
-    def __init__(
-        self,
-        parameters: Iterable[Tensor],
-        learning_rate: float,
-        weight_decay: float = 0.0,
-        clip: float | None = None,
-        undecayed: Iterable[Tensor] = (),
-    ) -> None:
-        """`weight_decay` spares those of the parameters that are `undecayed`."""
-        self.parameters = list(parameters)
-        # The fused kernel walks memory, so parameters and gradients must all be laid out alike.
-        for parameter in self.parameters:
-            parameter.data = parameter.data.contiguous()
-        self.learning_rate = learning_rate
-        self.clip = clip
+    def start(self) -> None:
         self.first = [torch.zeros_like(p) for p in self.parameters]
         self.second = [torch.zeros_like(p) for p in self.parameters]
         self.counts = [torch.zeros((), device=p.device) for p in self.parameters]
-        spared = set(undecayed)
-        self._groups: dict[float, list[int]] = {}
-        for index, parameter in enumerate(self.parameters):
-            self._groups.setdefault(0.0 if parameter in spared else weight_decay, []).append(index)
 
     def state(self) -> dict[str, Tensor]:
         return {f"adam{i}": t for i, t in enumerate([*self.first, *self.second, *self.counts])}
-
-    def step(self, loss: Tensor) -> None:
-        slopes = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradients = [gradient.contiguous() for gradient in slopes]
-        if self.clip is not None:
-            # Joined, they take a GPU two launches in all.
-            joined = torch.cat([each.view(-1) for each in gradients]).clamp_(-self.clip, self.clip)
-            parts = joined.split([each.numel() for each in gradients])
-            gradients = [part.view_as(each) for part, each in zip(parts, gradients, strict=True)]
-        self.descend(gradients)
 
     @torch.no_grad()
     def descend(self, gradients: list[Tensor]) -> None:
@@ -66,6 +40,7 @@ class Adam:
                 [],
                 counts,
                 fused=True,
+                decoupled_weight_decay=self.decoupled,
                 amsgrad=False,
                 beta1=BETA1,
                 beta2=BETA2,
@@ -95,3 +70,12 @@ class Adam:
     @cached_property
     def _count(self) -> Array:
         return self.counts[0].numpy()
+
+
+class AdamW(Adam):
+    """Its decay shrinks the weights directly (Loshchilov and Hutter 2019)."""
+
+    decoupled = True
+
+    def apply(self, gradients: Sequence[Array]) -> None:
+        Optimizer.apply(self, gradients)

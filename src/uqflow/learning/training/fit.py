@@ -14,12 +14,18 @@ from uqflow.core.lazy import resolve
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.head import Headed
-from uqflow.learning.recipe import Recipe, Shape, ranked_candidates
+from uqflow.learning.likelihoods import MIN_VARIANCE, Gaussian
+from uqflow.learning.recipe import AUGMENTATION, Recipe, Shape, ranked_candidates
+from uqflow.learning.trained_weights import read_weights
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.device import move
 from uqflow.learning.training.noise import OwnGenerators
 from uqflow.learning.training.session import Diverged, Session, TrainingData
-from uqflow.learning.training.stopping import validation_nll
+from uqflow.learning.training.stopping import VALIDATION_ROWS, validation_nll
+from uqflow.learning.user_network import build_network
+
+STORED_NOISE = "0/likelihood.log_std"
+"""Where the weights of a study's own network have the noise that it learnt."""
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,31 @@ def fit(
     model = move(build(recipe, shape, seed).to(data.train.x.dtype), data.train.x.device)
     model.likelihood.adapt(data.train.y)
     session = Session(data, recipe.training, seed, checkpoint)
+    if augment := recipe.training.augment:
+        session.augment = resolve(f"{AUGMENTATION}:Augmentation")(augment, shape.image_shape)
+    if recipe.network.checkpoint:
+        _start_noise(model, data)
     model.fit(session)
     # The loss is checked before each update, so the last update could still have broken a weight.
     for name, tensor in model.state_dict().items():
         if not tensor.isfinite().all():
             raise Diverged(recipe.training.steps, name)
     return Fitted(model, recipe, session.history, session.snapshots)
+
+
+@torch.no_grad()
+def _start_noise(model: Model, data: TrainingData) -> None:
+    """A trained network's errors give a learned noise level, which no step may follow to set."""
+    likelihood = model.likelihood
+    if not (isinstance(likelihood, Gaussian) and likelihood.log_std.requires_grad):
+        return
+    if (log_std := read_weights(str(model.network.checkpoint)).get(STORED_NOISE)) is None:
+        x, y = (part[:VALIDATION_ROWS] for part in data.validation or data.train)
+        with OwnGenerators(0):
+            network = build_network(model.network, model.shape, 1).to(x)
+        means = torch.cat([network(rows) for rows in x.split(model.rows_at_once(len(x)))])
+        log_std = ((means[:, 0] - likelihood.scaled(y)).square().mean() + MIN_VARIANCE).log() / 2
+    likelihood.log_std.copy_(log_std)
 
 
 logger = logging.getLogger(__name__)

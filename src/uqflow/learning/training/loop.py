@@ -1,7 +1,7 @@
 """The one gradient loop."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,15 +10,18 @@ from torch import Tensor
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
-from uqflow.learning.training.adam import Adam
+from uqflow.learning.training.adam import Adam, AdamW
 from uqflow.learning.training.backprop import Differentiated
 from uqflow.learning.training.checkpoint import prefixed
 from uqflow.learning.training.noise import seeded
+from uqflow.learning.training.optimizer import Optimizer, Sgd
 from uqflow.learning.training.session import Diverged, Session
 from uqflow.learning.training.stopping import Stopping
+from uqflow.learning.user_network import start_training
 
 CHECKS = 50
 """How often in a whole budget the loss is recorded and the validation data consulted."""
+OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "adamw": AdamW, "sgd": Sgd}
 
 
 class Losses:
@@ -62,7 +65,7 @@ def descend(
     model = session.headed or model
     steps, stopping = session.budget.steps, Stopping(model, session)
     interval = math.ceil(steps / CHECKS)
-    losses = Losses(interval, session.data.train.x)
+    losses = Losses(interval, session.data.train.x[:0])
     state = prefixed("model", model.state_dict()) | optimizer_state | stopping.state()
     for step in session.iterate(steps, state | losses.state(), "step"):
         if model.network.module:
@@ -86,7 +89,7 @@ def descend(
 def _training_mode(model: Model, session: Session, step: int) -> Iterator[None]:
     """For the batch norm and the dropout of a user's network, which takes no generator."""
     with seeded(derive_seed(session.seed, "module", step), session.noise.device):
-        model.train()
+        start_training(model)
         try:
             yield
         finally:
@@ -100,14 +103,16 @@ def minimize(
     weight_decay: float = 0.0,
     clip: float | None = None,
 ) -> None:
-    """Minimise `loss_at(step)` with Adam. The likelihood's own parameters are never decayed."""
-    model, rate = session.headed or model, session.budget.learning_rate
+    """Minimise `loss_at(step)` as `training` says, by default with Adam."""
+    if not session.budget.steps:
+        return
+    model = session.headed or model
     if not (parameters := [p for p in model.parameters() if p.requires_grad]):
         raise UqflowError("The network has no parameter to train. Unfreeze at least one.")
-    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters())
+    optimizer = optimizer_for(model, session, parameters, weight_decay, clip)
 
     def update(step: int) -> Tensor | float:
-        loss = loss_at(step)
+        loss, optimizer.learning_rate = loss_at(step), session.budget.rate_at(step)
         if isinstance(loss, Differentiated):
             optimizer.apply(loss.gradients)
             return loss.loss
@@ -117,8 +122,23 @@ def minimize(
     descend(model, session, update, optimizer.state())
 
 
+def optimizer_for(
+    model: Model,
+    session: Session,
+    parameters: Sequence[Tensor],
+    weight_decay: float = 0.0,
+    clip: float | None = None,
+) -> Optimizer:
+    """`training.weight_decay` replaces the method's. The likelihood's parameters never decay."""
+    budget, spared = session.budget, model.likelihood.parameters()
+    decay = decay_or_default(weight_decay, session)
+    return OPTIMIZERS[budget.optimizer](parameters, budget.learning_rate, decay, clip, spared)
+
+
 def decay_or_default(weight_decay: float | None, session: Session) -> float:
     """Against a mean NLL, an N(0, 1) prior is an L2 weight of 1 / N."""
+    if session.budget.weight_decay is not None:
+        return session.budget.weight_decay
     return 1 / session.size if weight_decay is None else weight_decay
 
 

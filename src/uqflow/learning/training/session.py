@@ -1,10 +1,11 @@
 """What a method is given to fit with: data, a budget, randomness and a checkpoint."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +16,7 @@ from uqflow.data.dataset import Dataset
 from uqflow.learning.recipe import Training
 from uqflow.learning.training.checkpoint import Checkpoint, portable, prefixed, under
 from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.pixels import MANY_VALUES, Pixels
 
 if TYPE_CHECKING:
     from uqflow.learning.head import Headed
@@ -64,6 +66,8 @@ class Session:
         self.snapshots: dict[str, Tensor] = {}
         self.headed: Headed | None = None
         """The whole model, if the method that is being fitted is only its head."""
+        self.augment: Callable[[Tensor, int], Tensor] | None = None
+        """From a batch's inputs and a seed to the inputs that are trained on."""
         # Picking rows from a table that is stored by columns takes several times as long.
         self._train = Batch(data.train.x.contiguous(), data.train.y)
         self._checkpoint = checkpoint
@@ -89,6 +93,8 @@ class Session:
         A head gets the rows' features, through which its gradients reach the network below.
         """
         x, y = self._examples(step, streams)
+        if self.augment:
+            x = self.augment(x, derive_seed(self.seed, "augment", step))
         if self.headed:
             x = self.headed.features(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
         return Batch(x, y)
@@ -97,7 +103,7 @@ class Session:
         x, y = self._train
         if self.batch_size == self.size:
             leading = () if streams is None else (streams,)
-            return Batch(x.expand(*leading, *x.shape), y.expand(*leading, *y.shape))
+            return Batch(x[:].expand(*leading, *x.shape), y.expand(*leading, *y.shape))
         if streams is None:
             rows = self.rows(step)
             return Batch(x.index_select(0, rows), y.index_select(0, rows))
@@ -138,7 +144,11 @@ class Session:
 
 
 def inputs(dataset: Dataset, split: str, device: torch.device) -> torch.Tensor:
-    return torch.from_numpy(dataset.x(split)).to(device)
+    """Many images come as `Pixels`."""
+    stored = dataset.arrays[key := f"x/{split}"]
+    if stored.dtype == np.uint8 and stored.size > MANY_VALUES:
+        return cast(Tensor, Pixels(torch.from_numpy(stored).to(device)))
+    return torch.from_numpy(Dataset(dataset.facts, {key: stored}).x(split)).to(device)
 
 
 def labelled(dataset: Dataset, split: str, device: torch.device) -> Batch:

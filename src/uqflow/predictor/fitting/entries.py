@@ -17,6 +17,7 @@ from uqflow.learning.catalog import (
     Budget,
     ByOption,
     Method,
+    StepOptions,
     is_estimator,
     record_of,
 )
@@ -95,8 +96,8 @@ def entry_for(
         return _network(name, method, task, outputs, rows, network)
     limit = {}
     if "steps" in record.options.model_fields and network.steps is not None:
-        with explained(Training):
-            limit["steps"] = Training(steps=network.steps).steps
+        with explained(StepOptions):
+            limit["steps"] = StepOptions(steps=network.steps).steps
     return Entry.of(name, method, record, settings=limit)
 
 
@@ -134,13 +135,22 @@ def _network(
     record = record_of(method)
     if task not in record.options.tasks:
         raise UqflowError(f"{method} does not do {task}.")
+    if record.ood_score:
+        raise UqflowError(
+            f"{method} adds only an OOD score to a plain network, and only a study reports that. "
+            "Use map here."
+        )
     own = dict(given.options)
-    module = None if "module" in record.options.model_fields else own.pop("module", None)
+    of_module: dict[str, Any] = {key: own.pop(key) for key in ("args", "checkpoint") if key in own}
+    if of_module or "module" not in record.options.model_fields:
+        of_module["module"] = own.pop("module", None)
     with explained(Network):
-        network = Network(module=module, hidden=given.hidden)
+        network = Network(**of_module, hidden=given.hidden)
     rates = {"batch_size": given.batch_size, "learning_rate": given.learning_rate}
     with explained(Training):
         training = Training(**defaults.default_training(rows, given.steps) | rates)
+    if reason := record.options.misfit(network, training):
+        raise UqflowError(f"{method} {reason.replace('training.', '')}.")
     budget = Budget(rows, training.steps)
     work = Workload(network, rows, training.batch_size, given.inputs, outputs)
     by_input = record.options.input_dependent_noise and not record.one_noise_level
