@@ -35,5 +35,5 @@ experiments:
       knn: {from: map}
       mahalanobis: {from: map}
       laplace: {from: map}
-      hybrid: {from: map, options: {warmup: 200, thinning: 5, draws: 200}}
-      hybrid_gp: {from: map, options: {warmup: 200, thinning: 5, draws: 200}}
+      hybrid: {from: map, options: {warmup: 100, draws: 200, thinning: 3}}
+      hybrid_gp: {from: map, options: {warmup: 100, draws: 200, thinning: 2}}

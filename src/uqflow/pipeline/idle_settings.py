@@ -80,7 +80,8 @@ def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -
         if users and all(getattr(each, key) for each in users):
             yield (key,), replaced
     for part in ("training", "observation", "network"):
-        for key in sorted(getattr(experiment, part).model_fields_set):
+        # An entry's `args` are merged with the experiment's.
+        for key in sorted(getattr(experiment, part).model_fields_set - {"args"}):
             if given and all(_sets(each, part, key) for each in given):
                 yield (part, key), replaced
 
