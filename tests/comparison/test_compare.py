@@ -420,7 +420,7 @@ def test_the_command_with_no_methods_races_all_and_a_rerun_with_fewer_keeps_thei
     output = compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--steps", "20")
     out = tmp_path / "results/data"
     board = pd.read_csv(out / "leaderboard.csv", index_col="method")
-    assert set(board.index) == BUILT_IN.keys() - {"dpn", *RULES}
+    assert set(board.index) == {n for n, each in BUILT_IN.items() if each.races} - {"dpn", *RULES}
     assert board.rmse.iloc[0] < 8 and f"Use {board.index[0]}." in output
     (out / "models/notes.txt").write_text("mine")
     compare(tmp_path, "data.csv", "--target", "y", "--folds", "2", "--methods", "linear")

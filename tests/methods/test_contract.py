@@ -25,7 +25,9 @@ from uqflow.learning.training.session import Diverged, Session
 
 SHORT, LONG = 8, 200
 SNAPSHOTS = {"hybrid": {"m_steps": 2, "snapshot_rounds": [1]}}
-COMPONENTS = {"map": 1, "ensemble": 5}
+COMPONENTS = {"ensemble": 5} | dict.fromkeys(
+    ("map", "temperature", "energy", "knn", "mahalanobis"), 1
+)
 """The finite mixtures, which give each of their components once however many draws are asked."""
 OWN_REGRESSION = ("hybrid", "hybrid_gp", "kfac", "laplace", "sngp")
 """The methods that have code for regression besides their likelihood's."""

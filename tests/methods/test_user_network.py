@@ -28,7 +28,7 @@ from uqflow.pipeline.plan import Plan
 from uqflow.plugin import Model, minimize
 
 PLUGIN = f"{__name__}:OneMatrix"
-METHODS = [*NETWORKS, PLUGIN]
+METHODS = [*(name for name, record in NETWORKS.items() if record.races), PLUGIN]
 SMALL = {"sngp": {"features": 64}, "swag": {"iterates": 4, "rank": 2}, "ensemble": {"members": 2}}
 
 

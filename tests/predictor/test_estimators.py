@@ -34,7 +34,7 @@ PAIRS = [
     (kind, method)
     for method, record in NETWORKS.items()
     for kind in (UQClassifier, UQRegressor)
-    if kind._task in record.options.tasks
+    if kind._task in record.options.tasks and not record.ood_score
 ]
 NEED_SKILL = ("check_classifiers_train", "check_classifiers_classes", "check_regressors_train")
 

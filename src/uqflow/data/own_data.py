@@ -16,7 +16,7 @@ from uqflow.data.backbones.datasets import further_features
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import pictures
 from uqflow.data.columns.label_effects import LabelEffects
-from uqflow.data.columns.matching import parse_targets
+from uqflow.data.columns.matching import parse_features, parse_targets, read_like
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
@@ -25,9 +25,9 @@ from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.held_out import kept_classes, renumbered
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
 from uqflow.data.plain_columns import plain_schema
-from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled, read_other
+from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled
 from uqflow.data.reading.given_splits import listed_test_rows
-from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
+from uqflow.data.reading.images import ImageSize, pixel_bytes, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.data.settings import HELD_OUT_CLASSES, TABLE_SHIFTS, Files, Images, Stored
@@ -101,7 +101,7 @@ def build_on_files(
         arrays[f"rows/{split}"] = each
     if effects.tables and crossed is not None:
         arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
-    frames = _from_paths(settings, lambda path: read_other(path, schema, extractor))
+    frames = _from_paths(settings, lambda path: _read_other(path, schema, extractor))
     if len(held_out):
         frames[HELD_OUT_CLASSES] = _taken(features, held_out)
     for split, (frame, y) in _shifted_sets(settings, schema, extractor).items():
@@ -187,6 +187,16 @@ def _taken(features: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(features.to_numpy()[rows], copy=False)
 
 
+def _read_other(
+    path: Path, schema: Schema, extractor: Extractor | None
+) -> tuple[RawTable, pd.DataFrame]:
+    """Images of the source's own kind stay bytes."""
+    table = read_like(path, schema)
+    is_alike = table.image_shape == schema.image_shape and not schema.pixel_range
+    pixels = pixel_bytes(table) if is_alike else None
+    return table, parse_features(table, schema, extractor) if pixels is None else pixels
+
+
 def _shifted_sets(
     settings: Stored, schema: Schema, extractor: Extractor | None
 ) -> dict[str, tuple[pd.DataFrame, np.ndarray]]:
@@ -195,7 +205,7 @@ def _shifted_sets(
     found = {}
     for split, path in settings.shifted_sets.items():
         with errors_of(f"dataset.shifts, {path}"):
-            table, features = read_other(Path(path), schema, extractor)
+            table, features = _read_other(Path(path), schema, extractor)
             y = parse_targets(table, with_held)
         _tell([], [f"{path}: {warning}" for warning in table.warnings])
         is_used = y < (len(schema.classes) or np.inf)
@@ -284,7 +294,8 @@ def _from_paths(settings: Stored, read: Callable[[Path], tuple[RawTable, Any]]) 
 
 def _as_bytes(pixels: np.ndarray) -> np.ndarray:
     """A quarter of the size on disk. A `Dataset` divides them by 255 again."""
-    return pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255).astype(np.uint8)
+    scaled = pixels if pixels.dtype == np.uint8 else np.rint(pixels * 255)
+    return np.ascontiguousarray(scaled, np.uint8)
 
 
 def _tell(notes: list[str], warnings: list[str]) -> None:

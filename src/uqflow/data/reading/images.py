@@ -1,5 +1,6 @@
 """Read a folder of images as a table of pixels, with the sub-folder's name as the label."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -218,6 +219,7 @@ def scaled_pixels(
 
 def pixel_bytes(table: RawTable) -> pd.DataFrame | None:
     """The pixels from 0 to 255, uncopied, if they were read at a given size and have 8 bits."""
-    frame = table.frame.iloc[:, : -1 if LABEL in table.frame else None]
-    is_bytes = table.image_shape and table.measured is None and frame.dtypes.iloc[0] == np.uint8
-    return frame.reset_index(drop=True) if is_bytes else None
+    if not table.image_shape or table.measured is not None:
+        return None
+    frame = table.frame.iloc[:, : math.prod(table.image_shape)]
+    return frame.reset_index(drop=True) if frame.dtypes.iloc[0] == np.uint8 else None
