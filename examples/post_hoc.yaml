@@ -36,4 +36,4 @@ experiments:
       mahalanobis: {from: map}
       laplace: {from: map}
       hybrid: {from: map, options: {warmup: 100, draws: 200, thinning: 3}}
-      hybrid_gp: {from: map, options: {warmup: 100, draws: 200, thinning: 2}}
+      hybrid_gp: {from: map, options: {features: 128, warmup: 100, draws: 200, thinning: 2}}
