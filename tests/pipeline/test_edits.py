@@ -15,7 +15,7 @@ from PIL import Image
 
 from checkout import ROOT, Checkout, only
 from uqflow.core.errors import UqflowError
-from uqflow.data import own_data
+from uqflow.data import prepared
 from uqflow.jobs import build_own_data
 from uqflow.pipeline import file_facts
 from uqflow.pipeline.plan import Plan
@@ -152,7 +152,7 @@ def edit(file):
 
 
 def edit_while_it_is_read(file, monkeypatch):
-    read = own_data.read_table
+    read = prepared.read_table
 
     def edit_read_and_restore(*arguments, **options):
         content, times = file.read_bytes(), file.stat()
@@ -162,7 +162,7 @@ def edit_while_it_is_read(file, monkeypatch):
         os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
         return table
 
-    monkeypatch.setattr(own_data, "read_table", edit_read_and_restore)
+    monkeypatch.setattr(prepared, "read_table", edit_read_and_restore)
 
 
 @pytest.mark.parametrize("restored_in_time", [False, True])
@@ -180,7 +180,7 @@ def test_edited_data_make_no_dataset(data_file, monkeypatch, restored_in_time):
 
 
 @pytest.mark.parametrize("data_file", ["table.csv"], indirect=True)
-def test_a_table_edited_while_it_is_surveyed_leaves_no_survey(data_file, monkeypatch):
+def test_a_table_edited_while_the_plan_reads_it_leaves_no_facts(data_file, monkeypatch):
     edit_while_it_is_read(data_file, monkeypatch)
     with pytest.raises(UqflowError, match=CHANGED):
         plan_on(data_file)

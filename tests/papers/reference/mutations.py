@@ -4,14 +4,14 @@ SCORING, CURVES = "metrics/scoring.py", "metrics/curves.py"
 ATTACKS, STOPPING = "learning/attacks.py", "learning/training/stopping.py"
 
 UNSEEN_IN_EIGHT_STEPS = {
-    "accuracy under attack": (SCORING, '== attacked["labels"]', '!= attacked["labels"]'),
+    "accuracy under attack": (SCORING, 'attacked["labels"])', 'attacked["labels"] + 1)'),
     "double precision": (ATTACKS, ".float().softmax(-1)", ".double().softmax(-1)"),
     "calm iterations": (STOPPING, "CALM_ITERATIONS = 10", "CALM_ITERATIONS = 100"),
 }
 OTHERS = {
     "entropy under attack": (SCORING, "entropy(log_probs).mean()", "entropy(log_probs).max()"),
-    "accuracy": (SCORING, "argmax(1) == y", "argmin(1) == y"),
-    "brier": (SCORING, "[rows, y] + 1", "[rows, y]"),
+    "accuracy": (SCORING, "argmax(1) != y", "argmin(1) != y"),
+    "brier": (SCORING, "y] + 1)", "y])"),
     "coverage": (SCORING, "COVERAGE_LEVEL = 0.9", "COVERAGE_LEVEL = 0.8"),
     "confidence": (SCORING, 'else -summaries["std"]', 'else -summaries["noise_std"]'),
     "the first repeats": (SCORING, "enumerate(halved)", "enumerate(list(halved)[1:])"),
