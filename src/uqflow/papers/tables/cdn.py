@@ -79,7 +79,7 @@ def _paper(entry: EntryResults, comparable: bool) -> dict[str, float | bool]:
 
 
 LAMBDA_COLUMNS = (
-    Column("experiment", "ExperimentResults"),
+    Column("experiment", "Experiment"),
     Column("lambda", "λ", "g"),
     Column("validation_accuracy", "Validation accuracy", ".4f"),
     Column("best", "Best"),
