@@ -4,7 +4,8 @@ import difflib
 import inspect
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UqflowError(ValueError):
@@ -46,6 +47,17 @@ def warn(kind: type[UqflowWarning], messages: Iterable[str | None]) -> None:
         frame, depth = frame.f_back, depth + 1
     for message in filter(None, dict.fromkeys(messages)):
         warnings.warn(message, kind, stacklevel=depth)
+
+
+@contextmanager
+def refusing(errors: tuple[type[Exception], ...], problem: str, fix: str) -> Iterator[None]:
+    """Report a library's error as a problem, with its cause in brackets. Ours pass as they are."""
+    try:
+        yield
+    except UqflowError:
+        raise
+    except errors as error:
+        raise UqflowError(f"{problem} ({error}). {fix}") from error
 
 
 def suggest(wrong: str, valid: Iterable[str]) -> str:

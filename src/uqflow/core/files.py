@@ -11,6 +11,20 @@ from typing import Any
 
 from uqflow.core.errors import UqflowError
 
+DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError)
+"""What reading one of our own files raises if it is missing, cut short or edited."""
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UqflowError(
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check the folder's free space and permissions, then run again."
+        ) from error
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -18,17 +32,13 @@ def atomic(path: Path) -> Iterator[Path]:
     # Another run may write the same file at once, so the scratch name is this thread's own.
     scratch = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_native_id()}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        # Windows syncs only what is open for writing.
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise UqflowError(
-            f"Cannot write {path}: {error.strerror or error}. "
-            "Check the folder's free space and permissions, then run again."
-        ) from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            # Windows syncs only what is open for writing.
+            with scratch.open("r+b") as written:
+                os.fsync(written.fileno())
+            scratch.replace(path)
     finally:
         if scratch.exists():
             scratch.unlink()
@@ -49,6 +59,14 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_json(path: Path | str) -> Any:
     return json.loads(Path(path).read_bytes())
+
+
+def require_format(path: Path, version: int, newest: int) -> None:
+    if version > newest:
+        raise UqflowError(
+            f"{path} has format {version}, and this uqflow reads formats up to {newest}. "
+            "Upgrade uqflow."
+        )
 
 
 def sha256(path: Path) -> str:

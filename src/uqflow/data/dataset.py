@@ -15,6 +15,8 @@ FORMAT = 1
 UNSCORED = ("train", "auxiliary")
 GRID = "grid"
 """A split of evenly spaced inputs, for plots."""
+ImageShape = tuple[int, int, int]
+"""Channels, height and width."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Facts:
     classes: int = 0
     ood: tuple[str, ...] = ()
     bounds: tuple[float, float] | None = None
-    image_shape: tuple[int, int, int] | None = None
-    """Channels, height and width, if a row of inputs can be reshaped to an image."""
+    image_shape: ImageShape | None = None
+    """If a row of inputs can be reshaped to an image."""
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json
 from uqflow.core.seeds import derive_seed
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import FINAL, UNSCORED, Dataset, save_predictions
-from uqflow.data.plain_columns import plain_schema
-from uqflow.data.split_columns import columns_of, labels_of, stored_preprocessing
+from uqflow.data.split_columns import (
+    plain_schema,
+    split_columns,
+    split_labels,
+    stored_preprocessing,
+)
 from uqflow.data.splits import default_folds
 from uqflow.learning.catalog import BLEND, is_estimator
 from uqflow.learning.learner import Arrays
 from uqflow.learning.recipe import Recipe, ranked_candidates
-from uqflow.metrics.quantiles import crps
+from uqflow.metrics.scoring import row_nll
 from uqflow.predictor.blending import CLASS_PARTS
 from uqflow.predictor.fitting.entries import members_of, pipelines_need
 from uqflow.predictor.fitting.in_process import fit_entries
@@ -55,7 +58,7 @@ def predict(spec: dict[str, Any], dataset: Path, model: Path, predictions: Path)
 
 
 def _fitted(recipe: Recipe, data: Dataset, seed: int) -> Predictor:
-    features, labels = columns_of(data, "train"), labels_of(data, "train")
+    features, labels = split_columns(data, "train"), split_labels(data, "train")
     own, size = stored_preprocessing(data), len(features)
     preprocessing = own or Preprocessing.fit(plain_schema(data), features, labels.targets)
     schema, options = preprocessing.table, recipe.options
@@ -77,7 +80,7 @@ def _fitted(recipe: Recipe, data: Dataset, seed: int) -> Predictor:
 
 def _summaries(predictor: Predictor, data: Dataset, split: str) -> Arrays:
     """Of its own distribution. A network's is not resized by conformal scores either."""
-    found = predictor.summarize(columns_of(data, split))
+    found = predictor.summarize(split_columns(data, split))
     if (support := predictor.manifest.support) is None:
         return {name: found[name] for name in CLASS_PARTS}
     offset = own.offset if (own := stored_preprocessing(data)) else 0
@@ -85,18 +88,9 @@ def _summaries(predictor: Predictor, data: Dataset, split: str) -> Arrays:
     summaries["mean"] = found["mean"] - offset
     if not data.has_targets(split):
         return summaries
-    y, bounds, quantiles = labels_of(data, split).targets, support.of(found), found["quantiles"]
-    return summaries | {
-        "log_density": bounds.log_density(quantiles, y),
-        # A count takes up a range of levels. This one says if a central interval holds it.
-        "cdf": ndtr(np.clip(0, *bounds.cell(quantiles, y))),
-        "crps": crps(bounds.snap(quantiles), y),
-    }
+    y, quantiles = split_labels(data, split).targets, found["quantiles"]
+    return summaries | support.of(found).row_scores(quantiles, quantiles, y)
 
 
 def _validation_nll(predictor: Predictor, data: Dataset) -> float:
-    found, y = _summaries(predictor, data, "validation"), data.y("validation")
-    observed = (
-        found["log_probs"][np.arange(len(y)), y] if data.facts.classes else found["log_density"]
-    )
-    return -float(observed.mean())
+    return float(row_nll(_summaries(predictor, data, "validation"), data.y("validation")).mean())

@@ -6,7 +6,7 @@ and a new record trains no other method again. Keep code that a model runs out o
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import entry_points
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -196,10 +196,7 @@ class MapOptions(MethodOptions):
     weight_decay: WeightDecay = None
 
 
-class LaplaceOptions(MethodOptions):
-    takes_module: ClassVar[bool] = True
-
-    weight_decay: WeightDecay = None
+class LaplaceOptions(MapOptions):
     prior_precision: Positive | None = Field(
         None, description="tau; unset, it maximises the marginal likelihood"
     )
@@ -208,10 +205,7 @@ class LaplaceOptions(MethodOptions):
     )
 
 
-class SwagOptions(MethodOptions):
-    takes_module: ClassVar[bool] = True
-
-    weight_decay: WeightDecay = None
+class SwagOptions(MapOptions):
     step_size: Positive = Field(
         1.0, description="SGD's rate times the sharpness; 2 (1 + momentum) or more is unstable"
     )
@@ -288,6 +282,8 @@ MAX_SAMPLED_TABLE = 50_000
 def _weight_decays(budget: Budget) -> dict[str, Any]:
     return {"weight_decay": [precision / budget.rows for precision in (10, 1, 100)]}
 
+
+_no_network = partial(Method, is_network=False)
 
 # Okabe and Ito's colours go to the methods that share panels most, and Paul Tol's to the rest.
 # No palette keeps so many colours apart for every reader, so markers differ too.
@@ -443,90 +439,81 @@ BUILT_IN = {
         brief_options=BRIEF_EM | {"features": 16},
         max_table_size=MAX_SAMPLED_TABLE,
     ),
-    "linear": Method(
+    "linear": _no_network(
         "uqflow.methods.linear:Linear",
         FoldOptions,
         label="Linear",
         colour="#004488",
         marker="1",
         summary="A weighted sum of the columns: ridge or logistic regression.",
-        is_network=False,
         refits=True,
         in_blend=True,
     ),
-    "forest": Method(
+    "forest": _no_network(
         "uqflow.methods.forest:Forest",
         FoldOptions,
         label="Forest",
         colour="#225522",
         marker="2",
         summary="An average of many randomised decision trees.",
-        is_network=False,
         refits=True,
         in_blend=True,
     ),
-    "boosting": Method(
+    "boosting": _no_network(
         "uqflow.methods.boosting:Boosting",
         FoldOptions,
         label="Boosting",
         colour="#666633",
         marker="x",
         summary="Decision trees that each correct the last (LightGBM).",
-        is_network=False,
         in_blend=True,
     ),
-    "gp": Method(
+    "gp": _no_network(
         "uqflow.methods.gp:GaussianProcess",
         FoldOptions,
         label="GP",
         colour="#882255",
         marker="+",
         summary="A Gaussian process: a smooth curve through the rows, strong on small tables.",
-        is_network=False,
         refits=True,
         max_rows=4000,
         in_blend=True,
     ),
-    "tabular_net": Method(
+    "tabular_net": _no_network(
         "uqflow.methods.tabular_net:TabularNet",
         StepOptions,
         label="Tabular net",
         colour="#EE99AA",
         marker="3",
         summary="A few neural networks that are made for tables, averaged.",
-        is_network=False,
         in_blend=True,
     ),
-    BLEND: Method(
+    BLEND: _no_network(
         "uqflow.predictor.blending:Blend",
         BlendOptions,
         label="Blend",
         colour="#CC3311",
         marker="H",
         summary="A weighted average of the methods that ran in full, recalibrated.",
-        is_network=False,
     ),
-    NO_SKILL: Method(
+    NO_SKILL: _no_network(
         "uqflow.methods.no_skill:NoSkill",
         FoldOptions,
         label="No skill",
         summary="Guessing: it ignores every column, and repeats what the training targets were "
         "like.",
-        is_network=False,
         refits=True,
     ),
-    "last_value": Method(
+    "last_value": _no_network(
         "uqflow.methods.unchanged:LastValue",
         label="Last value",
         summary="No change: each series stays at its last value.",
-        is_network=False,
         refits=True,
     ),
-    "last_season": Method(
+    "last_season": _no_network(
         "uqflow.methods.unchanged:LastSeason",
         label="Last season",
         summary="No change: each series repeats its last day, week or year.",
-        is_network=False,
         refits=True,
     ),
 }

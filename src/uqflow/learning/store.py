@@ -9,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors.numpy
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, write_bytes, write_json
+from uqflow.core.errors import UqflowError, refusing
+from uqflow.core.files import DAMAGE, read_json, require_format, write_bytes, write_json
 from uqflow.core.foreign_code import distrust, no_foreign_code
 from uqflow.learning.sampling.chain import sampling_warning
 
 FORMAT = 3
 DESCRIPTION, WEIGHTS = "model.json", "weights.safetensors"
 SNAPSHOTS = "@snapshots/"
+COPY_AGAIN = "Copy the whole folder again, or train it again."
 
 
-class Stored(NamedTuple):
+class StoredMember(NamedTuple):
     """One fitted learner."""
 
     facts: dict[str, Any]
@@ -28,7 +29,7 @@ class Stored(NamedTuple):
     """Names that start with @ are not of the learner's own state."""
 
 
-def save(folder: Path, members: Sequence[Stored], **training: Any) -> None:
+def save(folder: Path, members: Sequence[StoredMember], **training: Any) -> None:
     """`training` is what a study keeps of it: the `recipe`, `history` and `candidates`."""
     arrays = {
         f"{index}/{name}": np.array(values, order="C")
@@ -41,44 +42,32 @@ def save(folder: Path, members: Sequence[Stored], **training: Any) -> None:
 
 
 @contextmanager
-def opened(folder: Path) -> Iterator[tuple[list[Stored], dict[str, Any]]]:
+def opened(folder: Path) -> Iterator[tuple[list[StoredMember], dict[str, Any]]]:
     """Its members and its description. Build them in the block, which runs no code of its own."""
     distrust(folder)
-    try:
+    problem = f"The model in {folder} is missing or corrupt"
+    with refusing((*DAMAGE, RuntimeError), problem, COPY_AGAIN):
         description = read_json(folder / DESCRIPTION)
-        if description["format"] > FORMAT:
-            raise UqflowError(
-                f"The model in {folder} has format {description['format']}, and this uqflow reads "
-                f"formats up to {FORMAT}. Upgrade uqflow."
-            )
+        require_format(folder, description["format"], FORMAT)
         weights = (folder / WEIGHTS).read_bytes()
         if hashlib.sha256(weights).hexdigest() != description["weights_sha256"]:
             raise ValueError(f"{WEIGHTS} does not match its recorded checksum")
         with no_foreign_code():
             yield _members(description, safetensors.numpy.load(weights)), description
-    except UqflowError:
-        raise
-    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
-        raise UqflowError(
-            f"The model in {folder} is missing or corrupt ({error}). "
-            "Copy the whole folder again, or train it again."
-        ) from error
 
 
-def _members(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> list[Stored]:
+def _members(description: dict[str, Any], arrays: dict[str, np.ndarray]) -> list[StoredMember]:
     if "members" not in description:
         # Formats 1 and 2 had a layout of their own for a single network.
         facts = network_facts(description["recipe"], description["shape"], description["history"])
-        return [Stored(facts, under("model/", arrays) | _as_snapshots(arrays))]
-    return [Stored(each, under(f"{i}/", arrays)) for i, each in enumerate(description["members"])]
-
-
-def _as_snapshots(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {SNAPSHOTS + name: values for name, values in under("snapshots/", arrays).items()}
+        snapshots = {SNAPSHOTS + name: v for name, v in under("snapshots/", arrays).items()}
+        return [StoredMember(facts, under("model/", arrays) | snapshots)]
+    members = enumerate(description["members"])
+    return [StoredMember(facts, under(f"{index}/", arrays)) for index, facts in members]
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    return {name.removeprefix(prefix): v for name, v in arrays.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def network_facts(

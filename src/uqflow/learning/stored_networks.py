@@ -9,7 +9,7 @@ from uqflow.learning import store
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.contract import Model
 from uqflow.learning.recipe import Recipe, Shape
-from uqflow.learning.store import SNAPSHOTS, Stored
+from uqflow.learning.store import SNAPSHOTS, StoredMember
 from uqflow.learning.training.checkpoint import portable
 from uqflow.learning.training.fit import Fitted, build
 
@@ -21,10 +21,10 @@ def restored_recipe(stored: dict[str, Any]) -> Recipe:
     return Recipe(**stored | {"implementation": reference})
 
 
-def as_stored(fitted: Fitted) -> Stored:
+def as_stored(fitted: Fitted) -> StoredMember:
     name = store.stored_name(fitted.recipe.implementation, MODELS)
     recipe = fitted.recipe.model_dump(mode="json") | {"implementation": name}
-    return Stored(
+    return StoredMember(
         store.network_facts(recipe, fitted.model.shape.model_dump(), fitted.history),
         _arrays(fitted.model.state_dict()),
     )
@@ -39,8 +39,8 @@ def restored_model(settings: dict[str, Any], arrays: dict[str, Any]) -> Model:
 def save_model(fitted: Fitted, folder: Path) -> None:
     facts, arrays = as_stored(fitted)
     arrays |= {SNAPSHOTS + name: values for name, values in _arrays(fitted.snapshots).items()}
-    training = {"history": fitted.history, "candidates": fitted.candidates}
-    store.save(folder, [Stored(facts, arrays)], recipe=facts["settings"]["recipes"][0], **training)
+    recipe, members = facts["settings"]["recipes"][0], [StoredMember(facts, arrays)]
+    store.save(folder, members, recipe=recipe, history=fitted.history, candidates=fitted.candidates)
 
 
 def load_model(folder: Path) -> Fitted:

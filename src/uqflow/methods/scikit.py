@@ -100,7 +100,7 @@ class ScikitLearn(Learner):
         return labels if known is None else pd.Index(known).get_indexer(labels)
 
     def predict(self, x: Any) -> Arrays:
-        with scikit_files.explained(self.state):
+        with scikit_files.blaming_versions(self.state):
             return self._predict(x)
 
     def _predict(self, x: Any) -> Arrays:

@@ -16,9 +16,10 @@ from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 from threadpoolctl import threadpool_limits
 
-from uqflow.core.errors import UqflowError, VersionWarning, warn
+from uqflow.core.errors import UqflowError, VersionWarning, refusing, warn
 from uqflow.core.foreign_code import no_foreign_code
 from uqflow.learning.learner import Arrays, as_bytes
+from uqflow.learning.store import COPY_AGAIN
 from uqflow.methods.scikit_types import is_trusted
 
 SCIKIT_LEARN = "scikit-learn"
@@ -47,25 +48,20 @@ def stored(estimator: Any) -> Arrays:
 
 
 def restored(state: Arrays) -> Any:
-    try:
-        with explained(state), warnings.catch_warnings():
-            warnings.simplefilter("ignore", InconsistentVersionWarning)
-            estimator = _loads(state["estimator"].tobytes())
-            clone(estimator)  # It fails if another version has added a parameter.
-    except UqflowError:
-        raise
-    except Exception as error:
-        raise UqflowError(
-            f"This model's estimator cannot be opened ({error}). Copy the whole folder again, or "
-            "train it again."
-        ) from error
+    with (
+        refusing((Exception,), "This model's estimator cannot be opened", COPY_AGAIN),
+        blaming_versions(state),
+        warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning),
+    ):
+        estimator = _loads(state["estimator"].tobytes())
+        clone(estimator)  # It fails if another version has added a parameter.
     if SCIKIT_LEARN in (others := _other_versions(state)):
         warn(VersionWarning, [f"This model may predict otherwise here. {_advice(others)}"])
     return estimator
 
 
 @contextmanager
-def explained(state: Arrays) -> Iterator[None]:
+def blaming_versions(state: Arrays) -> Iterator[None]:
     """If a saved estimator fails under other versions than its own, says which to install."""
     try:
         yield

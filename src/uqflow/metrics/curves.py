@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import write_bytes
+from uqflow.core.errors import UqflowError, refusing
+from uqflow.core.files import DAMAGE, require_format, write_bytes
 from uqflow.data.dataset import FINAL, GRID, Dataset, Predictions
 from uqflow.metrics.calibration import BINS, Reliability, confidence_bins, from_sums
 from uqflow.metrics.scoring import Summaries, central_coverage, row_errors, uncertainties
@@ -82,19 +82,13 @@ class Curves:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        try:
+        fix = "Delete it, and it will be made again."
+        with refusing((*DAMAGE, zlib.error), f"{path} is damaged", fix):
             content = json.loads(gzip.decompress(path.read_bytes()))
-            if (version := content.pop("format")) > FORMAT:
-                raise UqflowError(f"A later uqflow wrote {path}. Use that version to read it.")
+            require_format(path, version := content.pop("format"), FORMAT)
             if version == 1 and content["classes"] and (plot := content["plot"]):
                 plot["axis"] = np.unique(plot.pop(GRID)).tolist()
             return cls(**content)
-        except UqflowError:
-            raise
-        except (OSError, EOFError, ValueError, KeyError, TypeError, zlib.error) as error:
-            raise UqflowError(
-                f"{path} is damaged: {error}. Delete it, and it will be made again."
-            ) from None
 
 
 def trace(predictions: Predictions, dataset: Dataset, model: Mapping[str, Any]) -> Curves:

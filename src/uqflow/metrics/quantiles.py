@@ -80,14 +80,10 @@ def widened(quantiles: np.ndarray, std: np.ndarray) -> np.ndarray:
     return np.where(sides > 0, wider, quantiles)
 
 
-def pinball(quantiles: np.ndarray, y: np.ndarray, levels: np.ndarray = LEVELS) -> np.ndarray:
-    errors = y[:, None] - quantiles
-    return errors * (levels - (errors < 0))
-
-
 def crps(quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Twice the pinball loss, averaged over all levels."""
-    return 2 * pinball(quantiles, y) @ WEIGHTS
+    errors = y[:, None] - quantiles
+    return 2 * (errors * (LEVELS - (errors < 0))) @ WEIGHTS
 
 
 def of_sample(values: np.ndarray) -> np.ndarray:

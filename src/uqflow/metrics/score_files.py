@@ -1,29 +1,29 @@
 """One model's metrics as a CSV file."""
 
-import csv
-import io
 import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from uqflow.core.csv_files import read_csv
+from uqflow.core.csv_files import csv_text, read_csv
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import write_text
 from uqflow.metrics.scoring import COLUMNS, Row
 
 
-def write_scores(path: Path, rows: Iterable[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for row in rows:
-        if not math.isfinite(row["value"]):
+def write_scores(path: Path, rows: Iterable[Row], columns: tuple[str, ...] = COLUMNS) -> None:
+    """A value that is text already is copied digit for digit."""
+    write_text(path, csv_text(columns, (_cells(row, columns) for row in rows)))
+
+
+def _cells(row: Row, columns: tuple[str, ...]) -> list[str]:
+    if not isinstance(value := row["value"], str):
+        if not math.isfinite(value):
             raise UqflowError(
-                f"{row['metric']} on {row['split']} is {row['value']}. "
+                f"{row['metric']} on {row['split']} is {value}. "
                 "The model has overflowed; lower its learning rate or scale the data."
             )
-        writer.writerow(row | {"value": f"{row['value']:.9g}"})
-    write_text(path, text.getvalue())
+        row = row | {"value": f"{value:.9g}"}
+    return [row.get(column, "") for column in columns]
 
 
 def read_scores(path: Path, columns: tuple[str, ...] = COLUMNS) -> list[dict[str, str]]:

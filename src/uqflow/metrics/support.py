@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from uqflow.data.columns.schema import Frozen
-from uqflow.metrics.quantiles import MEDIAN, Z, at, normal_scores, spread
+from uqflow.metrics.quantiles import MEDIAN, Z, at, crps, normal_scores, spread
 
 HEAP_SHARE, HEAP_ROWS = 0.05, 5
 """So many rows at the smallest or largest value make a heap."""
@@ -151,6 +151,17 @@ class Bounds:
         share = np.random.default_rng(0).random(len(y))
         drawn = ndtri((ndtr(start) + share * (ndtr(end) - ndtr(start))).clip(1e-15, 1 - 1e-15))
         return drawn.clip(start, end)
+
+    def row_scores(
+        self, quantiles: np.ndarray, given: np.ndarray, y: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """What scores read of each row's truth. `given` are the quantiles that a user gets."""
+        return {
+            "log_density": self.log_density(quantiles, y),
+            # A count takes up a range of levels. This one says if a central interval holds it.
+            "cdf": ndtr(np.clip(0, *self.cell(given, y))),
+            "crps": crps(self.snap(given), y),
+        }
 
     def log_density(self, quantiles: np.ndarray, y: np.ndarray) -> np.ndarray:
         """A count's probability is spread over its whole step, so a spike on it gains nothing."""

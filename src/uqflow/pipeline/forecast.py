@@ -30,7 +30,7 @@ class Pending(NamedTuple):
         return "/".join(Path(self.log).parts[1:-1])
 
 
-class Estimate(NamedTuple):
+class Duration(NamedTuple):
     seconds: float
     basis: str
 
@@ -38,7 +38,7 @@ class Estimate(NamedTuple):
 def forecast(
     jobs: Iterable[Pending],
     logs: Path,
-    recorded: Callable[[Pending], Estimate | None],
+    recorded: Callable[[Pending], Duration | None],
     cores: int = 1,
 ) -> str:
     """Lines to print. What this run has measured counts before what was `recorded` elsewhere."""
@@ -105,13 +105,13 @@ def _measured(logs: Path) -> dict[str, dict[int, list[float]]]:
     return dict(found)
 
 
-def _from_logs(spec: Spec, measured: dict[str, dict[int, list[float]]]) -> Estimate | None:
+def _from_logs(spec: Spec, measured: dict[str, dict[int, list[float]]]) -> Duration | None:
     """A seed that takes the best of n candidates needs an nth of the time that tried them all."""
     if not (by_fits := measured.get(spec["work"])):
         return None
     wanted = spec.get("fits", 1)
     fits = wanted if wanted in by_fits else max(by_fits)
-    return Estimate(fmean(by_fits[fits]) * wanted / fits, "as measured in this run's logs")
+    return Duration(fmean(by_fits[fits]) * wanted / fits, "as measured in this run's logs")
 
 
 def _duration(seconds: float) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uqflow.core.errors import UqflowError
+from uqflow.core.files import writing
 from uqflow.pipeline.syntax import short_sum
 
 VARIABLE, FOLDER = "UQFLOW_LEDGER", Path(".snakemake/uqflow/ledgers")
@@ -71,12 +72,7 @@ def _note(line: str) -> None:
 
 def _append(text: str) -> None:
     for path in _kept:
-        try:
+        with writing(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
                 file.write(text.encode())
-        except OSError as error:
-            raise UqflowError(
-                f"Cannot write {path}: {error.strerror}. Check the folder's free space and "
-                "permissions, then run again."
-            ) from error

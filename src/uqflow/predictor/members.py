@@ -12,6 +12,7 @@ from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.learning.forecasting.timeline import Forecast, Timeline
 from uqflow.learning.learner import Arrays, Learner
+from uqflow.learning.store import under
 from uqflow.metrics.scoring import entropy
 
 EFFECTS, TIMELINE = "@effects/", "@timeline{}/"
@@ -120,16 +121,14 @@ class Member:
 
     @classmethod
     def restored(cls, kind: type[Learner], described: dict[str, Any], state: Arrays) -> Self:
-        def under(prefix: str) -> Arrays:
-            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
-
         classes, own = described["classes"], {k: v for k, v in state.items() if k[0] != "@"}
         timelines = tuple(
-            Timeline.restored(each, under(TIMELINE.format(index)))
+            Timeline.restored(each, under(TIMELINE.format(index), state))
             for index, each in enumerate(described.get("timelines", ()))
         )
         learner = kind(len(classes), described["settings"], own)
-        return cls(learner, classes, described["rows"], LabelEffects(under(EFFECTS)), timelines)
+        effects = LabelEffects(under(EFFECTS, state))
+        return cls(learner, classes, described["rows"], effects, timelines)
 
 
 def _held_in_time(x: np.ndarray, timeline: Timeline, encoder: Encoder) -> np.ndarray:

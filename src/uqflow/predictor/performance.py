@@ -7,7 +7,6 @@ from scipy.special import ndtr
 
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.splits import Labels
-from uqflow.metrics import quantiles
 from uqflow.metrics.calibration import reliability_curve
 from uqflow.metrics.conformal import NEW_CLASS
 from uqflow.metrics.scoring import CENTRAL_LEVELS, Summaries, central_coverage, row_errors, scored
@@ -42,12 +41,8 @@ class Performance(Frozen):
             scores |= scored(("nll", "brier", "ece"), of_known, y[known])
         else:
             bounds = (support or Support()).of(summaries)
-            found = {
-                "mean": summaries["mean"],
-                "crps": quantiles.crps(bounds.snap(given_quantiles(summaries)), y),
-                "log_density": bounds.log_density(summaries["quantiles"], y),
-                "cdf": _ranks(summaries, y, support),
-            }
+            found = bounds.row_scores(summaries["quantiles"], given_quantiles(summaries), y)
+            found |= {"mean": summaries["mean"], "cdf": _ranks(summaries, y, support)}
             scores = scored(("rmse", "mae", "crps", "nll", "calibration_error"), found, y)
         spread = errors.std() / np.sqrt(len(np.unique(labels.unit_of_each)))
         return cls(

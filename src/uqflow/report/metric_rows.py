@@ -1,15 +1,13 @@
 """The rows of metrics.csv. Values stay text, so that they are copied digit for digit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
-from uqflow.core.csv_files import csv_text
-from uqflow.core.files import write_text
 from uqflow.core.layout import Layout
 from uqflow.metrics import scoring
-from uqflow.metrics.score_files import read_scores
+from uqflow.metrics.score_files import read_scores, write_scores
 from uqflow.report.selection import Selection, ShownEntry
 
 COLUMNS = ("experiment", "method", "seed", *scoring.COLUMNS)
@@ -46,8 +44,8 @@ def gather_rows(selection: Selection) -> list[Row]:
     ]
 
 
-def write_rows(path: Path, rows: Iterable[Row], columns: Sequence[str] = COLUMNS) -> None:
-    write_text(path, csv_text(columns, ([row[column] for column in columns] for row in rows)))
+def write_rows(path: Path, rows: Iterable[Row]) -> None:
+    write_scores(path, rows, COLUMNS)
 
 
 def _runs_in(metrics: str) -> dict[tuple[str, int], list[Row]]:

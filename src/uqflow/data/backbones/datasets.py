@@ -12,8 +12,8 @@ from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import Dataset
 from uqflow.data.image_sets.build import FLIPPED_AXES, SHAPE, Locate, further_splits
 from uqflow.data.image_sets.sources import IMAGE_SETS
-from uqflow.data.plain_columns import plain_schema
 from uqflow.data.settings import ROTATED, Stored
+from uqflow.data.split_columns import plain_schema
 
 
 def further_features(

@@ -5,8 +5,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from uqflow.core.settings import Task
+from uqflow.data.dataset import ImageShape
 from uqflow.data.reading.numbers import DecimalMark
-from uqflow.data.reading.table import ImageShape, Precedent
+from uqflow.data.reading.table import Precedent
 
 Role = Literal["feature", "target", "group", "time"]
 ClassType = Literal["str", "int", "float", "bool"]

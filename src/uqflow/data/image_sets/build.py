@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from uqflow.core.errors import UqflowError
-from uqflow.data.dataset import Dataset, Facts
+from uqflow.data.dataset import Dataset, Facts, ImageShape
 from uqflow.data.image_sets import stand_ins
 from uqflow.data.image_sets.archives import BadContent, read_checked
 from uqflow.data.image_sets.sources import IDX_FILES, IMAGE_SETS, NOTMNIST_FILE, SOURCES, STAND_INS
@@ -18,8 +18,6 @@ from uqflow.data.settings import ROTATED, Images, Stored
 Locate = Callable[[str, str], Path]
 """Gives the path of a source's file."""
 
-Shape = tuple[int, int, int]
-"""Channels, height and width."""
 
 SHAPE = (1, stand_ins.SIDE, stand_ins.SIDE)
 FLIPPED_AXES = {"flipped_horizontally": 3, "flipped_vertically": 2}
@@ -60,7 +58,7 @@ def build_images(
 def further_splits(
     settings: Stored,
     main: Mapping[str, np.ndarray],
-    shape: Shape,
+    shape: ImageShape,
     locate: Locate,
     rng: np.random.Generator,
     from_paths: Mapping[str, np.ndarray],
@@ -113,14 +111,14 @@ def _read(name: str, file: str, locate: Locate) -> np.ndarray:
         ) from error
 
 
-def _rotated(images: np.ndarray, shape: Shape, angle: int) -> np.ndarray:
+def _rotated(images: np.ndarray, shape: ImageShape, angle: int) -> np.ndarray:
     """Turned about the centre. Corners that leave the frame are lost, and new ones are black."""
     planes = map(Image.fromarray, images.reshape(-1, *shape[1:]))
     turned = [np.asarray(plane.rotate(angle, Image.Resampling.BILINEAR)) for plane in planes]
     return np.reshape(turned, images.shape)
 
 
-def _reshaped(images: np.ndarray, shape: Shape) -> np.ndarray:
+def _reshaped(images: np.ndarray, shape: ImageShape) -> np.ndarray:
     """A built-in set's images in the shape of a user's own."""
     if shape == SHAPE:
         return images

@@ -11,10 +11,11 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.progress import track
+from uqflow.data.dataset import ImageShape
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
 from uqflow.data.reading.image_folders import Listing, list_images
-from uqflow.data.reading.table import ImageShape, RawTable
+from uqflow.data.reading.table import RawTable
 
 ImageSize = tuple[int, int] | Literal["own"]
 """Height and width."""

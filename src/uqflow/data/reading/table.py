@@ -12,11 +12,9 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.settings import Index, Settings
 from uqflow.core.spelling import setting
+from uqflow.data.dataset import ImageShape
 from uqflow.data.reading.cells import as_text, clean, fold, is_among, listed
 from uqflow.data.reading.numbers import DecimalMark, read_numbers
-
-ImageShape = tuple[int, int, int]
-"""Channels, height and width."""
 
 
 class ReadOptions(Settings):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
@@ -33,16 +33,10 @@ _FOREIGN = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
 def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     content = path.read_bytes()
     known = precedent.encoding if precedent else None
-    try:
+    fix = f"Name its encoding with {setting('encoding')}, such as utf-8 or cp1252."
+    with refusing((ValueError, LookupError), "It is cut short, or cannot be decoded", fix):
         encoding = reading.encoding or _encoding_like(content, precedent or Precedent())
         text = content.decode(encoding).removeprefix("\ufeff")
-    except UqflowError:
-        raise
-    except (ValueError, LookupError) as error:
-        raise UqflowError(
-            f"It is cut short, or cannot be decoded ({error}). "
-            f"Name its encoding with {setting('encoding')}, such as utf-8 or cp1252."
-        ) from error
     del content
     head = list(islice(_lines(text), _SNIFFED_LINES))
     separator = _sniff_separator(head)

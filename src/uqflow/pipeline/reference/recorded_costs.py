@@ -7,7 +7,7 @@ from typing import Any
 
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
-from uqflow.pipeline.forecast import Estimate, Pending
+from uqflow.pipeline.forecast import Duration, Pending
 from uqflow.pipeline.plan import TUNING_SEED, Plan
 from uqflow.pipeline.reference.probes import changed_settings
 
@@ -29,7 +29,7 @@ class RecordedCosts:
     def recordings(self) -> dict[str, Any]:
         return dict(read_json(self.file).get("experiments", {})) if self.file.is_file() else {}
 
-    def __call__(self, job: Pending) -> Estimate | None:
+    def __call__(self, job: Pending) -> Duration | None:
         kind, experiment, *_, file = Path(job.log).parts
         recording = self.recordings.get(experiment, {})
         cost, entries = recording.get("compute", {}).get(kind), recording.get("entries", {})
@@ -40,13 +40,13 @@ class RecordedCosts:
         if job.subject == experiment:
             now = self.plan.experiments[experiment].dataset.model_dump(mode="json")
             is_same = recording["config"]["dataset"].items() <= now.items()
-            return Estimate(average, basis) if is_same else None
+            return Duration(average, basis) if is_same else None
 
         own = self._run_seconds(job.subject, int(file.partition(".")[0]))
         if own is None:
             return None
         every = [run["cpu_seconds"] for one in entries.values() for run in one["seeds"].values()]
-        return Estimate(average if kind == "samplers" else average * own / fmean(every), basis)
+        return Duration(average if kind == "samplers" else average * own / fmean(every), basis)
 
     def chain_seconds(self, variant: str, seed: int | str) -> float:
         """The work that waits for this run, by which the longest chains of jobs start first."""

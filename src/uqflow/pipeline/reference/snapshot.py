@@ -11,8 +11,8 @@ from typing import Any, Self
 from filelock import FileLock
 
 from uqflow.core.csv_files import read_csv
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, sha256, write_json
+from uqflow.core.errors import UqflowError, refusing
+from uqflow.core.files import read_json, require_format, sha256, write_json
 from uqflow.core.layout import Layout
 from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
@@ -110,8 +110,9 @@ class Snapshot:
         layout = Layout(str(folder))
         if not Path(layout.metrics).exists() and not Path(layout.provenance).exists():
             return cls()
-        try:
-            provenance = _read_provenance(Path(layout.provenance))
+        with refusing(DAMAGE, f"The snapshot in {folder} is damaged", f"{RESTORE}."):
+            provenance = read_json(layout.provenance)
+            require_format(folder, provenance["format"], FORMAT)
             rows = defaultdict(list)
             for beyond in (False, True):
                 for row in read_csv(Path(layout.part(beyond).metrics)):
@@ -123,15 +124,11 @@ class Snapshot:
                 )
             recordings = {}
             for name, record in provenance["experiments"].items():
-                with suppress(UqflowError, *DAMAGE) if name == replacing else nullcontext():
+                with suppress(*DAMAGE) if name == replacing else nullcontext():
                     recording = Recording(_upgraded(record, rows[name]), rows[name])
                     recordings[name] = _checked(name, recording, folder)
             missing = provenance["missing"]
             lacked = dict.fromkeys(missing["all"], False) | dict.fromkeys(missing["beyond"], True)
-        except UqflowError:
-            raise
-        except DAMAGE as error:
-            raise UqflowError(f"The snapshot in {folder} is damaged: {error}. {RESTORE}.") from None
         return cls(recordings, lacked)
 
     @classmethod
@@ -169,16 +166,6 @@ class Snapshot:
 def locked(folder: Path) -> FileLock:
     """Of two jobs that both read the snapshot before either wrote it, one's work would be lost."""
     return FileLock(folder.with_name(f".{folder.name}.lock"))
-
-
-def _read_provenance(path: Path) -> dict[str, Any]:
-    provenance = read_json(path)
-    if provenance["format"] > FORMAT:
-        raise UqflowError(
-            f"The snapshot in {path.parent} has format {provenance['format']}, and this uqflow "
-            f"reads formats up to {FORMAT}. Use the version of uqflow that the snapshot came with."
-        )
-    return provenance
 
 
 def _upgraded(record: dict[str, Any], rows: list[Row]) -> dict[str, Any]:

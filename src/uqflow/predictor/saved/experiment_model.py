@@ -12,8 +12,8 @@ from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.dataset import Dataset
-from uqflow.data.plain_columns import plain_schema
-from uqflow.data.split_columns import stored_preprocessing
+from uqflow.data.split_columns import plain_schema, stored_preprocessing
+from uqflow.learning.store import under
 from uqflow.metrics import conformal
 from uqflow.predictor.calibration.guarantees import Strata
 from uqflow.predictor.familiarity import Familiarity
@@ -52,8 +52,7 @@ def _network(folder: Path) -> Predictor:
         labels=[] if is_own else list(range(classes)),
         warnings=[network.warning] if network.warning else [],
     )
-    stored = (key for key in dataset.arrays if key.startswith("effects/"))
-    effects = LabelEffects({key.partition("/")[2]: dataset.arrays[key] for key in stored})
+    effects = LabelEffects(under("effects/", dataset.arrays))
     member = replace(member, rows=len(train), effects=effects)
     return Predictor({network.settings["recipes"][0]["method"]: [member]}, manifest)
 

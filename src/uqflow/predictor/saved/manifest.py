@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json, sha256, write_json
+from uqflow.core.errors import UqflowError, refusing
+from uqflow.core.files import DAMAGE, read_json, require_format, sha256, write_json, writing
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Frozen
 from uqflow.data.copies import Fingerprints
-from uqflow.learning.store import DESCRIPTION, FORMAT, WEIGHTS
+from uqflow.learning.store import COPY_AGAIN, DESCRIPTION, FORMAT, WEIGHTS
 from uqflow.metrics.scoring import COVERAGE_LEVEL
 from uqflow.metrics.support import Support
 from uqflow.metrics.thresholds import needed_for
@@ -84,23 +84,12 @@ class Manifest(Frozen):
                 "comparison, one of its models/<method> folders, or one made by save(). "
                 "For a model that the workflow trained, use uqflow.load(folder).save(new_folder)."
             )
-        try:
+        with refusing(DAMAGE, f"The model in {folder} is corrupt", COPY_AGAIN):
             content = dict(read_json(folder / MANIFEST))
-            if (version := content.pop("format")) > FORMAT:
-                raise UqflowError(
-                    f"The model in {folder} has format {version}, and this uqflow reads formats "
-                    f"up to {FORMAT}. Upgrade uqflow."
-                )
+            require_format(folder, content.pop("format"), FORMAT)
             if content.pop("checksum") != _checksum(content, folder):
                 raise ValueError("its files do not match their recorded checksum")
             return cls(**content)
-        except UqflowError:
-            raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise UqflowError(
-                f"The model in {folder} is corrupt ({error}). "
-                "Copy the whole folder again, or train it again."
-            ) from error
 
 
 def _checksum(content: dict[str, Any], folder: Path) -> str:
@@ -117,16 +106,12 @@ def model_folder(folder: Path) -> Iterator[Path]:
         raise UqflowError(f"{folder} holds something other than a model. Choose a new folder.")
     new, old = (folder.with_name(f".{folder.name}.{os.getpid()}.{age}") for age in ("new", "old"))
     try:
-        new.mkdir(parents=True)
-        yield new
-        if folder.exists():
-            folder.rename(old)
-        new.rename(folder)
+        with writing(folder):
+            new.mkdir(parents=True)
+            yield new
+            if folder.exists():
+                folder.rename(old)
+            new.rename(folder)
         shutil.rmtree(old, ignore_errors=True)
-    except OSError as error:
-        raise UqflowError(
-            f"Cannot write {folder}: {error.strerror or error}. "
-            "Check the folder's free space and permissions."
-        ) from error
     finally:
         shutil.rmtree(new, ignore_errors=True)

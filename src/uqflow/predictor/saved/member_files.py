@@ -11,7 +11,7 @@ from uqflow.learning import store
 from uqflow.learning.catalog import BUILT_IN, SCIKIT
 from uqflow.learning.entry import NETWORK
 from uqflow.learning.learner import Learner
-from uqflow.learning.store import Stored
+from uqflow.learning.store import StoredMember
 from uqflow.predictor.members import Member
 from uqflow.predictor.saved.recommended import MARKER, RANKING
 
@@ -31,7 +31,7 @@ def learner_class(reference: str) -> type[Learner]:
 
 def save_members(members: Sequence[Member], folder: Path, **training: Any) -> None:
     stored = [
-        Stored({"learner": _name_of(m.learner), **m.described()}, m.stored()) for m in members
+        StoredMember({"learner": _name_of(m.learner), **m.described()}, m.stored()) for m in members
     ]
     store.save(folder, stored, **training)
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from uqflow.core.errors import UqflowError
-from uqflow.core.files import read_json
+from uqflow.core.errors import UqflowError, refusing
+from uqflow.core.files import DAMAGE, read_json, require_format
 
 FORMAT = 1
 MARKER, RANKING, MODELS = "comparison.json", "ranking.json", "models"
@@ -28,13 +28,7 @@ def chosen_model(path: Path) -> Path:
 
 
 def read_versioned(path: Path) -> dict[str, Any]:
-    try:
+    with refusing(DAMAGE, f"{path} is corrupt", "Run the comparison again, into a new folder."):
         content = read_json(path)
-        is_newer = content["format"] > FORMAT
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UqflowError(
-            f"{path} is corrupt ({error}). Run the comparison again, into a new folder."
-        ) from error
-    if is_newer:
-        raise UqflowError(f"{path} was written by a newer uqflow. Upgrade uqflow.")
+        require_format(path, content["format"], FORMAT)
     return content

@@ -11,7 +11,7 @@ FIRST = ("panel", "experiment", "method", "label", "series")
 LAST = ("seed", "seeds", "caveat")
 
 
-class Numbers:
+class PlottedNumbers:
     def __init__(self) -> None:
         self._blocks: list[dict[str, str | list[str]]] = []
 

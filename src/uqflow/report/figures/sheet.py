@@ -24,7 +24,7 @@ from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation
 from PIL import Image
 
 from uqflow.core.csv_files import Value
-from uqflow.report.figures.numbers import Numbers
+from uqflow.report.figures.numbers import PlottedNumbers
 from uqflow.report.figures.style import FONT_SIZE, GREY, SMALL, WARNING_COLOUR
 from uqflow.report.maths import outside_formulas
 from uqflow.report.results import Results
@@ -84,7 +84,7 @@ class Sheet:
         self.small_size, self._scale = SMALL * self.font_size, self.font_size / FONT_SIZE
         self.formulas = results.formulas
         self._canvas = FigureCanvasAgg(self.figure)
-        self.numbers = Numbers()
+        self.numbers = PlottedNumbers()
         origins = [results.seeds_note, *results.origin_notes] if results.experiments else []
         self._labels_by_note: dict[str, list[str]] = {note: [] for note in origins}
         self.warning = results.warning
