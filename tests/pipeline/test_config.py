@@ -204,6 +204,7 @@ def test_checking_a_config_imports_nothing_slow():
 import sys, yaml
 from uqflow.pipeline.plan import Plan
 from uqflow.papers.exhibits import PAPERS
+from uqflow.pipeline.reference import recording, reuse
 from uqflow.pipeline.summaries import provenance
 
 config = yaml.safe_load(open("config/config.yaml", "rb"))
@@ -212,7 +213,7 @@ print(*sys.modules)
 """
     modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert "uqflow.learning.catalog" in modules
-    assert not {"torch", "pyro", "numba", "sklearn", "pandas", "matplotlib"} & set(modules)
+    assert not {"torch", "pyro", "numba", "sklearn", "scipy", "pandas", "matplotlib"} & set(modules)
 
 
 def test_the_reference_lists_every_key():

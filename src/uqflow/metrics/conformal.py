@@ -3,21 +3,25 @@
 A region is a set of classes, as a row of booleans, or an interval, as its two bounds.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from uqflow.core.errors import UqflowError
 from uqflow.metrics.checks import checked_level, checked_numbers, checked_predictions
-from uqflow.metrics.quantiles import Z, interpolate
 from uqflow.metrics.scoring import Summaries, row_nll, uncertainties
-from uqflow.metrics.support import Support
 from uqflow.metrics.thresholds import ROUNDING, threshold
+
+# Snakemake and every summary job import this package, and must not wait for pandas or SciPy.
+if TYPE_CHECKING:
+    from uqflow.metrics.support import Support
 
 NEW_CLASS = -1
 """In place of a class's number: one that the model does not know."""
 
 
-def scores(summaries: Summaries, y: np.ndarray, support: Support | None = None) -> np.ndarray:
+def scores(summaries: Summaries, y: np.ndarray, support: "Support | None" = None) -> np.ndarray:
     """How badly each row was predicted.
 
     For a class it is -log p(y). For a number it is the size of its normal score (Chernozhukov et
@@ -37,16 +41,18 @@ def label_sets(summaries: Summaries, limits: np.ndarray | float) -> np.ndarray:
 
 
 def intervals(
-    summaries: Summaries, limits: np.ndarray | float, support: Support | None = None
+    summaries: Summaries, limits: np.ndarray | float, support: "Support | None" = None
 ) -> np.ndarray:
     """There is one limit, or one for each row."""
     bounds = at_limits(summaries, np.reshape(limits, (-1, 1)) * [-1, 1], support)
     return support.of(summaries).snap(bounds) if support else bounds
 
 
-def at_limits(summaries: Summaries, limits: np.ndarray, support: Support | None) -> np.ndarray:
+def at_limits(summaries: Summaries, limits: np.ndarray, support: "Support | None") -> np.ndarray:
     """The values whose scores are these, which are negative below the centre."""
     if support:
+        from uqflow.metrics.quantiles import Z, interpolate
+
         return interpolate(limits, Z[None], summaries["quantiles"])
     return summaries["mean"][:, None] + limits * uncertainties(summaries)["total_std"][:, None]
 
