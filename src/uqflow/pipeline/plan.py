@@ -29,7 +29,7 @@ from uqflow.pipeline.user_files import path_size, path_sum
 from uqflow.report.selection import Recorded
 
 DOWNLOADS = "resources/downloads"
-CATALOGS = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
+CATALOGS: tuple[str, ...] = ("uqflow.learning.catalog", "uqflow.data.image_sets.sources")
 JOBS_THAT_TAKE_RECORDS = (
     *("build_images", "build_own_data", "build_synthetic", "extract_features"),
     *("train", "predict", "attack", "compare_samplers"),
@@ -59,6 +59,8 @@ def job_spec(job: str, title: str, *modules: str, **settings: Any) -> Spec:
 def job_code(job: str, *modules: str) -> Code:
     module = job.partition(":")[0]
     without = CATALOGS if module in JOBS_THAT_TAKE_RECORDS else ()
+    # A figure's spec holds its methods' looks, but not its image sets' labels.
+    without = CATALOGS[:1] if module == "exhibits" else without
     return code_of("uqflow.jobs.__main__", f"uqflow.jobs.{module}", *modules, without=without)
 
 
