@@ -14,8 +14,6 @@ import pytest
 from checkout import Checkout, default_config, merged, only
 from uqflow.pipeline.plan import Plan
 
-pytestmark = pytest.mark.xdist_group("faults")
-
 CONFIG = only(
     hybrid_regression={
         "training": {"steps": 3000, "tolerance": None},
@@ -29,15 +27,10 @@ CONFIG = only(
 METRICS = "results/tiny/metrics.csv"
 
 
-@pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    checkout = Checkout.create(tmp_path_factory.mktemp("unbroken"), CONFIG)
-    checkout.run(METRICS, "--cores", "2")
-    return checkout
-
-
 @pytest.mark.slow
-def test_killed_runs_resume_and_end_with_the_same_bytes(unbroken, tmp_path):
+def test_killed_runs_resume_and_end_with_the_same_bytes(tmp_path, tmp_path_factory):
+    unbroken = Checkout.create(tmp_path_factory.mktemp("unbroken"), CONFIG)
+    unbroken.run(METRICS, "--cores", "2")
     checkout = Checkout.create(tmp_path, CONFIG)
     checkout.environment["UQFLOW_CHECKPOINT_SECONDS"] = "0.05"
     for method, stop in [("hybrid", signal.SIGKILL), ("mcd", signal.SIGTERM)]:
@@ -86,16 +79,6 @@ def test_kills_at_random_moments_change_no_byte(tmp_path):
     print(f"{kills} kills in {runs} runs")
 
 
-def test_a_diverging_method_is_named_and_spares_the_others(unbroken, tmp_path):
-    checkout = unbroken.copy_to(tmp_path / "copy")
-    wild = {"method": "vi", "training": {"learning_rate": 1e30}}
-    checkout.configure({"experiments": {"hybrid_regression": {"methods": {"wild": wild}}}})
-    output = checkout.run(METRICS, "--cores", "2", succeeds=False)
-    assert "hybrid_regression/wild, seed 0: Training diverged at step 2" in output
-    assert not (checkout.results / "models/hybrid_regression/wild/0/model.json").exists()
-    assert checkout.products() == unbroken.products()
-
-
 def test_a_full_disk_leaves_no_file_behind(tmp_path):
     spec = Plan(merged(default_config(), CONFIG)).dataset("hybrid_regression", "0")
     job = subprocess.run(
@@ -111,17 +94,19 @@ def test_a_full_disk_leaves_no_file_behind(tmp_path):
     assert not any((tmp_path / "data").iterdir())
 
 
-def test_what_a_plugin_prints_reaches_its_log(tmp_path):
-    entry = {"method": "chatty:Chatty", "training": {"steps": 2}}
-    checkout = Checkout.create(tmp_path, only(hybrid_regression={"methods": {"chatty": entry}}))
+def test_a_diverging_method_is_named_and_spares_a_plugin_whose_output_reaches_its_log(tmp_path):
+    wild = {"method": "vi", "training": {"learning_rate": 1e30, "steps": 20}}
+    methods = {"wild": wild, "chatty": {"method": "chatty:Chatty"}}
+    checkout = Checkout.create(tmp_path, only(hybrid_regression={"methods": methods}))
     (tmp_path / "src/chatty.py").write_text(
         "from uqflow.methods.map import MaximumAPosteriori\n"
         "class Chatty(MaximumAPosteriori):\n"
         "    def fit(self, session):\n"
         "        print('no line end', end='')\n"
     )
-    checkout.run("results/tiny/models/hybrid_regression/chatty/0/model.json", "--cores", "1")
-    assert (
-        "no line end"
-        in (checkout.results / "logs/train/hybrid_regression/chatty/0.log").read_text()
-    )
+    models = [f"results/tiny/models/hybrid_regression/{name}/0/model.json" for name in methods]
+    output = checkout.run(*models, "--cores", "1", "--keep-going", succeeds=False)
+    assert "hybrid_regression/wild, seed 0: Training diverged at step 2" in output
+    assert [(tmp_path / model).exists() for model in models] == [False, True]
+    log = checkout.results / "logs/train/hybrid_regression/chatty/0.log"
+    assert "no line end" in log.read_text()

@@ -86,7 +86,10 @@ def test_a_fork_has_fresh_code_its_thread_limit_and_its_own_figures(checkout):
     assert training.max_rss > 400 > data.max_rss
 
 
-@pytest.mark.parametrize("victim", ["stand-in", "fork", "snakemake"])
+@pytest.mark.parametrize(
+    "victim",
+    ["snakemake", *(pytest.param(v, marks=pytest.mark.slow) for v in ("stand-in", "fork"))],
+)
 def test_a_kill_leaves_no_process_behind(checkout, victim):
     checkout.environment["SPY_WAITS"] = "1"
     run = checkout.start(MODEL.format(0), "--cores", "1", start_new_session=True)

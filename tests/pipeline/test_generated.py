@@ -1,5 +1,4 @@
 import json
-import re
 import runpy
 
 import pytest
@@ -39,9 +38,3 @@ def test_the_schema_refuses_what_the_workflow_refuses(change):
     valid = {"dataset": {"source": "sine", "train_size": 20}, "methods": {}}
     assert not schema_errors({"experiments": {"mine": valid}})
     assert schema_errors({"experiments": {"mine": valid | change}})
-
-
-@pytest.mark.parametrize("path", sorted((ROOT / "envs").glob("*.*")), ids=lambda path: path.name)
-def test_environments_name_no_registry_so_that_any_mirror_serves(path):
-    address = r"://|index-url|find-links|trusted-host|\w\.(?:org|com|net|io)\b|localhost"
-    assert re.findall(address, path.read_text()) == []

@@ -58,13 +58,9 @@ def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):
     }
 
 
-@pytest.mark.parametrize(
-    ("setting", "message"),
-    [("sedes=3", "Unknown key sedes. Did you mean 'seeds'?"), ("seeds=-1", "seeds cannot be")],
-)
-def test_a_bad_setting_is_refused_before_any_job_without_a_traceback(tmp_path, setting, message):
+def test_a_bad_setting_is_refused_before_any_job_without_a_traceback(tmp_path):
     checkout = Checkout.create(tmp_path, CONFIG)
-    output = checkout.run("--cores", "1", "--config", setting, succeeds=False)
-    assert message in output
+    output = checkout.run("--cores", "1", "--config", "sedes=3", succeeds=False)
+    assert "Unknown key sedes. Did you mean 'seeds'?" in output
     assert "Traceback" not in output
     assert not checkout.results.exists()

@@ -10,7 +10,8 @@ MODELS = [f"results/tiny/models/cdn_hetero/{method}/0/model.json" for method in 
 
 
 @pytest.mark.parametrize(
-    ("limit", "polls"), [((), False), (("--max-jobs-per-timespan", "50/1s"), True)]
+    ("limit", "polls"),
+    [((), False), pytest.param(("--max-jobs-per-timespan", "50/1s"), True, marks=pytest.mark.slow)],
 )
 def test_the_scheduler_polls_only_under_a_rate_limit_that_the_user_set(tmp_path, limit, polls):
     output = Checkout.create(tmp_path, CONFIG).run(*MODELS, "--cores", "1", "--verbose", *limit)
@@ -19,7 +20,10 @@ def test_the_scheduler_polls_only_under_a_rate_limit_that_the_user_set(tmp_path,
     assert (passes > jobs) == polls
 
 
-@pytest.mark.parametrize(("resources", "at_once"), [((), 1), (("--resources", "gpu=2"), 2)])
+@pytest.mark.parametrize(
+    ("resources", "at_once"),
+    [((), 1), pytest.param(("--resources", "gpu=2"), 2, marks=pytest.mark.slow)],
+)
 def test_gpu_jobs_take_turns_unless_the_user_names_more_gpus(tmp_path, resources, at_once):
     config = CONFIG | {"gpus": 1, "gpu_jobs": ["vmg", "mcd", "predictions"]}
     checkout = Checkout.create(tmp_path, config)

@@ -228,7 +228,9 @@ def test_every_config_key_is_taken_and_every_target_remains(tmp_path):
     assert set(INTERFACE["rules"]) - {"build_table_dataset"} <= rules
 
 
-@pytest.mark.parametrize("name", ["config", "demo", "tuning"])
+@pytest.mark.parametrize(
+    "name", ["config", *(pytest.param(n, marks=pytest.mark.slow) for n in ("demo", "tuning"))]
+)
 def test_a_released_config_is_planned(name, tmp_path):
     config = yaml.safe_load((STORED / f"{name}.yaml").read_bytes()) | {"run": "tiny", "seeds": 1}
     pending = Checkout.create(tmp_path, config).pending("results/tiny/metrics.csv")

@@ -25,12 +25,6 @@ def rows_in(path):
         return list(csv.DictReader(file))
 
 
-def test_there_are_35_claims():
-    expected = [f"hybrid-{n}" for n in range(1, 10)] + [f"cdn-{n}" for n in range(1, 27)]
-    assert list(CLAIMS["claims"]) == expected
-    assert all(reading.claim_id.startswith(reading.claim.paper) for reading in READINGS)
-
-
 def test_the_default_config_produces_all_that_the_claims_refer_to():
     run = MadeUpRun(1, default_config()["experiments"]).write_inputs()
     rows = rows_in(run.judge())

@@ -51,6 +51,7 @@ def test_a_refactor_on_another_processor_outdates_nothing(checkout):
     checkout.run("probe", "--cores", "1")
 
 
+@pytest.mark.slow
 def test_a_changed_formula_or_setting_names_its_entries_and_no_others(checkout):
     probe_only_the_toys(
         checkout, cdn_cubic={"methods": {"cdn_long": {"training": {"steps": 9999}}}}

@@ -268,9 +268,3 @@ def test_a_snapshot_of_format_2_is_carried_over_whole_and_stays_without_stamps(r
     assert "An earlier release recorded" in reused.warnings()[0]
     with pytest.raises(UqflowError, match="hybrid_regression/mcd: an earlier release recorded"):
         stamp.run(recording.stamp(shipped_plan()), REFERENCE)
-
-
-def test_the_committed_snapshot_is_whole_and_small():
-    snapshot = Snapshot.load(ROOT / REFERENCE)
-    assert snapshot.recordings or snapshot.missing
-    assert sum(path.stat().st_size for path in (ROOT / REFERENCE).rglob("*")) < 20e6

@@ -49,11 +49,19 @@ def mutate(monkeypatch, file, old, new):
     replace(module, mutant)
 
 
-@pytest.mark.parametrize(("file", "old", "new"), MUTATIONS.values(), ids=MUTATIONS)
-def test_a_mutation_moves_a_probe(monkeypatch, file, old, new):
-    before = probe()
-    mutate(monkeypatch, file, old, old)
+@pytest.fixture(scope="module")
+def before():
+    return probe()
+
+
+def test_compiling_the_same_code_again_moves_no_probe(before, monkeypatch):
+    for file, old in {file: old for file, old, _ in MUTATIONS.values()}.items():
+        mutate(monkeypatch, file, old, old)
     assert probe() == before
+
+
+@pytest.mark.parametrize(("file", "old", "new"), MUTATIONS.values(), ids=MUTATIONS)
+def test_a_mutation_moves_a_probe(before, monkeypatch, file, old, new):
     mutate(monkeypatch, file, old, new)
     assert list(moved_numbers(before, probe()))
 
