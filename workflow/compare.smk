@@ -10,6 +10,7 @@ from uqflow.predictor.fitting.schedule import MODEL, Job
 
 specs = JobSpecs(config["schedule"], config["table"], config["coverage_by"])
 layout, USES_GPUS, REUSES = folder.LAYOUT, bool(specs.on_gpu(True)), False
+PLACES = {each: place for place, each in enumerate(specs.schedule.jobs)}
 FIT, TEST = Job("{name}", "{seed}", "{fold}"), Job("{name}", "{seed}", MODEL)
 
 
@@ -42,6 +43,7 @@ rule train_model:
         layout.log(folder.log(FIT, "{digest}")),
     wildcard_constraints:
         name=one_of(specs.on_gpu(False)),
+    priority: lambda wildcards: -PLACES[job_of(*wildcards)]
     conda:
         "../envs/environment.yaml"
     threads: 1
@@ -71,6 +73,7 @@ rule assess_method:
         done=folder.mark(TEST, "{digest}"),
     log:
         layout.log(folder.log(TEST, "{digest}")),
+    priority: lambda wildcards: -PLACES[job_of(*wildcards)]
     conda:
         "../envs/environment.yaml"
     threads: 1

@@ -42,6 +42,12 @@ from uqflow.cli import options
 )
 @click.option("--steps", type=click.IntRange(min=1), help="The most gradient steps of one fit.")
 @click.option(
+    "--time-limit",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Rank the methods that finish in about this time, and leave out the others.",
+)
+@click.option(
     "--split-seed", type=click.IntRange(min=0), default=0, help="Draws the test rows and folds."
 )
 @click.option(
@@ -55,6 +61,7 @@ def compare(
     data: Path,
     ood: Path | None,
     methods: str,
+    time_limit: float | None,
     out: Path | None,
     cores: int | None,
     profile: str | None,
@@ -64,6 +71,10 @@ def compare(
 
     Run it again to resume, or with more methods or seeds: finished work is kept.
     """
+    from uqflow.predictor.fitting.schedule import deadline_for
+
+    deadline = deadline_for(time_limit)  # The other imports take seconds.
+
     from uqflow.comparison import folder
     from uqflow.comparison.course import conduct
     from uqflow.comparison.outputs import as_text, disclosure
@@ -75,7 +86,8 @@ def compare(
     request = Request(methods=tuple(filter(None, map(str.strip, methods.split(",")))), **asked)
     out, where = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
     checked = check_data(data, ood, request, out)
-    ranking = conduct(checked, Workflow(checked, out, where), out).ranking
+    executor = Workflow(checked, out, where)
+    ranking = conduct(checked, executor, out, deadline, outlives_interrupt=False).ranking
     click.echo(as_text(ranking))
     if note := disclosure(ranking):
         click.echo(f"Note: {note}")

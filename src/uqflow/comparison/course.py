@@ -16,12 +16,11 @@ from uqflow.core.files import write_json
 from uqflow.learning.learner import Arrays
 from uqflow.pipeline.digests import code_digest, digest
 from uqflow.pipeline.provenance import circumstances
-from uqflow.predictor.fitting.schedule import Job, Reasons, Schedule
+from uqflow.predictor.fitting.schedule import Executor, Job, Schedule
 
 
-class Executor(Protocol):
-    def run(self, schedule: Schedule) -> Reasons:
-        """Do its jobs that are not yet done. Returns the error of each entry that failed."""
+class Keeper(Executor, Protocol):
+    """An executor that hands its jobs' results over."""
 
     def held_out(self, job: Job) -> Arrays:
         """A fit's predictions of the rows that it did not see."""
@@ -33,11 +32,14 @@ class Executor(Protocol):
         """Write a model into a new folder."""
 
 
-def conduct(data: CheckedData, executor: Executor, out: Path | None) -> Outputs:
+def conduct(
+    data: CheckedData, executor: Keeper, out: Path | None, deadline: float, outlives_interrupt: bool
+) -> Outputs:
     schedule = schedule_for(data)
     warn(DataWarning, data.account["table"]["warnings"])
     with nullcontext() if out is None else data.claim(out):
-        schedule = schedule.executed(executor.run, partial(_raced, data, executor))
+        raced = partial(_raced, data, executor)
+        schedule = schedule.executed(executor, deadline, raced, outlives_interrupt)
         found = {n: [*map(executor.scored, schedule.models(n))] for n in schedule.names}
         tested = {name: [splits for splits, _ in seeds] for name, seeds in found.items()}
         notes = {name: seeds[0][1] for name, seeds in found.items()}
@@ -52,11 +54,13 @@ def conduct(data: CheckedData, executor: Executor, out: Path | None) -> Outputs:
     return outputs
 
 
-def _raced(data: CheckedData, executor: Executor, schedule: Schedule) -> Schedule:
+def _raced(data: CheckedData, executor: Keeper, schedule: Schedule) -> Schedule:
     first = {
-        name: data.trial.losses(list(map(executor.held_out, schedule.first_fits(name))))
-        for name in schedule.entries
+        name: data.trial.losses(list(map(executor.held_out, schedule.race_fits(name))))
+        for name in schedule.on_sample or schedule.entries
     }
+    if schedule.on_sample:
+        return schedule.without(race(schedule, first)).changed(on_sample={})
     return schedule.changed(dropped=race(schedule, first), racers=())
 
 

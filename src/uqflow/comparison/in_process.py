@@ -1,19 +1,18 @@
 """`uqflow.compare`: the command's comparison, in this process, for a script or a notebook."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from uqflow.comparison.course import conduct
-from uqflow.comparison.outputs import as_text, disclosure
+from uqflow.comparison.outputs import as_text, by_reason, disclosure
 from uqflow.comparison.request import CheckedData, Request, check_data
-from uqflow.comparison.row_losses import RowLosses, Tested
+from uqflow.comparison.row_losses import RowLosses
 from uqflow.core.errors import FitWarning, PrivacyWarning, UqflowError, warn
 from uqflow.core.settings import Task, explained
 from uqflow.core.spelling import as_argument, spelled
@@ -23,7 +22,7 @@ from uqflow.estimators.public import UQClassifier, UQRegressor, estimator_of
 from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
 from uqflow.predictor.fitting.in_process import InProcess
-from uqflow.predictor.fitting.schedule import MODEL, Job
+from uqflow.predictor.fitting.schedule import CUT_SHORT, Job, deadline_for
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -60,10 +59,14 @@ def compare(
     seeds: int = 1,
     steps: int | None = None,
     split_seed: int = 0,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
     out: str | os.PathLike[str] | None = None,
     **reading: Any,
 ) -> Comparison:
     """Find the method that predicts a table's column best, and hand it over fitted.
+
+    After an interrupt, such as Ctrl-C, it ranks the methods that had finished.
 
     Args:
         data: A DataFrame, or the path of a file that `uqflow compare` reads.
@@ -79,6 +82,8 @@ def compare(
         seeds: How often to repeat the cross-validation.
         steps: The most gradient steps of one network.
         split_seed: Draws the test rows and the folds.
+        time_limit: Seconds. Methods that have not finished by about then are left out.
+        n_jobs: The processes that fit at once, or -1 for all cores. The results are the same.
         out: A folder for the report and the models. Without it nothing is written.
         reading: The command's reading options, such as `ignore=["id"]` or `missing=["-99"]`.
 
@@ -89,6 +94,7 @@ def compare(
         >>> found.best.predict_interval(frame[:3]).shape
         (3, 2)
     """
+    deadline = deadline_for(time_limit)
     data, ood = as_pandas(data), as_pandas(ood)
     with explained(Request):
         request = Request(
@@ -109,11 +115,12 @@ def compare(
         )
     place = None if out is None else Path(out)
     checked = check_data(_source(data), None if ood is None else _source(ood), request, place)
-    executor = _Testing(checked)
-    outputs = conduct(checked, executor, place)
+    executor = _Testing(checked, n_jobs)
+    outputs = conduct(checked, executor, place, deadline, outlives_interrupt=True)
     schedule, ranking = outputs.schedule, outputs.ranking
-    if request.methods:
-        warn(FitWarning, (f"Left out {name}: {why}" for name, why in schedule.skipped.items()))
+    # That a default leaves some methods out is no surprise.
+    told = {n: why for n, why in schedule.skipped.items() if request.methods or why in CUT_SHORT}
+    warn(FitWarning, (f"Left out {names}: {why}" for names, why in by_reason(told).items()))
     for kind, messages in outputs.warnings.items():
         warn(kind, messages)
     warn(PrivacyWarning, [disclosure(ranking) if place else None])
@@ -127,24 +134,11 @@ def compare(
 
 
 class _Testing(InProcess):
-    """It also tests each model, and carries on without a method that fails."""
-
-    def __init__(self, data: CheckedData) -> None:
+    def __init__(self, data: CheckedData, n_jobs: int | None) -> None:
         seeds = range(1, data.request.seeds)
-        self.trials = [data.trial, *(replace(data.trial, seed=seed) for seed in seeds)]
-        self.tested: dict[Job, Tested] = {}
-        super().__init__({trial.seed: trial.rows for trial in self.trials})
-
-    def keep(self, job: Job, result: Any) -> None:
-        if job.part == MODEL:
-            self.tested[job] = self.trials[job.seed].test(result)
-        super().keep(job, result)
-
-    def reason_for(self, error: Exception) -> str:
-        return str(error) if isinstance(error, UqflowError) else f"{type(error).__name__}: {error}"
-
-    def tracked(self, jobs: list[Job]) -> Iterable[Job]:
-        return tqdm(jobs, "Fitting", leave=False, delay=2)
+        trials = [data.trial, *(replace(data.trial, seed=seed) for seed in seeds)]
+        rows, tests = {t.seed: t.rows for t in trials}, {t.seed: t.test for t in trials}
+        super().__init__(rows, n_jobs, tests)
 
     def held_out(self, job: Job) -> Arrays:
         return self.results[job].held_out

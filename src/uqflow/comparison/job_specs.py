@@ -25,16 +25,15 @@ class JobSpecs:
         return list(map(self.mark, self.schedule.needs(job)))
 
     def spec(self, job: Job) -> Spec:
-        entries, needs = self.schedule.entries, self.schedule.needs(job)
-        names = dict.fromkeys(each.name for each in (job, *needs) if each.name in entries)
+        entry, needs = self.schedule.entry_of(job), self.schedule.needs(job)
         return job_spec(
             "folds",
             f"{job.name}, seed {job.seed}" + f", fold {job.part}" * (job.part != MODEL),
-            *(module for name in names for module in entries[name].modules),
+            *self.schedule.modules_of(job),
             own=job,
             needs=dict(zip(self.needs(job), needs, strict=True)),
             table=self.table,
-            entry=None if job.part == MODEL else entries[job.name].for_job(),
+            entry=entry and entry.for_job(),
             coverage_by=self.coverage_by if job.part == MODEL else None,
         )
 

@@ -107,6 +107,7 @@ class Outputs:
             coverage=ranking["coverage"] and coverage_table(ranking["coverage"]),
             picture=picture((out / folder.FIGURE).with_suffix(".png")),
             provenance=provenance,
+            left_out=by_reason(ranking["skipped"]),
         )
         write_text(out / folder.REPORT, page)
 
@@ -130,18 +131,20 @@ def disclosure(ranking: dict[str, Any]) -> str | None:
     return f"These saved models hold training rows or their values: {names}. Share them as data."
 
 
+def by_reason(reasons: dict[str, str]) -> dict[str, str]:
+    """Names that share a reason become one key."""
+    return {", ".join(n for n in reasons if reasons[n] == why): why for why in reasons.values()}
+
+
 def as_text(ranking: dict[str, Any]) -> str:
     """For a terminal."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in ranking["dropped"].items():
-        by_reason.setdefault(reason, []).append(name)
     coverage = ranking["coverage"] and coverage_table(ranking["coverage"], SHOWN_IN_A_TERMINAL)
     lines = [
         Printed(**ranking["table"]).as_text(),
         "",
         *([coverage.as_text(), ""] if coverage and coverage.rows else []),
-        *(f"Dropped {', '.join(names)}: {reason}" for reason, names in by_reason.items()),
-        *(f"Left out {name}: {reason}" for name, reason in ranking["skipped"].items()),
+        *(f"Dropped {names}: {why}" for names, why in by_reason(ranking["dropped"]).items()),
+        *(f"Left out {names}: {why}" for names, why in by_reason(ranking["skipped"]).items()),
         " ".join(ranking["advice"]),
         *ranking["findings"].values(),
         *(f"Warning: {warning}" for warning in ranking["warnings"]),

@@ -11,9 +11,12 @@ from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
 from uqflow.metrics.intervals import Estimate, is_clear, paired_gap
 from uqflow.predictor.fitting.schedule import Schedule
+from uqflow.predictor.fitting.training_rows import SAMPLED_ROWS
 
 MOST_SURVIVORS = 2
 """On a small table few methods are clearly behind, and all going on would cost five times more."""
+HOPELESS = 0.05
+"""On a sample, a racer may be behind by this share of the leader's loss: it may need more rows."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,16 @@ def standings(schedule: Schedule, tested: dict[str, list[RowLosses]]) -> list[St
 
 
 def race(schedule: Schedule, first: dict[str, Arrays]) -> dict[str, str]:
-    """The racers to drop, each with the reason, from every method's losses on the first folds."""
+    """The racers to drop, each with the reason, from every method's losses in the race."""
     order = sorted(first, key=lambda name: first[name]["loss"].mean())
     leader, after = order[0], f"after {counted(schedule.first_folds, 'fold')}"
-    dropped = {}
+    slack, dropped = 0.0, {}
+    if schedule.on_sample:
+        slack, after = HOPELESS * first[leader]["loss"].mean(), f"on {SAMPLED_ROWS:,} of the rows"
     survivors: list[str] = []
     for name in (name for name in order if name in schedule.racers):
-        if is_clear(gap_between([first[name]], [first[leader]])):
+        gap = gap_between([first[name]], [first[leader]])
+        if is_clear(gap._replace(mean=gap.mean - slack)):
             dropped[name] = f"Clearly behind {leader} {after}."
         elif len(survivors) == MOST_SURVIVORS:
             dropped[name] = f"Behind {' and '.join(survivors)} {after}, though not clearly."

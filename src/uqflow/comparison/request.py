@@ -3,7 +3,7 @@
 import hashlib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,11 @@ from uqflow.predictor.calibration.slices import slicing_column
 from uqflow.predictor.fitting import entries
 from uqflow.predictor.fitting.entries import NetworkSettings
 from uqflow.predictor.fitting.schedule import Schedule
+from uqflow.predictor.fitting.training_rows import SAMPLED_ROWS
 
 GPU_METHODS = ("hybrid", "hybrid_gp", "cdn")
 NO_SEASON = "The training rows show no season that recurs."
+LARGE_TABLE = 5 * SAMPLED_ROWS
 ROWS_TO_RACE_ON = 100
 """A first fold of fewer rows says too little, so the race takes two."""
 
@@ -129,21 +131,24 @@ def schedule_for(data: CheckedData) -> Schedule:
     if blends and len(methods) < 2:
         methods = entries.short_list(rows) + methods
     racers = [] if request.methods else known_networks()
-    entrants, skipped = {}, {}
+    entrants, on_sample, skipped = {}, {}, {}
     for name, method in entries.named([*methods, *racers, NO_SKILL]).items():
         network = NetworkSettings(
             steps=request.steps,
             tunes=method not in racers,
             gpu_offered=bool(request.gpus) and method in GPU_METHODS,
         )
+        entry_for = partial(entries.entry_for, name, method, schema.task, outputs)
         try:
-            entry = entries.entry_for(name, method, schema.task, outputs, rows, network)
+            entry = entry_for(rows, network)
             if entry.is_network:
                 _require_suitable(method, rows * outputs if method in racers else 0)
         except UqflowError as error:
             skipped[name] = str(error)
         else:
             entrants[name] = entry
+            if racers and rows > LARGE_TABLE and name != NO_SKILL:
+                on_sample[name] = entry_for(SAMPLED_ROWS, network)
     entrants |= {name: Entry.of(name, name, BUILT_IN[name]) for name in rules}
     if schema.time and "last_value" in rules and "last_season" not in rules:
         skipped["last_season"] = NO_SEASON
@@ -160,6 +165,7 @@ def schedule_for(data: CheckedData) -> Schedule:
         reference=NO_SKILL,
         racers=tuple(name for name in racers if name in entrants),
         first_folds=min(count, 1 if np.sum(folds == 0) >= ROWS_TO_RACE_ON else 2),
+        on_sample=on_sample,
     ).without(skipped)
 
 

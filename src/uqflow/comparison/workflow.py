@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -14,6 +15,7 @@ from uqflow.comparison import folder
 from uqflow.comparison.job_specs import JobSpecs
 from uqflow.comparison.request import CheckedData
 from uqflow.comparison.row_losses import RowLosses
+from uqflow.core.deadline import OutOfTime
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.data.dataset import FINAL, load_predictions
@@ -28,6 +30,7 @@ class Workflow:
     def __init__(self, data: CheckedData, out: Path, options: Sequence[str]) -> None:
         """`options` are Snakemake's."""
         self.data, self.out, self.options = data, out, options
+        self.marks: dict[Job, Path] = {}
 
     @cached_property
     def _table(self) -> dict[str, Any]:
@@ -35,23 +38,26 @@ class Workflow:
         sums = trial.prepared.save(self.out / folder.PREPARED)
         return {"sums": sums, "split_seed": trial.split_seed, "folds": trial.folds}
 
-    def run(self, schedule: Schedule) -> Reasons:
+    def is_done(self, job: Job) -> bool:
+        return self.marks[job].exists()
+
+    def run(self, schedule: Schedule, deadline: float) -> Reasons:
         config: dict[str, Any] = {
             "schedule": schedule.model_dump(mode="json"),
             "table": self._table,
             "coverage_by": self.data.trial.coverage_by,
         }
         specs = JobSpecs(**config)
-        marks = {job: self.out / specs.mark(job) for job in schedule.jobs}
-        if not (pending := {job: mark for job, mark in marks.items() if not mark.exists()}):
+        self.marks = {job: self.out / specs.mark(job) for job in schedule.jobs}
+        if not (pending := [job for job in self.marks if not self.is_done(job)]):
             return {}
         outcomes = {job: self.out / specs.outcome(job) for job in pending}
         for outcome in outcomes.values():
             outcome.unlink(missing_ok=True)
         write_json(self.out / folder.CONFIG, config)
-        self._snakemake(list(pending.values()), "First folds" if schedule.racers else "All folds")
+        self._snakemake(schedule, pending, deadline)
 
-        undone = [job for job, mark in pending.items() if not mark.exists()]
+        undone = [job for job in pending if not self.is_done(job)]
         started = {job: read_json(outcomes[job]) for job in undone if outcomes[job].exists()}
         errors = [(job.name, each.get("error", KILLED)) for job, each in started.items()]
         failed = {name: error for name, error in reversed(errors) if error}
@@ -59,7 +65,13 @@ class Workflow:
             raise UqflowError(f"The workflow stopped. {self.out / folder.SNAKEMAKE_LOG} has more.")
         return failed
 
-    def _snakemake(self, marks: list[Path], title: str) -> None:
+    def _snakemake(self, schedule: Schedule, jobs: list[Job], deadline: float) -> None:
+        def stop_if_late() -> None:
+            if time.time() > deadline and schedule.unfinished(self):
+                raise OutOfTime
+
+        stop_if_late()
+        title = "First folds" if schedule.racers else "All folds"
         # Our own lock ends with its process. Snakemake's would outlive a crash and block the rerun.
         arguments = ["--configfile", folder.CONFIG, "--keep-going", "--nolock", *self.options]
         lock = self.out / folder.JOBS_LOCK
@@ -68,12 +80,14 @@ class Workflow:
             launch.snakemake(
                 "compare.smk", arguments, lock, cwd=self.out, stdout=log, stderr=log
             ) as process,
-            tqdm(None, title, len(marks), leave=False) as bar,
+            tqdm(None, title, len(jobs), leave=False) as bar,
         ):
             while process.poll() is None:
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(2)
-                bar.update(sum(mark.exists() for mark in marks) - bar.n)
+                    process.wait(1)
+                bar.update(sum(map(self.is_done, jobs)) - bar.n)
+                if process.returncode is None:
+                    stop_if_late()
 
     def held_out(self, job: Job) -> Arrays:
         return folder.held_out(self.out / folder.place(job))

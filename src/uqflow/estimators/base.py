@@ -53,6 +53,7 @@ from uqflow.predictor.fitting.entries import (
     short_list,
 )
 from uqflow.predictor.fitting.in_process import fit_entries
+from uqflow.predictor.fitting.schedule import deadline_for
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.predictor import Predictor
 
@@ -85,6 +86,8 @@ class UQEstimator(BaseEstimator):
         random_state: int | np.random.RandomState | None = 0,
         options: dict[str, Any] | None = None,
         coverage_by: str | int | None = None,
+        time_limit: float | None = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.method = method
         self.hidden = hidden
@@ -96,6 +99,8 @@ class UQEstimator(BaseEstimator):
         self.random_state = random_state
         self.options = options
         self.coverage_by = coverage_by
+        self.time_limit = time_limit
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -176,6 +181,7 @@ class UQEstimator(BaseEstimator):
         self, X: Any, targets: np.ndarray, classes: list[Any], groups: Any, target: Any
     ) -> Self:
         """`target` is the name that y had, if any."""
+        deadline = deadline_for(self.time_limit)
         members = (self.options or {}).get("members") if self._blends else None
         needed = pipelines_need(
             [self.method, *(members if isinstance(members, list | tuple) else ())]
@@ -198,7 +204,7 @@ class UQEstimator(BaseEstimator):
         labels = prepared.labels
         folds = folds or self._folds_if_rare(labels, features[column] if column else None)
         rows = TrainingRows.of(prepared, self._folds(labels, folds, seed), column)
-        final = fit_entries(entries, rows, seed, self._blends)
+        final = fit_entries(entries, rows, seed, self._blends, self.n_jobs, deadline)
         self.predictor_ = final.predictor.changed(
             labels=classes,
             parameters={name: _plain(value) for name, value in self.get_params(deep=False).items()},
@@ -316,7 +322,7 @@ class UQEstimator(BaseEstimator):
 
     def _regions(self, X: Any, level: float, per_class: bool | None = None) -> np.ndarray:
         features, predictor = self._watched_features(X), self.predictor_
-        guarantee = predictor.manifest.guarantee(level, per_class)
+        guarantee = predictor.guarantee(level, per_class)
         warn(CoverageWarning, guarantee.warnings(features))
         return predictor.regions(predictor.summarize(features), features, guarantee)
 

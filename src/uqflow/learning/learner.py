@@ -39,6 +39,8 @@ class Sample:
     offset: float = 0.0
     labels: tuple[Any, ...] = ()
     """The user's own target is `y` plus the offset, or the label of each class."""
+    by_time: bool = False
+    """If so, the first places are the latest rows, which a model can least do without."""
 
     @property
     def distinct(self) -> np.ndarray:

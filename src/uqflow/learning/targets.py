@@ -87,8 +87,6 @@ def fit_errors(warp: Warp, predicted: np.ndarray, errors: np.ndarray) -> Arrays:
 def with_errors(state: Arrays, predicted: np.ndarray, scale: np.ndarray | None = None) -> Arrays:
     """A prediction from `fit_errors`'s state. `scale` is 1 where the model itself is certain."""
     scale = np.ones(len(predicted)) if scale is None else scale
-    offsets = np.column_stack(
-        [np.interp(predicted, state["anchors"], o) for o in state["offsets"].T]
-    )
+    offsets = quantiles.between(state["anchors"], state["offsets"], predicted)
     warped = predicted[:, None] + scale[:, None] * offsets
     return {"quantiles": Warp(*state["warp"]).undo(warped), "doubt": 1 - scale**-2}

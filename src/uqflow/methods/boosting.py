@@ -2,12 +2,19 @@
 
 Held-out rows choose the number of trees, and give the errors from which a regression's
 distribution is made. Then it is fitted again on all rows.
+
+A regression on a large table needs neither many small steps nor that second fit. Its trees start
+from a ridge regression, if that helps, since they are slow to trace a straight line.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
+from uqflow.core.deadline import stop_if_late
 from uqflow.data.columns.wild_cells import is_wild
 from uqflow.learning.learner import (
     EXTREME_SHARE,
@@ -19,8 +26,10 @@ from uqflow.learning.learner import (
 )
 from uqflow.learning.targets import Warp, fit_errors, with_errors
 from uqflow.methods.lightgbm_library import booster_of, lightgbm
+from uqflow.metrics.quantiles import WEIGHTS, crps
+from uqflow.metrics.regression import rmse
 
-MAX_ROUNDS, PATIENCE = 1500, 40
+MAX_ROUNDS, PATIENCE, LARGE_PATIENCE = 1500, 40, 30
 FEWEST_EXTREMES, PRIOR_ROWS = 3, 0.2
 SETTINGS = {
     "learning_rate": 0.06,
@@ -35,6 +44,9 @@ SETTINGS = {
     "force_col_wise": True,
     "verbosity": -1,
 }
+LARGE_TABLE, HELD_SHARE, PILOT_ROWS, PILOT_ROUNDS = 10_000, 0.1, 10_000, 25
+ON_LARGE_TABLES = {"learning_rate": 0.12, "bagging_freq": 0, "max_bin": 511, "num_leaves": 32}
+IN_PILOTS = {"learning_rate": 0.3, "feature_fraction": 1, "num_leaves": 16}
 
 
 class Boosting(Learner):
@@ -53,17 +65,27 @@ class Boosting(Learner):
             # Each class has trees of its own, so many classes must make do with fewer.
             if self.classes > 10:
                 settings |= {"learning_rate": 0.12, "feature_fraction": 0.2}
-        warp = Warp.plain(y) if self.classes else Warp.fit(y)
-        t = y if self.classes else warp.apply(y)
+        warp, splits = Warp.plain(y) if self.classes else Warp.fit(y), list(sample.inner_splits())
         self.state = _head_starts(x, y, self.classes) if self.classes else {}
-        start = self._start(x) if self.state else None
-        data = lightgbm.Dataset(x, t, init_score=start, params=settings)
-        splits = list(sample.inner_splits())
+        if is_large := not self.classes and len(sample.distinct) > LARGE_TABLE:
+            settings |= ON_LARGE_TABLES
+            if not (is_held := sample.places < HELD_SHARE).all():
+                splits = [(np.flatnonzero(~is_held), sample.distinct[is_held[sample.distinct]])]
+            warp, self.state = _best_start(x, y, *splits[0], settings | IN_PILOTS)
+        t, line = y if self.classes else warp.apply(y), _line(self.state, x)
+        start = self._start(x) if "starts" in self.state else None
+        data = lightgbm.Dataset(x, t - line, init_score=start, params=settings)
+        patience = LARGE_PATIENCE if is_large else PATIENCE
         stopping = lightgbm.early_stopping(
-            PATIENCE, verbose=False, min_delta=1e-4 * bool(self.classes)
+            patience, verbose=False, min_delta=1e-4 * bool(self.classes)
         )
         trials = lightgbm.cv(
-            settings, data, MAX_ROUNDS, splits, callbacks=[stopping], return_cvbooster=True
+            settings,
+            data,
+            MAX_ROUNDS,
+            splits,
+            callbacks=[stopping, _in_time],
+            return_cvbooster=True,
         )["cvbooster"]
         assert isinstance(trials, lightgbm.CVBooster)
         rounds = trials.best_iteration if trials.best_iteration > 0 else MAX_ROUNDS
@@ -74,10 +96,15 @@ class Boosting(Learner):
                     for trial, (_, held) in zip(trials.boosters, splits, strict=True)
                 ]
             )
-            truth = np.concatenate([t[held] for _, held in splits])
-            self.state = fit_errors(warp, predicted, truth - predicted)
-        booster = lightgbm.train(settings, data, round(1.1 * rounds))
-        self.state["trees"] = as_bytes(booster.model_to_string().encode())
+            held = np.concatenate([held for _, held in splits])
+            predicted += line[held]
+            self.state |= fit_errors(warp, predicted, t[held] - predicted)
+        if is_large and not sample.by_time:
+            trees = trials.boosters[0].model_to_string(rounds)
+        else:
+            last = lightgbm.train(settings, data, round(1.1 * rounds), callbacks=[_in_time])
+            trees = last.model_to_string()
+        self.state["trees"] = as_bytes(trees.encode())
 
     def _start(self, x: np.ndarray) -> np.ndarray:
         columns, sides, edges = self.state["extremes"].T
@@ -92,10 +119,49 @@ class Boosting(Learner):
     def predict(self, x: np.ndarray) -> Arrays:
         outputs = np.asarray(self._booster.predict(x, raw_score=True, num_threads=1))
         if not self.classes:
-            return with_errors(self.state, outputs)
+            return with_errors(self.state, outputs + _line(self.state, x))
         if "starts" in self.state:
             outputs = outputs + self._start(x)
         return class_summaries((outputs if self.classes > 2 else np.outer(outputs, [0, 1]))[None])
+
+
+def _in_time(_: object) -> None:
+    stop_if_late()
+
+
+def _line(state: Arrays, x: np.ndarray) -> np.ndarray:
+    """Past the training range it is flat, as the trees are."""
+    if "slopes" not in state:
+        return np.zeros(len(x))
+    return x.clip(*state["range"]) @ state["slopes"] + state["intercept"]
+
+
+def _best_start(
+    x: np.ndarray, y: np.ndarray, train: np.ndarray, held: np.ndarray, settings: dict[str, Any]
+) -> tuple[Warp, Arrays]:
+    """The target's scale, and a line or none, under which a few quick trees do best.
+
+    A skewed input can skew a target whose noise is even, and logarithms then cost accuracy.
+    """
+    from sklearn.linear_model import Ridge
+
+    few = np.random.default_rng(0).permutation(train)[:PILOT_ROWS]
+    data = lightgbm.Dataset(x[few], y[few], params=settings).construct()
+
+    def trials(warp: Warp) -> Iterator[tuple[float, Warp, Arrays]]:
+        t = warp.apply(y)
+        ridge = Ridge().fit(x[train].astype(float), t[train])
+        line = {"slopes": ridge.coef_, "intercept": np.array([ridge.intercept_])}
+        for state in ({}, line | {"range": np.array([x.min(0), x.max(0)])}):
+            data.set_label(t[few] - _line(state, x[few]))
+            pilot = lightgbm.train(settings, data, PILOT_ROUNDS)
+            predicted = _line(state, x[held]) + pilot.predict(x[held], num_threads=1)
+            errors = fit_errors(warp, predicted, t[held] - predicted)
+            found = with_errors(errors, predicted)["quantiles"]
+            # The CRPS alone hardly notices the large values, where the choices differ most.
+            yield crps(found, y[held]).mean() * rmse(y[held], found @ WEIGHTS), warp, state
+
+    return min((each for warp in Warp.choices(y) for each in trials(warp)), key=itemgetter(0))[1:]
 
 
 def _head_starts(x: np.ndarray, y: np.ndarray, classes: int) -> Arrays:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from uqflow.core.deadline import stop_if_late
 from uqflow.learning.learner import Arrays, Learner, Sample, class_summaries, soft_clip
 from uqflow.learning.targets import Warp
 from uqflow.learning.training.adam import Adam
@@ -115,6 +116,7 @@ class TabularNet(Learner):
         best, best_loss, stale = average, math.inf, 0
         batches: list[Tensor] = []
         for step in range(1, steps + 1):
+            stop_if_late()
             batches = batches or list(noise.permutation(len(y)).split(size)[: len(y) // size])
             rows = batches.pop()
             optimizer.learning_rate = rate = LEARNING_RATE * min(1, 2 * (1 - (step - 1) / steps))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from uqflow.core.deadline import stop_if_late
 from uqflow.core.errors import UqflowError
 from uqflow.core.progress import track
 from uqflow.core.seeds import derive_seed
@@ -121,6 +122,7 @@ class Session:
             self.snapshots = under("snapshots", tensors)
             logger.info("Resuming from the checkpoint at %s %d of %d", what, start, count)
         for index in track(range(start, count), what, start):
+            stop_if_late()
             yield index
             if self._checkpoint and self._checkpoint.is_due():
                 self._checkpoint.save(

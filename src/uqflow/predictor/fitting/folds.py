@@ -105,6 +105,7 @@ def _fit(
                 labels.is_repeat,
                 rows.preprocessing.offset,
                 tuple(classes[code] for code in present),
+                labels.times is not None,
             )
         )
         member = Member(learner, present.tolist(), len(train), effects, tuple(timelines))

@@ -1,18 +1,32 @@
 """Which entries are fitted on which folds, as data that Snakemake or one process executes."""
 
+import math
+import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from numbers import Real
+from typing import Any, NamedTuple, Protocol, Self
 
+from uqflow.core.deadline import OutOfTime
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import Settings
 from uqflow.core.spelling import setting
-from uqflow.learning.catalog import BLEND
+from uqflow.learning.catalog import BLEND, NO_SKILL, RULES
 from uqflow.learning.entry import Entry
 
 ALL = "all"
 """In place of a fold's number: the fit that holds nothing out."""
+SAMPLE = "sample"
+"""In its place too: a fit on a few of the first fold's rows."""
 MODEL = "model"
-"""In its place too: the job that makes one calibrated model of the fits."""
+"""And the job that makes one calibrated model of the fits."""
+QUICK = (NO_SKILL, *RULES, "linear")
+"""They are fitted first, and whatever the time limit, so that there is a model to hand over."""
+FITTING_SHARE = 0.8
+"""Of a time limit. The rest is for making models of the fits, and for the blend."""
+TOO_LATE, INTERRUPTED = CUT_SHORT = (
+    "The time limit came before it had finished.",
+    "The comparison was interrupted before it had finished.",
+)
 
 Reasons = dict[str, str]
 """A sentence for each entry's name."""
@@ -22,7 +36,23 @@ class Job(NamedTuple):
     name: str
     seed: int
     part: str
-    """A fold's number, ALL or MODEL."""
+    """A fold's number, ALL, SAMPLE or MODEL."""
+
+
+class Executor(Protocol):
+    def run(self, schedule: "Schedule", deadline: float) -> Reasons:
+        """Do its `jobs`, and give the error of each entry that failed. It may be `OutOfTime`."""
+
+    def is_done(self, job: Job) -> bool: ...
+
+
+def deadline_for(time_limit: float | None) -> float:
+    """When the fits must stop, if the limit starts now."""
+    if time_limit is None:
+        return math.inf
+    if not (isinstance(time_limit, Real) and time_limit > 0):
+        raise UqflowError(f"{setting('time_limit')} takes seconds above 0, and not {time_limit!r}.")
+    return time.time() + FITTING_SHARE * time_limit
 
 
 class Schedule(Settings):
@@ -37,6 +67,8 @@ class Schedule(Settings):
     racers: tuple[str, ...] = ()
     """Those that run only the first folds, until a race has said which of them go on."""
     first_folds: int = 1
+    on_sample: dict[str, Entry] = {}  # noqa: RUF012
+    """On a large table, a race on a sample comes before that one. These are sized for it."""
     dropped: Reasons = {}  # noqa: RUF012
     """They lost the race, and their models are made of the first folds."""
     skipped: Reasons = {}  # noqa: RUF012
@@ -57,9 +89,11 @@ class Schedule(Settings):
     def jobs(self) -> list[Job]:
         """Those up to the next race, or else to the end. Each comes after all that it needs."""
         jobs = []
-        for model in (model for name in self.names for model in self.models(name)):
-            jobs += [*self.needs(model), model]
-        jobs += [job for name in self.racers for job in self.first_fits(name)]
+        # Those that give the most for their time come first.
+        for name in sorted(self.names, key=lambda name: (name not in QUICK, name != "boosting")):
+            jobs += [job for model in self.models(name) for job in (*self.needs(model), model)]
+        # The others run on the sample too, as the racers' measure.
+        jobs += [job for name in self.on_sample or self.racers for job in self.race_fits(name)]
         return list(dict.fromkeys(jobs))
 
     def models(self, name: str) -> list[Job]:
@@ -69,6 +103,23 @@ class Schedule(Settings):
 
     def first_fits(self, name: str) -> list[Job]:
         return self._fits(name, self.seeds[0])[: self.first_folds]
+
+    def race_fits(self, name: str) -> list[Job]:
+        return [Job(name, self.seeds[0], SAMPLE)] if self.on_sample else self.first_fits(name)
+
+    def entry_of(self, job: Job) -> Entry | None:
+        entries = self.on_sample if job.part == SAMPLE else self.entries
+        return None if job.part == MODEL else entries[job.name]
+
+    def modules_of(self, job: Job) -> list[str]:
+        names = self.finishers if job.name == BLEND else [job.name]
+        return [module for name in names for module in self.entries[name].modules]
+
+    def may_stop(self, job: Job) -> bool:
+        """Whether a time limit applies to it."""
+        if job.part == SAMPLE or job.name in self.dropped:
+            return True
+        return job.part != MODEL and job.name not in QUICK
 
     def needs(self, job: Job) -> list[Job]:
         if job.name == BLEND:
@@ -93,26 +144,62 @@ class Schedule(Settings):
         skipped = self.skipped | reasons
         if self.reference in reasons or not entries.keys() - {self.reference, *self.dropped}:
             lines = "".join(f"\n  {name}: {reason}" for name, reason in skipped.items())
-            raise UqflowError(
-                f"No method is left to compare. Choose others with {setting('methods')}.{lines}"
-            )
+            raise UqflowError(f"No method is left. Choose others with {setting('methods')}.{lines}")
+        racers = tuple(name for name in self.racers if name in entries)
         return self.changed(
             entries=entries,
+            on_sample={n: each for n, each in self.on_sample.items() if n in entries and racers},
             blends=self.blends and BLEND not in reasons,
-            racers=tuple(name for name in self.racers if name in entries),
+            racers=racers,
             dropped={name: why for name, why in self.dropped.items() if name in entries},
             skipped=skipped,
         )
 
     def executed(
-        self, run: Callable[[Self], Reasons], race: Callable[[Self], Self] | None = None
+        self,
+        executor: Executor,
+        deadline: float,
+        race: Callable[[Self], Self] | None = None,
+        outlives_interrupt: bool = False,
     ) -> Self:
-        """The schedule as it ended. `run` does its `jobs`, and says which entries failed."""
+        """The schedule as it ended, without the entries that failed or had no time."""
         schedule = self
         while True:
-            if errors := run(schedule):
-                schedule = schedule.without({n: f"It failed. {why}" for n, why in errors.items()})
-            elif race and schedule.racers:
-                schedule = race(schedule)
-            else:
-                return schedule
+            try:
+                if errors := executor.run(schedule, deadline):
+                    schedule = schedule.without({n: f"It failed. {e}" for n, e in errors.items()})
+                elif race and schedule.racers:
+                    schedule = race(schedule)
+                else:
+                    return schedule
+            except OutOfTime:
+                schedule, deadline = schedule._in_time(executor), math.inf
+            except KeyboardInterrupt:
+                if not (outlives_interrupt and (rest := schedule._so_far(executor))):
+                    raise
+                schedule = rest
+
+    def unfinished(self, executor: Executor) -> list[str]:
+        """The entries that still have long work ahead."""
+        jobs = (job for job in self.jobs if self.may_stop(job) and job.part != SAMPLE)
+        late = {job.name for job in jobs if not executor.is_done(job)}
+        return [name for name in self.entries if name in late or name in self.racers]
+
+    def _in_time(self, executor: Executor) -> Self:
+        late = self.unfinished(executor)
+        if set(self.finishers) <= set(late):
+            raise UqflowError(
+                f"No method had finished by the time limit. Raise {setting('time_limit')}, or add "
+                "a quick method, such as linear."
+            )
+        return self.without(dict.fromkeys(late, TOO_LATE))
+
+    def _so_far(self, executor: Executor) -> Self | None:
+        """None if nothing can be ranked. The blend is still made, unless it is what was stopped."""
+        late = self.unfinished(executor) or [
+            name for name in self.names if not all(map(executor.is_done, self.models(name)))
+        ]
+        late += [job.name for job in self.jobs if job.part.isdigit() and not executor.is_done(job)]
+        if self.reference in late or set(self.finishers) <= set(late):
+            return None
+        return self.without(dict.fromkeys(late, INTERRUPTED))

@@ -17,9 +17,11 @@ from uqflow.learning.learner import Rule
 from uqflow.metrics.support import Support
 from uqflow.predictor.calibration.reach import Reach
 from uqflow.predictor.familiarity import Familiarity
-from uqflow.predictor.fitting.schedule import ALL
+from uqflow.predictor.fitting.schedule import ALL, SAMPLE
 from uqflow.predictor.members import Inputs
 from uqflow.predictor.profile import Profile
+
+SAMPLED_ROWS, SAMPLED_HELD_ROWS = 4000, 2000
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,11 @@ class TrainingRows:
         """The rows to fit on, and those held out. By time, only earlier rows are fitted on."""
         if fold == ALL:
             return np.arange(len(self.folds)), np.arange(0)
+        if fold == SAMPLE:
+            train, held = map(np.random.default_rng(0).permutation, self.split("0"))
+            if self.labels.times is not None:
+                train = train[np.argsort(-self.labels.times[train], kind="stable")]
+            return np.sort(train[:SAMPLED_ROWS]), np.sort(held[:SAMPLED_HELD_ROWS])
         is_held = self.folds == int(fold)
         is_later = (self.folds < int(fold)) & (self.folds != NEVER_HELD_OUT)
         is_unused = is_held | is_later if self.labels.times is not None else is_held
