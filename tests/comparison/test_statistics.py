@@ -41,12 +41,18 @@ def losses(mean, seed, rows=200):
 
 def test_a_race_drops_the_clearly_behind_and_lets_two_of_the_rest_go_on():
     means = {"gp": 0, "linear": 5, "a": 0.01, "b": 0.02, "c": 0.03, "far": 1}
-    contest = SimpleNamespace(racers=["a", "b", "c", "far"], first_folds=1)
+    contest = SimpleNamespace(racers=["a", "b", "c", "far"], first_folds=1, on_sample={})
     first = {name: losses(mean, seed) for seed, (name, mean) in enumerate(means.items())}
     assert race(contest, first) == {
         "c": "Behind a and b after 1 fold, though not clearly.",
         "far": "Clearly behind gp after 1 fold.",
     }
+
+
+def test_on_a_sample_a_racer_must_be_far_behind_to_be_dropped():
+    first = {"gp": losses(10, 0), "near": losses(10.4, 0), "far": losses(10.6, 0)}
+    schedule = SimpleNamespace(racers=["near", "far"], first_folds=1, on_sample=first)
+    assert list(race(schedule, first)) == ["far"]
 
 
 def test_a_winner_that_fails_on_the_test_rows_is_not_recommended():

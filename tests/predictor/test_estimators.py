@@ -76,7 +76,11 @@ def test_a_method_from_an_entry_point_has_an_id_and_joins_a_comparison(tmp_path,
         _declared_plugins.cache_clear()
 
 
-@pytest.mark.parametrize(("kind", "method"), PAIRS)
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    # Taking every other pair meets each method once, and both tasks.
+    [pytest.param(*pair, marks=[pytest.mark.slow] * (i % 2)) for i, pair in enumerate(PAIRS)],
+)
 def test_every_method_learns_and_loads_as_it_was_saved(kind, method, tmp_path):
     x, y = load_iris(return_X_y=True) if kind is UQClassifier else line(150)
     estimator = trained_enough(kind, method).fit(x, y)

@@ -74,7 +74,11 @@ def test_mean_predictions_are_unbiased(kind, method):
 
 
 @pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.slow] * (seed > 8)) for seed in range(27)]
+    "seed",
+    [
+        pytest.param(seed, marks=[pytest.mark.slow] * (seed not in (0, 2, 3, 7)))
+        for seed in range(27)
+    ],
 )
 def test_the_reports_scores_are_evaluates_on_the_test_rows_as_given(seed, tmp_path, monkeypatch):
     monkeypatch.setattr("uqflow.comparison.outputs.Outputs.write_report", lambda *given: None)

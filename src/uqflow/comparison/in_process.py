@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from uqflow.comparison.course import conduct
-from uqflow.comparison.outputs import as_text, by_reason, disclosure
+from uqflow.comparison.outputs import as_text, disclosure
 from uqflow.comparison.request import CheckedData, Request, check_data
 from uqflow.comparison.row_losses import RowLosses
 from uqflow.core.errors import FitWarning, PrivacyWarning, UqflowError, warn
@@ -22,7 +22,7 @@ from uqflow.estimators.public import UQClassifier, UQRegressor, estimator_of
 from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
 from uqflow.predictor.fitting.in_process import InProcess
-from uqflow.predictor.fitting.schedule import CUT_SHORT, Job, deadline_for
+from uqflow.predictor.fitting.schedule import CUT_SHORT, Job, by_reason, deadline_for
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 

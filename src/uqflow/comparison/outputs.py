@@ -16,7 +16,7 @@ from uqflow.data.prepared import Prepared
 from uqflow.learning.catalog import BLEND, BUILT_IN
 from uqflow.metrics.scoring import Row
 from uqflow.predictor.fitting.cautions import collapse_warning
-from uqflow.predictor.fitting.schedule import Schedule
+from uqflow.predictor.fitting.schedule import Schedule, by_reason
 from uqflow.predictor.saved.recommended import FORMAT, RANKING
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import picture, render
@@ -129,11 +129,6 @@ def disclosure(ranking: dict[str, Any]) -> str | None:
     if not (names := ", ".join(ranking["disclosures"])):
         return None
     return f"These saved models hold training rows or their values: {names}. Share them as data."
-
-
-def by_reason(reasons: dict[str, str]) -> dict[str, str]:
-    """Names that share a reason become one key."""
-    return {", ".join(n for n in reasons if reasons[n] == why): why for why in reasons.values()}
 
 
 def as_text(ranking: dict[str, Any]) -> str:

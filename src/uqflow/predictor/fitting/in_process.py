@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from uqflow.core.errors import FitWarning, UqflowError, warn
 from uqflow.core.progress import LoggedBar
 from uqflow.learning.entry import Entry
 from uqflow.predictor.fitting.folds import Trained, perform
-from uqflow.predictor.fitting.schedule import MODEL, Job, Reasons, Schedule
+from uqflow.predictor.fitting.schedule import MODEL, Job, Reasons, Schedule, by_reason
 from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.saved.member_files import learner_class
 
@@ -40,7 +40,7 @@ def fit_entries(
         folds=int(rows.folds.max()) + 1,
         by_time=rows.labels.times is not None,
     ).executed(executor, deadline)
-    warn(FitWarning, (f"Left out {name}: {why}" for name, why in schedule.skipped.items()))
+    warn(FitWarning, (f"Left out {n}: {why}" for n, why in by_reason(schedule.skipped).items()))
     return executor.results[schedule.jobs[-1]]
 
 
@@ -113,7 +113,16 @@ class InProcess:
         parallel = Parallel(
             self.workers, return_as="generator_unordered", batch_size=1, max_nbytes=None
         )
-        return parallel(delayed(call(job))() for job in ready)
+        learners = [entry.learner for entry in schedule.entries.values()]
+        return parallel(delayed(_in_worker)(learners, call(job)) for job in ready)
+
+
+def _in_worker(learners: list[str], call: Callable[[], Outcome]) -> Outcome:
+    # joblib would take what a later job imports for a leak, and start the worker again.
+    for learner in learners:
+        with suppress(UqflowError):
+            learner_class(learner)
+    return call()
 
 
 def _attempt(

@@ -46,6 +46,11 @@ class Executor(Protocol):
     def is_done(self, job: Job) -> bool: ...
 
 
+def by_reason(reasons: Reasons) -> Reasons:
+    """Names that share a reason become one key."""
+    return {", ".join(n for n in reasons if reasons[n] == why): why for why in reasons.values()}
+
+
 def deadline_for(time_limit: float | None) -> float:
     """When the fits must stop, if the limit starts now."""
     if time_limit is None:
