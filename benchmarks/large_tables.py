@@ -8,6 +8,7 @@ FOLDER has train.csv and test.csv, whose last column is a numeric target.
 """
 
 import argparse
+import ctypes
 import json
 import os
 import sys
@@ -30,6 +31,7 @@ from uqflow import UQRegressor
 from uqflow.metrics import rmse
 
 TREES, MANY_LABELS, ROUNDS = 300, 1000, 3
+SET_CHILD_SUBREAPER = 36
 
 
 def lightgbm(train: Frame, y: Array, most_labels: float) -> Callable[[Frame], Array]:
@@ -77,6 +79,8 @@ def boosting(folder: Path) -> None:
 
 
 def compare(folder: Path) -> None:
+    """Linux only. The last jobs end as orphans, whose time counts only if it reaps them."""
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)
     with tempfile.TemporaryDirectory() as out:
         command = [sys.executable, "-m", "uqflow.cli", "compare", folder / "train.csv"]
         start, peak = sum(os.times()[2:4]), 0
@@ -87,6 +91,7 @@ def compare(folder: Path) -> None:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_full_info().pss for each in family))
             time.sleep(0.5)
+        psutil.wait_procs(psutil.Process().children())
         if process.returncode:
             sys.exit(process.returncode)
         jobs = pd.DataFrame(
@@ -94,7 +99,9 @@ def compare(folder: Path) -> None:
             | json.loads(path.read_text())
             for path in Path(out).glob("work/logs/*/*.log.json")
         )
-    print(jobs.pivot_table("cpu_seconds", "method", "part", "sum").round().to_string(na_rep=""))
+    seconds = jobs.pivot_table("cpu_seconds", "method", "part", "sum")
+    megabytes = jobs.groupby("method").memory_bytes.max() / 1e6
+    print(seconds.assign(all_jobs=seconds.sum(axis=1), MB=megabytes).round().to_string(na_rep=""))
     print(f"{sum(os.times()[2:4]) - start:.0f} CPU-seconds, and {peak / 1e9:.2f} GB at most")
 
 

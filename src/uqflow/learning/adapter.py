@@ -84,8 +84,13 @@ class NetworkLearner(Learner):
         if self.classes:
             return predict_for_use(self.model, inputs, None, draws, self.settings["seed"])
         size = self.model.rows_at_once(max(1, ROWS_TIMES_SHARED_DRAWS // draws))
-        parts = list(map(self._mixture, inputs.split(size)))
-        found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        found: Arrays = {}
+        for start in range(0, len(x), size):
+            # Small results kept between large, freed draws would fragment the heap by gigabytes.
+            for name, values in self._mixture(inputs[start : start + size]).items():
+                if not start:
+                    found[name] = np.empty((len(x), *values.shape[1:]), values.dtype)
+                found[name][start : start + size] = values
         if warp := self.settings.get("warp"):
             return {"quantiles": Warp(*warp).undo(found["quantiles"]), "doubt": found["doubt"]}
         return found
