@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from numbers import Integral
@@ -88,7 +89,7 @@ class InProcess:
                 pending = [job for job in pending if not self.is_done(job)]
         return failed
 
-    def _outcomes(self, schedule: Schedule, jobs: list[Job], deadline: float) -> Iterable[Outcome]:
+    def _outcomes(self, schedule: Schedule, jobs: list[Job], deadline: float) -> Iterator[Outcome]:
         """Of the first job or, if there are workers, of all that they can start."""
         is_lone = sum(job.part != MODEL for job in schedule.jobs) == 1
 
@@ -106,7 +107,8 @@ class InProcess:
 
         ready = list(filter(can_start, jobs)) if self.workers > 1 else []
         if len(ready) < 2:
-            return [call(jobs[0])()]
+            yield call(jobs[0])()
+            return
         for job in ready:
             if job.part == MODEL:
                 _ = self.rows[job.seed].portrait  # Once here, and not in each worker.
@@ -114,7 +116,10 @@ class InProcess:
             self.workers, return_as="generator_unordered", batch_size=1, max_nbytes=None
         )
         learners = [entry.learner for entry in schedule.entries.values()]
-        return parallel(delayed(_in_worker)(learners, call(job)) for job in ready)
+        with warnings.catch_warnings():
+            # joblib replaces a worker whose memory has grown, which loses no work.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
+            yield from parallel(delayed(_in_worker)(learners, call(job)) for job in ready)
 
 
 def _in_worker(learners: list[str], call: Callable[[], Outcome]) -> Outcome:
