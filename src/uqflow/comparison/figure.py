@@ -12,7 +12,7 @@ from uqflow.metrics.curves import KEPT_SHARES, LEVELS, risk_curve
 from uqflow.metrics.intervals import is_clear
 from uqflow.metrics.scoring import central_coverage
 from uqflow.report.figures.curves import key
-from uqflow.report.figures.sheet import Heading, Panel, Sheet
+from uqflow.report.figures.sheet import Heading, Panel, Sheet, shortened
 from uqflow.report.figures.style import GREY, LIGHT_GREY
 from uqflow.report.results import Results
 from uqflow.report.selection import Selection
@@ -84,7 +84,7 @@ def _draw_confusion(panel: Panel, winner: Standing, classes: Sequence[str]) -> N
     for (row, column), count in np.ndenumerate(counts):
         colour = "white" if shares[row, column] > 0.6 else "black"
         panel.axes.text(column, row, str(count or ""), ha="center", va="center", color=colour)
-    names = [_short(classes[index], 7) for index in shown]
+    names = [shortened(classes[index], 7) for index in shown]
     across = names if len(shown) <= 6 else [name[:3] for name in names]
     panel.axes.set_xticks(range(len(shown)), across)
     panel.axes.set_yticks(range(len(shown)), names)
@@ -95,10 +95,6 @@ def _draw_confusion(panel: Panel, winner: Standing, classes: Sequence[str]) -> N
     panel.sheet.note(f"(a): counts of test rows{some}. Those on the diagonal are right.")
 
 
-def _short(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def _draw_gaps(panel: Panel, ranked: Sequence[Standing]) -> None:
     panel.axes.axvline(0, color=LIGHT_GREY, linewidth=0.8)
     for place, standing in enumerate(ranked):
@@ -107,7 +103,7 @@ def _draw_gaps(panel: Panel, ranked: Sequence[Standing]) -> None:
         fill = "white" if is_clear(standing.gap) else colour
         panel.axes.errorbar(gap, place, None, margin, "o", color=colour, markerfacecolor=fill, ms=4)
         panel.record(_origin(standing), series="gap", y=gap, margin=margin)
-    panel.axes.set_yticks(range(len(ranked)), [_short(standing.name, 11) for standing in ranked])
+    panel.axes.set_yticks(range(len(ranked)), [shortened(standing.name, 11) for standing in ranked])
     panel.axes.set_ylim(len(ranked) - 0.5, -0.5)
     panel.label_axes("Further right is worse", "")
     panel.sheet.note(

@@ -16,7 +16,6 @@ from uqflow.metrics.intervals import is_clear, paired_gap
 from uqflow.metrics.scoring import Row, score_splits
 from uqflow.predictor.fitting.schedule import Schedule
 from uqflow.report.labels import seeds_name
-from uqflow.report.metric_rows import COLUMNS
 from uqflow.report.table_formats import Printed
 
 TEST_METRICS = {
@@ -46,21 +45,14 @@ def metrics_of(tested: RowLosses, facts: Facts) -> list[Row]:
     return list(score_splits(splits, Dataset(facts, targets)))
 
 
-def metrics_csv(metrics: dict[str, list[list[Row]]]) -> str:
-    rows = (
-        {
-            "experiment": EXPERIMENT,
-            "method": name,
-            "seed": seed,
-            **row,
-            "value": f"{row['value']:.9g}",
-        }
+def metric_rows(metrics: dict[str, list[list[Row]]]) -> list[Row]:
+    return [
+        {"experiment": EXPERIMENT, "method": name, "seed": seed} | row
         for name, seeds in metrics.items()
         if name != NO_SKILL
         for seed, own in enumerate(seeds)
         for row in own
-    )
-    return csv_text(COLUMNS, ([str(row.get(column, "")) for column in COLUMNS] for row in rows))
+    ]
 
 
 def leaderboard_row(

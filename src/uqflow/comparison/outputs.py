@@ -20,6 +20,7 @@ from uqflow.predictor.fitting.schedule import Schedule, by_reason
 from uqflow.predictor.saved.recommended import FORMAT, RANKING
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import picture, render
+from uqflow.report.metric_rows import write_rows
 from uqflow.report.table_formats import Printed
 
 
@@ -92,7 +93,7 @@ class Outputs:
 
     def write(self, out: Path, account: dict[str, Any], provenance: dict[str, Any]) -> None:
         write_text(out / folder.LEADERBOARD, leaderboard.leaderboard_csv(self.rows))
-        write_text(out / folder.METRICS, leaderboard.metrics_csv(self.metrics))
+        write_rows(out / folder.METRICS, leaderboard.metric_rows(self.metrics))
         write_json(out / RANKING, self.ranking)
         self.write_report(out, account, provenance)
 

@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
 from uqflow.core.seeds import derive_seed
 from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
-from uqflow.metrics import conformal, quantiles
+from uqflow.metrics import conformal
 from uqflow.metrics.scoring import row_nll
 from uqflow.metrics.support import Support
 from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
@@ -99,12 +98,7 @@ class Trial:
         known = summaries | {"y": y, "rows": rows, "units": units}
         if support is None:
             return known | {"loss": row_nll(summaries, y)}
-        bounds, given = support.of(summaries), given_quantiles(summaries)
-        loss = quantiles.crps(bounds.snap(given), y)
-        return {k: v for k, v in known.items() if k not in ("quantiles", "given")} | {
-            "loss": loss,
-            "crps": loss,
-            "log_density": bounds.log_density(summaries["quantiles"], y),
-            # A count takes up a range of levels. This one says if a central interval holds it.
-            "cdf": ndtr(np.clip(0, *bounds.cell(given, y))),
-        }
+        given = given_quantiles(summaries)
+        known |= support.of(summaries).row_scores(summaries["quantiles"], given, y)
+        kept = {name: each for name, each in known.items() if name not in ("quantiles", "given")}
+        return kept | {"loss": known["crps"]}

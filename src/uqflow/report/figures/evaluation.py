@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
 from uqflow.core.errors import percent
-from uqflow.report.figures.sheet import Heading, Panel, Sheet
+from uqflow.report.figures.sheet import Heading, Panel, Sheet, shortened
 from uqflow.report.figures.style import GREY, LIGHT_GREY, paper_style
 from uqflow.report.results import Results
 from uqflow.report.selection import Selection
@@ -21,7 +21,7 @@ def draw(found: dict[str, Any]) -> tuple[bytes, dict[str, Any]] | None:
     changes = found["drift"][:SHOWN_COLUMNS]
     titles = ["Coverage"] * bool(found["labelled_rows"])
     titles += ["Calibration"] * bool(found["calibration"])
-    titles += [f"Drift in {_short(change['name'])}" for change in changes]
+    titles += [f"Drift in {shortened(change['name'], LONGEST_NAME)}" for change in changes]
     if not titles:
         return None
     with paper_style():
@@ -41,17 +41,14 @@ def draw(found: dict[str, Any]) -> tuple[bytes, dict[str, Any]] | None:
         return sheet.png(), sheet.description()
 
 
-def _short(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
-
-
 def _name_rows(panel: Panel, names: list[str], rise: float) -> None:
     """Inside the panel, where a long name has room."""
     axes = panel.axes
     axes.set_ylim(len(names) - 0.5, -0.8)
     axes.set_yticks([])
     for place, name in enumerate(names):
-        axes.text(0.02, place - rise, _short(name), transform=axes.get_yaxis_transform())
+        shown = shortened(name, LONGEST_NAME)
+        axes.text(0.02, place - rise, shown, transform=axes.get_yaxis_transform())
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
 
 

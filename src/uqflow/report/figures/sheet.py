@@ -260,6 +260,10 @@ class Sheet:
             text.set_parse_math(True)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def share_y(panels: Sequence[Panel]) -> None:
     """Give all the range that holds each one's own."""
     limits = [panel.axes.get_ylim() for panel in panels]
