@@ -48,6 +48,8 @@ ARGUMENTS = """
             takes "members", a list of methods.
         coverage_by: A column of X, by name or position. Each of its labels, or each quarter of its
             numbers, then has a guarantee of its own.
+        time_limit: Seconds. A blend leaves out the members that have not finished by about then.
+        n_jobs: The processes that fit at once, or -1 for all cores. The results are the same.
 
     X is an array of shape (rows, columns) or a DataFrame, and may have missing values. A
     DataFrame may also hold text and dates, and its columns are matched by name.
