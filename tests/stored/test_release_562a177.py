@@ -67,6 +67,7 @@ experiments:
     lambda_sweep: {values: [0.1, 0.01], method: cdn, followers: [other]}
     methods:
       cdn: {}
+      dpn: {}
       other: {method: cdn}
       lenet: {method: hybrid, options: {module: "uqflow.networks:LeNet5"}}
       by_class: {method: "uqflow.methods.map:MaximumAPosteriori"}
@@ -76,14 +77,12 @@ experiments:
         label: Mine
         options: {dropout: 0.2}
         training: {steps: 3}
-        observation: {variance: input}
         alternatives: [{options: {dropout: 0.1}, training: {steps: 4}, observation: {variance: 1}}]
         draws: 3
-        groups:
-          [comparison, table, attacks, audit, objectives, stronger_attacks, ablation, distance]
+        groups: [comparison, table, attacks, audit]
   toy:
     dataset: {source: heteroscedastic, train_size: 20}
-    methods: {vi: {}}
+    methods: {vi: {}, map: {observation: {variance: input}}}
 """
 
 

@@ -195,6 +195,7 @@ def test_recording_the_default_seeds_keeps_the_further_ones(run, thorough):
     assert "4 seeds" in read_json(REFERENCE / "figures/cdn_fig1.json")["notes"][0]
 
 
+@pytest.mark.slow
 def test_further_seeds_go_with_a_changed_entry_or_when_no_config_has_them(
     run, thorough, monkeypatch
 ):
