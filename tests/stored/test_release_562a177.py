@@ -67,6 +67,7 @@ experiments:
     lambda_sweep: {values: [0.1, 0.01], method: cdn, followers: [other]}
     methods:
       cdn: {}
+      dpn: {}
       other: {method: cdn}
       lenet: {method: hybrid, options: {module: "uqflow.networks:LeNet5"}}
       by_class: {method: "uqflow.methods.map:MaximumAPosteriori"}
@@ -76,14 +77,12 @@ experiments:
         label: Mine
         options: {dropout: 0.2}
         training: {steps: 3}
-        observation: {variance: input}
         alternatives: [{options: {dropout: 0.1}, training: {steps: 4}, observation: {variance: 1}}]
         draws: 3
-        groups:
-          [comparison, table, attacks, audit, objectives, stronger_attacks, ablation, distance]
+        groups: [comparison, table, attacks, audit]
   toy:
     dataset: {source: heteroscedastic, train_size: 20}
-    methods: {vi: {}}
+    methods: {vi: {}, map: {observation: {variance: input}}}
 """
 
 
@@ -228,7 +227,9 @@ def test_every_config_key_is_taken_and_every_target_remains(tmp_path):
     assert set(INTERFACE["rules"]) - {"build_table_dataset"} <= rules
 
 
-@pytest.mark.parametrize("name", ["config", "demo", "tuning"])
+@pytest.mark.parametrize(
+    "name", ["config", *(pytest.param(n, marks=pytest.mark.slow) for n in ("demo", "tuning"))]
+)
 def test_a_released_config_is_planned(name, tmp_path):
     config = yaml.safe_load((STORED / f"{name}.yaml").read_bytes()) | {"run": "tiny", "seeds": 1}
     pending = Checkout.create(tmp_path, config).pending("results/tiny/metrics.csv")

@@ -16,10 +16,11 @@ from uqflow.data.prepared import Prepared
 from uqflow.learning.catalog import BLEND, BUILT_IN
 from uqflow.metrics.scoring import Row
 from uqflow.predictor.fitting.cautions import collapse_warning
-from uqflow.predictor.fitting.schedule import Schedule
+from uqflow.predictor.fitting.schedule import Schedule, by_reason
 from uqflow.predictor.saved.recommended import FORMAT, RANKING
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import picture, render
+from uqflow.report.metric_rows import write_rows
 from uqflow.report.table_formats import Printed
 
 
@@ -92,7 +93,7 @@ class Outputs:
 
     def write(self, out: Path, account: dict[str, Any], provenance: dict[str, Any]) -> None:
         write_text(out / folder.LEADERBOARD, leaderboard.leaderboard_csv(self.rows))
-        write_text(out / folder.METRICS, leaderboard.metrics_csv(self.metrics))
+        write_rows(out / folder.METRICS, leaderboard.metric_rows(self.metrics))
         write_json(out / RANKING, self.ranking)
         self.write_report(out, account, provenance)
 
@@ -107,6 +108,7 @@ class Outputs:
             coverage=ranking["coverage"] and coverage_table(ranking["coverage"]),
             picture=picture((out / folder.FIGURE).with_suffix(".png")),
             provenance=provenance,
+            left_out=by_reason(ranking["skipped"]),
         )
         write_text(out / folder.REPORT, page)
 
@@ -132,16 +134,13 @@ def disclosure(ranking: dict[str, Any]) -> str | None:
 
 def as_text(ranking: dict[str, Any]) -> str:
     """For a terminal."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in ranking["dropped"].items():
-        by_reason.setdefault(reason, []).append(name)
     coverage = ranking["coverage"] and coverage_table(ranking["coverage"], SHOWN_IN_A_TERMINAL)
     lines = [
         Printed(**ranking["table"]).as_text(),
         "",
         *([coverage.as_text(), ""] if coverage and coverage.rows else []),
-        *(f"Dropped {', '.join(names)}: {reason}" for reason, names in by_reason.items()),
-        *(f"Left out {name}: {reason}" for name, reason in ranking["skipped"].items()),
+        *(f"Dropped {names}: {why}" for names, why in by_reason(ranking["dropped"]).items()),
+        *(f"Left out {names}: {why}" for names, why in by_reason(ranking["skipped"]).items()),
         " ".join(ranking["advice"]),
         *ranking["findings"].values(),
         *(f"Warning: {warning}" for warning in ranking["warnings"]),

@@ -24,7 +24,6 @@ from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.held_out import kept_classes, renumbered
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
-from uqflow.data.plain_columns import plain_schema
 from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled
 from uqflow.data.reading.given_splits import listed_test_rows
 from uqflow.data.reading.images import ImageSize, pixel_bytes, pixel_names, scaled_pixels
@@ -32,7 +31,7 @@ from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.data.settings import HELD_OUT_CLASSES, TABLE_SHIFTS, Files, Images, Stored
 from uqflow.data.shifts import possible_shifts, shifted
-from uqflow.data.split_columns import column_arrays, label_arrays
+from uqflow.data.split_columns import column_arrays, label_arrays, plain_schema
 from uqflow.data.splits import Labels, stratified_order
 
 logger = logging.getLogger(__name__)

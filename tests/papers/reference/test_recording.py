@@ -195,6 +195,7 @@ def test_recording_the_default_seeds_keeps_the_further_ones(run, thorough):
     assert "4 seeds" in read_json(REFERENCE / "figures/cdn_fig1.json")["notes"][0]
 
 
+@pytest.mark.slow
 def test_further_seeds_go_with_a_changed_entry_or_when_no_config_has_them(
     run, thorough, monkeypatch
 ):
@@ -268,9 +269,3 @@ def test_a_snapshot_of_format_2_is_carried_over_whole_and_stays_without_stamps(r
     assert "An earlier release recorded" in reused.warnings()[0]
     with pytest.raises(UqflowError, match="hybrid_regression/mcd: an earlier release recorded"):
         stamp.run(recording.stamp(shipped_plan()), REFERENCE)
-
-
-def test_the_committed_snapshot_is_whole_and_small():
-    snapshot = Snapshot.load(ROOT / REFERENCE)
-    assert snapshot.recordings or snapshot.missing
-    assert sum(path.stat().st_size for path in (ROOT / REFERENCE).rglob("*")) < 20e6

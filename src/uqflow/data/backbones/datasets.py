@@ -13,8 +13,8 @@ from uqflow.data.corruptions import corrupted
 from uqflow.data.dataset import Dataset
 from uqflow.data.image_sets.build import FLIPPED_AXES, SHAPE, Locate, further_splits
 from uqflow.data.image_sets.sources import IMAGE_SETS
-from uqflow.data.plain_columns import plain_schema
 from uqflow.data.settings import ROTATED, Stored, corrupted_split
+from uqflow.data.split_columns import plain_schema
 
 
 def further_features(

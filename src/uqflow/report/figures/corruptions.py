@@ -27,7 +27,7 @@ def corruptions(results: Results) -> Sheet:
                 draw_over_seeds(panel, entry, x, per_seed, series=metric, split=name)
             panel.label_axes("Severity", SCORES[metric].label)
             panel.axes.set_xticks(x)
-            panel.axes.set_ylim(bottom=0)
+            panel.axes.set_ylim(0, 1 if metric == "accuracy" else None)
     sheet.note("Severity 0 is the whole test set. Methods that predict alike hide each other.")
     sheet.legend(method_keys(entries))
     return sheet
