@@ -12,7 +12,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.data.corruptions import corrupted
 from uqflow.data.dataset import Dataset
 from uqflow.data.settings import CORRUPTIONS, SEVERITIES
-from uqflow.data.split_columns import labels_of, stored_preprocessing
+from uqflow.data.split_columns import split_labels, stored_preprocessing
 from uqflow.jobs import build_own_data
 from uqflow.pipeline.plan import Plan
 
@@ -88,7 +88,7 @@ def test_a_shifted_table_has_its_targets_in_the_units_of_the_others(table):
     table[:6].assign(y=[110] * 5 + [None]).to_csv("later.csv", index=False)
     dataset = built(**TABLE, shifts=["later.csv"])
     assert_allclose(dataset.y("later"), [110 - stored_preprocessing(dataset).offset] * 5)
-    assert_array_equal(labels_of(dataset, "later").targets, [110] * 5)
+    assert_array_equal(split_labels(dataset, "later").targets, [110] * 5)
 
 
 def test_unscaled_columns_pass_untouched_whatever_they_look_like(table):

@@ -107,9 +107,9 @@ def test_a_misspelt_experiment_is_named_with_the_nearest_valid_one():
 @pytest.mark.parametrize(
     ("key", "value", "reason"),
     [
-        (f"{MNIST}.training.steps", -1, "greater than 0"),
-        (f"{CDN}.training.steps", -1, "greater than 0"),
-        (f"{CDN}.training.steps", 0, "greater than 0"),
+        (f"{MNIST}.training.steps", -1, "greater than or equal to 0"),
+        (f"{CDN}.training.steps", -1, "greater than or equal to 0"),
+        (f"{CDN}.training.batch_size", 0, "greater than 0"),
         (f"{CDN}.training.steps", 2.5, "valid integer"),
         (f"{CDN}.training.steps", True, "not true or false"),
         (f"{CDN}.training.learning_rate", float("nan"), "finite number"),
@@ -222,7 +222,7 @@ def test_the_reference_lists_every_key():
     reference = (ROOT / "config/README.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"^\| `(?:\w+\.)?(\w+)` \|", reference, re.MULTILINE))
     fields = [field for section in sections for field in section.model_fields.items()]
-    assert {key for key, field in fields if not field.exclude} - listed == set()
+    assert {field.alias or key for key, field in fields if not field.exclude} - listed == set()
 
 
 def test_the_references_examples_are_valid():
