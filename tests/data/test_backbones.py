@@ -140,6 +140,18 @@ def test_a_study_gets_timms_features_of_whole_images_and_computes_each_once(
     assert len(passes) == 32 + 6 + 4 + 1
 
 
+def test_images_are_corrupted_before_the_backbone(network):
+    for index in range(30):
+        Path(f"shades/{index % 3}").mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (20, 16), (index, 50, 90)).save(f"shades/{index % 3}/{index:02}.png")
+    dataset, features = built(source="shades", shifts={"brightness": [2]}, held_out_classes=[1])
+    files = sorted(Path("shades").glob("*/*"))
+    test = (Image.open(files[row]) for row in dataset.arrays["rows/test"])
+    brighter = (each.point(lambda value: value + 51) for each in test)
+    assert_allclose(features("brightness_2"), by_timm(network, brighter), atol=1e-5)
+    assert len(features("held_out_classes")) == 10
+
+
 def test_a_built_in_set_goes_through_a_backbone(network):
     sizes = {"train_size": 10, "validation_size": 4, "test_size": 4}
     dataset, features = built(source="demo_digits", ood=["flipped_vertically"], **sizes)

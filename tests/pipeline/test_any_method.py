@@ -48,13 +48,15 @@ def sales(rows=300):
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     dataset = {"source": "sales.csv", "target": "sold", "ood": ["far.csv"]}
+    dataset["shifts"] = ["later.csv"]
     experiments = {"sales": {"dataset": dataset, "methods": METHODS, "seeds": 1}}
     folder = tmp_path_factory.mktemp("study")
     checkout = Checkout.create(folder, {"run": "tiny", "experiments": experiments})
     sales().to_csv(folder / "sales.csv", index=False)
     sales(40).assign(price=np.linspace(8, 12, 40)).to_csv(folder / "far.csv", index=False)
+    sales(60).to_csv(folder / "later.csv", index=False)
     (folder / "pipelines.py").write_text(PIPELINES)
-    checkout.run("sales_table", "sales_grid", "sales_reliability", "--cores", "2")
+    checkout.run("sales_table", "sales_grid", "sales_reliability", "sales_shifted", "--cores", "2")
     return checkout.results
 
 
@@ -68,6 +70,10 @@ def test_all_stand_in_one_table_with_the_scores_of_their_saved_models(study):
             root_mean_squared_error(test["sold"], predicted), rel=1e-4
         )
         assert table.loc[name, "auroc_far"] > 0.95
+    shifted = pd.read_csv(study / "tables/sales_shifted.csv", index_col=["shift", "method"])
+    predicted = uqflow.load(study / "models/sales/gp/0").predict(sales(60)[["price", "shop"]])
+    expected = root_mean_squared_error(sales(60)["sold"], predicted)
+    assert shifted.loc[("later", "gp"), "rmse"] == pytest.approx(expected, rel=1e-4)
     drawn = pd.read_csv(study / "figures/sales_reliability.csv")
     assert set(drawn["method"]) == set(METHODS)
 
