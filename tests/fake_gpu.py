@@ -29,6 +29,7 @@ class _Placed(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @staticmethod
+    @torch.inference_mode(False)
     def __new__(cls, held):
         placed = torch.Tensor._make_wrapper_subclass(
             cls, held.shape, held.stride(), held.storage_offset(), dtype=held.dtype, device=DEVICE

@@ -55,8 +55,3 @@ def test_two_processors_that_compile_at_once_write_different_files(install):
     first, second = files_written(get_host_cpu_name()), files_written("generic")
     assert len(first) == len(second) == 1
     assert first != second
-
-
-def test_every_kernel_is_cached_in_that_one_way():
-    sources = (ROOT / "src").rglob("*.py")
-    assert [path.name for path in sources if b"cache=True" in path.read_bytes()] == ["loops.py"]

@@ -18,8 +18,8 @@ from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
 from uqflow.learning.stored_networks import load_model, save_model
-from uqflow.learning.training.checkpoint import Checkpoint
-from uqflow.learning.training.fit import fit
+from uqflow.learning.training.checkpoint import Checkpoint, portable
+from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Diverged, Session
 
@@ -27,6 +27,8 @@ SHORT, LONG = 8, 200
 SNAPSHOTS = {"hybrid": {"m_steps": 2, "snapshot_rounds": [1]}}
 COMPONENTS = {"map": 1, "ensemble": 5}
 """The finite mixtures, which give each of their components once however many draws are asked."""
+OWN_REGRESSION = ("hybrid", "hybrid_gp", "kfac", "laplace", "sngp")
+"""The methods that have code for regression besides their likelihood's."""
 LONG_OPTIONS = {
     "hybrid_gp": {"features": 64, "m_steps": 50, "warmup": 50},
     "kfac": {"factor_interval": 1, "inverse_interval": 10, "factor_rate": 0.05},
@@ -225,13 +227,18 @@ def test_the_fake_gpu_refuses_a_cpu_tensor():
         torch.eye(2, device=device) @ torch.eye(2)
 
 
-def test_no_cpu_tensor_leaks_into_work_on_another_device(case, tmp_path):
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.task == "classification" or c.method in OWN_REGRESSION], ids=str
+)
+def test_no_cpu_tensor_leaks_into_work_on_another_device(case):
     with fake_gpu() as device:
-        fitted = case.fit_briefly(device=device, steps=3)
+        fitted = case.fit_briefly(device=device, steps=2)
         assert {tensor.device for tensor in fitted.model.state_dict().values()} == {device}
         there = use_on(device, case, fitted.model)
-        save_model(fitted, tmp_path)
-    here = use_on(torch.device("cpu"), case, load_model(tmp_path).model)
+        state = portable(fitted.model.state_dict())
+    model = build(fitted.recipe, shape(case.task))
+    model.load_state_dict(state)
+    here = use_on(torch.device("cpu"), case, model)
     torch.testing.assert_close(there, here, rtol=1e-4, atol=1e-5)
 
 

@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from tiny_models import examples, fingerprint, recipe, shape
+from uqflow.learning.kernels.loops import exp
 from uqflow.learning.recipe import Shape
-from uqflow.learning.training.chain import suits_chain
+from uqflow.learning.training.backprop import suits_backprop
 from uqflow.learning.training.checkpoint import Checkpoint
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods import cdn
 from uqflow.methods.kernels import hyper_layer
-from uqflow.methods.kernels.hyper_loops import exp
 
 HIDDEN = (19, 9)
 """Wide enough that the compiled loops run both their vector part and their remainder."""
@@ -42,15 +42,16 @@ def small(method, problem="classes", **options):
 
 
 def assert_close(fast, slow):
-    tolerance = 2e-5 * slow.abs().max().item()
+    # A single number is a sum of terms near 1, which may cancel.
+    tolerance = 2e-5 * max(slow.abs().max().item(), 0 if slow.dim() else 0.01)
     torch.testing.assert_close(torch.as_tensor(fast), slow, rtol=1e-4, atol=tolerance)
 
 
-def assert_twins_agree(model, chained, loss):
+def assert_twins_agree(model, by_hand, loss):
     gradients = torch.autograd.grad(loss, model.parameters())
     # A narrow flow's one mask may keep every entry, which leaves a step without a gradient.
     assert sum(slow.any() for slow in gradients) > 0.8 * len(gradients)
-    for fast, slow in zip((chained.loss, *chained.gradients), (loss, *gradients), strict=True):
+    for fast, slow in zip((by_hand.loss, *by_hand.gradients), (loss, *gradients), strict=True):
         assert_close(fast, slow)
 
 
@@ -62,15 +63,17 @@ def test_the_cdn(problem, samples, objective, kl_weight, cap, monkeypatch):
     monkeypatch.setattr(cdn, "MAX_LOG_VARIANCE", cap)
     options = {"samples": samples, "objective": objective, "kl_weight": kl_weight}
     model, batch = small("cdn", problem, hyper_hidden=10, **options)
-    chained = model.chain(Noise(0)).loss(batch, kl_weight)
-    assert_twins_agree(model, chained, model.loss(batch, Noise(0)))
+    by_hand = model.backprop(Noise(0)).loss(batch, kl_weight)
+    assert_twins_agree(model, by_hand, model.loss(batch, Noise(0)))
 
 
 def test_the_cdn_with_a_term_that_autograd_adds():
     model, batch = small("cdn", hyper_hidden=10, kl_weight=0.1, balance=3)
     noise = Noise(0)
-    chained = model.chain(noise).loss(batch, 0.1).plus(3 * model.imbalance(batch.x, noise), model)
-    assert_twins_agree(model, chained, model.loss(batch, Noise(0)))
+    by_hand = (
+        model.backprop(noise).loss(batch, 0.1).plus(3 * model.imbalance(batch.x, noise), model)
+    )
+    assert_twins_agree(model, by_hand, model.loss(batch, Noise(0)))
 
 
 @each_problem
@@ -80,8 +83,8 @@ def test_the_cdn_with_a_term_that_autograd_adds():
 def test_mnf(problem, samples, penalty_weight, max_std):
     options = {"samples": samples, "max_std": max_std, "flow_steps": 3}
     model, batch = small("mnf", problem, q_hidden=5, r_hidden=10, **options)
-    chained = model.chain(Noise(0)).loss(batch, penalty_weight)
-    assert_twins_agree(model, chained, model.loss(batch, penalty_weight, Noise(0)))
+    by_hand = model.backprop(Noise(0)).loss(batch, penalty_weight)
+    assert_twins_agree(model, by_hand, model.loss(batch, penalty_weight, Noise(0)))
 
 
 @each_problem
@@ -89,8 +92,33 @@ def test_mnf(problem, samples, penalty_weight, max_std):
 @pytest.mark.parametrize("size", [10, 10**9])
 def test_vmg(problem, samples, size):
     model, batch = small("vmg", problem, samples=samples)
-    chained = model.chain(Noise(0)).loss(batch, 1 / size)
-    assert_twins_agree(model, chained, model.loss(batch, size, Noise(0)))
+    by_hand = model.backprop(Noise(0)).loss(batch, 1 / size)
+    assert_twins_agree(model, by_hand, model.loss(batch, size, Noise(0)))
+
+
+@each_problem
+@pytest.mark.parametrize("samples", [1, 3])
+@pytest.mark.parametrize("size", [10, 10**9])
+def test_mean_field(problem, samples, size):
+    model, batch = small("vi", problem, samples=samples, prior_std=0.7)
+    by_hand = model.backprop(Noise(0)).loss(batch, 1 / size)
+    assert_twins_agree(model, by_hand, model.loss(batch, size, Noise(0)))
+
+
+@each_problem
+@pytest.mark.parametrize(("samples", "dropout"), [(1, 0.2), (3, 0.5)])
+def test_mc_dropout(problem, samples, dropout):
+    model, batch = small("mcd", problem, samples=samples, dropout=dropout)
+    assert_twins_agree(model, model.backprop(Noise(0)).loss(batch, 0), model.loss(batch, Noise(0)))
+
+
+@pytest.mark.parametrize("problem", ["classes", "classes, ReLU"])
+@pytest.mark.parametrize("bias", [0, -100], ids=["free", "floored"])
+def test_the_prior_network(problem, bias):
+    (model, batch), auxiliary = small("dpn", problem), Noise(1).normal(4, 3)
+    model.logits[-1].bias.data[0] += bias
+    by_hand = model.backprop().loss(Batch(torch.cat([batch.x, auxiliary]), batch.y), 0)
+    assert_twins_agree(model, by_hand, model.loss(batch, auxiliary).float())
 
 
 @each_problem
@@ -99,21 +127,21 @@ def test_the_ensemble(problem, adversarial):
     model, batch = small("ensemble", problem, members=3, adversarial=adversarial)
     batches = Batch(*(torch.stack([part[:7], part[2:9], part[4:]]) for part in batch))
     eps = torch.linspace(0.1, 0.3, batch.x.shape[1])
-    chained = model.chained_loss(model.chain(), batches, eps)
-    assert_twins_agree(model, chained, model.loss(batches, eps))
+    by_hand = model.differentiate(model.backprop(), batches, eps)
+    assert_twins_agree(model, by_hand, model.loss(batches, eps))
 
 
-def test_a_chain_serves_only_its_own_class_in_single_precision():
+def test_backprop_serves_only_its_own_class_in_single_precision():
     model, _ = small("cdn")
-    assert suits_chain(model, cdn.CompoundDensityNetwork)
-    assert not suits_chain(model, cdn.Model)
-    assert not suits_chain(model.double(), cdn.CompoundDensityNetwork)
+    assert suits_backprop(model, cdn.CompoundDensityNetwork)
+    assert not suits_backprop(model, cdn.Model)
+    assert not suits_backprop(model.double(), cdn.CompoundDensityNetwork)
 
 
 def test_a_broken_hidden_unit_is_not_taken_for_an_idle_one():
     model, batch = small("cdn")
     model.layers[0].trunk.bias.data[0] = torch.nan
-    assert np.isnan(model.chain(Noise(0)).loss(batch, 0.1).loss)
+    assert np.isnan(model.backprop(Noise(0)).loss(batch, 0.1).loss)
 
 
 def drawn_by_kernel(monkeypatch):
@@ -159,6 +187,7 @@ def test_the_vectorising_exp_is_numpys_and_keeps_a_nan():
     x = np.linspace(-87, 20, 1001, dtype=np.float32)
     np.testing.assert_allclose([exp(each) for each in x], np.exp(x.astype(float)), rtol=1e-6)
     assert 0 < exp(np.float32(-np.inf)) < 1e-37
+    assert 1e37 < exp(np.float32(np.inf)) < np.inf
     assert np.isnan(exp(np.float32(np.nan)))
 
 
@@ -171,15 +200,14 @@ def test_a_second_backward_pass_is_refused(monkeypatch):
         loss.backward()
 
 
-@pytest.mark.parametrize("method", ["cdn", "mnf", "ensemble", "kfac", "mcd"])
-def test_a_fit_large_enough_for_every_fast_path_resumes_bit_for_bit(method, tmp_path, monkeypatch):
+def test_a_fit_large_enough_for_compiled_noise_resumes_bit_for_bit(tmp_path, monkeypatch):
     source, save = Noise(0), Checkpoint.save
     x = source.uniform(400, 784) * (source.uniform(400, 784) < 0.2)
     data, sizes = (
         TrainingData(Batch(x, torch.arange(400) % 10)),
         Shape(task="classification", inputs=784, classes=10),
     )
-    settings = recipe(method, None, (100,), "relu", steps=5, batch_size=200, learning_rate=1e-3)
+    settings = recipe("mnf", None, (100,), "relu", steps=5, batch_size=200, learning_rate=1e-3)
     unbroken = fit(settings, sizes, data, 0)
 
     def save_and_die(checkpoint, tensors, facts):

@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from laws import assert_moments
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
-from uqflow.learning.training.fit import fit
+from uqflow.learning.layers import run_stacked
+from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.session import Batch, Diverged
 from uqflow.methods import kfac
 
@@ -117,6 +118,23 @@ def test_the_factors_move_towards_the_fisher_under_the_models_own_labels():
     torch.testing.assert_close(
         first.g, moved_to(jacobian @ fisher @ jacobian.T), atol=0.006, rtol=0
     )
+
+
+def test_a_relu_network_under_gaussian_noise_steps_along_autograds_gradient():
+    options = {"samples": 2, "factor_rate": 1, "kl_clip": 1e9, "prior_variance": 1e12}
+    model = build(recipe("kfac", options, (4, 3), "relu"), shape("regression")).double()
+    x, y = examples("regression", 4000, dtype=torch.float64)
+    model.likelihood.adapt(y)
+    model.likelihood.log_std.data.fill_(math.log(2))
+    means = [layer.mean.clone().requires_grad_() for layer in model.layers]
+    outputs = run_stacked(x, [mean[None] for mean in means], torch.nn.ReLU())
+    nll = -model.likelihood.log_prob(outputs, y).mean()
+    expected = torch.autograd.grad(nll, means)
+
+    torch.testing.assert_close(model.update(Batch(x, y), 0, SIZE, RATE, noise()), nll)
+    # Before the first inversion the inverses are identities.
+    torch.testing.assert_close([layer.velocity for layer in model.layers], expected)
+    assert model.layers[-1].g.item() == pytest.approx(1 / 2**2, rel=0.08)
 
 
 def test_a_full_step_takes_the_noise_to_its_conjugate_posterior():

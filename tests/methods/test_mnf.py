@@ -4,7 +4,7 @@ from torch.distributions import Normal, kl_divergence
 
 from laws import assert_same_law
 from tiny_models import examples, noise, recipe, scrambled, shape, training_data
-from uqflow.learning.training.chain import Chain
+from uqflow.learning.training.backprop import Backprop
 from uqflow.learning.training.fit import fit
 
 DRAWS = 10_000
@@ -89,13 +89,13 @@ def test_the_loss_is_the_mean_nll_plus_every_layers_weighted_penalty(model):
 
 
 def test_the_penalty_is_off_for_an_epoch_and_rises_to_lambda_over_n_in_half_the_run(monkeypatch):
-    weights, loss = [], Chain.loss
+    weights, loss = [], Backprop.loss
 
-    def record(chain, batch, penalty_weight):
+    def record(backprop, batch, penalty_weight):
         weights.append(penalty_weight)
-        return loss(chain, batch, penalty_weight)
+        return loss(backprop, batch, penalty_weight)
 
-    monkeypatch.setattr(Chain, "loss", record)
+    monkeypatch.setattr(Backprop, "loss", record)
     settings = recipe("mnf", {"kl_weight": 2}, steps=8, batch_size=32)
     fit(settings, shape(), training_data(rows=64), seed=0)
     assert [64 / 2 * weight for weight in weights] == [0, 0, 0, 0.25, 0.5, 0.75, 1, 1]

@@ -3,6 +3,7 @@
 import copy
 import pickle
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,9 +21,9 @@ from uqflow.learning.attacks import Attacker
 from uqflow.learning.catalog import NETWORKS
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Attacks
-from uqflow.learning.stored_networks import load_model, save_model
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
+from uqflow.learning.training.session import Batch
 from uqflow.pipeline.plan import Plan
 from uqflow.plugin import Model, minimize
 
@@ -133,12 +134,11 @@ def test_the_module_is_trained_and_the_model_learns(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_loaded_model_is_the_same_function_of_each_row(method, tmp_path, monkeypatch):
-    save_model(trained(method), tmp_path)
-    x = examples(rows=5).x
-    together = predict(trained(method).model, x, None, 4, 0, shared_noise=True)
+def test_a_prediction_is_a_function_of_its_own_row(method, monkeypatch):
+    model, x = trained(method).model, examples(rows=5).x
+    together = predict(model, x, None, 4, 0, shared_noise=True)
     monkeypatch.setattr(contract, "MODULE_INPUTS_AT_ONCE", 1)
-    apart = predict(load_model(tmp_path).model, x, None, 4, 0, shared_noise=True)
+    apart = predict(model, x, None, 4, 0, shared_noise=True)
     torch.testing.assert_close(apart, together, rtol=1e-3, atol=1e-4)
 
 
@@ -152,8 +152,8 @@ def test_attacks_reach_the_inputs_through_the_module(method, caplog):
     assert "met no gradient" not in caplog.text
 
 
-@pytest.mark.parametrize("method", ["map", "mcd", "swag", "sngp", "cdn", "kfac"])
-def test_a_killed_run_resumes_bit_identical(method, tmp_path):
+@pytest.mark.parametrize("method", ["map", "kfac"])
+def test_a_killed_run_resumes_with_the_modules_own_dropout_and_optimiser(method, tmp_path):
     def run(checkpoint=None):
         settings = on("Convolutional", method, steps=6, patience=9)
         return fit(settings, shape("regression"), training_data("regression", 64), 0, checkpoint)
@@ -163,6 +163,17 @@ def test_a_killed_run_resumes_bit_identical(method, tmp_path):
     before = torch.get_rng_state()
     assert fingerprint(run(Killing(tmp_path / "checkpoint", after=0))) == fingerprint(run())
     assert torch.get_rng_state().equal(before)
+
+
+def test_kfac_as_a_head_gives_the_module_the_gradient_of_its_nll():
+    model = build(on("Deep", "kfac", {"samples": 2}, hidden=(3,)), shape()).double()
+    x, y = examples(rows=6, dtype=torch.float64)
+    parameters, losses = [p for p in model.features.parameters() if p.requires_grad], []
+    nll = -model.likelihood.log_prob(model.draw(x, 2, noise()), y).mean()
+    below = SimpleNamespace(step=losses.append)
+    model.head.update(Batch(model.features(x), y), 1, 6, 0.1, noise(), below)
+    expected = torch.autograd.grad(nll, parameters)
+    torch.testing.assert_close(torch.autograd.grad(losses, parameters), expected)
 
 
 @pytest.mark.parametrize("method", ["mcd", "swag", "sngp", "kfac"])

@@ -3,74 +3,19 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from uqflow.learning.kernels.bridge import suits_kernels
 
-LARGE_PRODUCT = 1_000_000
-"""The multiplications from which a faster product makes up for its detour through Python."""
-
-
-def affine(h: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`h @ weight + bias`. A stack of weights takes one batch, or a batch for each.
-
-    On one CPU thread, a large product skips the zeros of `h`.
-    """
-    rows = h.numel() // max(1, h.shape[-1]) if weight.dim() == 2 else h.shape[-2]
-    if rows * weight.numel() >= LARGE_PRODUCT and suits_kernels(h) and torch.get_num_threads() == 1:
-        if weight.dim() == 3:
-            return _Affine.apply(h, weight, bias)
-        return _Affine.apply(h.flatten(0, -2), weight, bias).unflatten(0, h.shape[:-1])
-    if weight.dim() == 2:
-        return h @ weight if bias is None else functional.linear(h, weight.T, bias)
-    if h.dim() == 2:
-        outputs = torch.einsum("bi,sio->sbo", h, weight)
-        return outputs if bias is None else outputs + bias
-    return torch.bmm(h, weight) if bias is None else torch.baddbmm(bias, h, weight)
-
-
-class _Affine(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, h: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        from uqflow.learning.kernels.products import product
-
-        ctx.save_for_backward(h, weight)
-        ctx.bias_shape = None if bias is None else bias.shape
-        start = None if bias is None else bias.detach().contiguous().numpy()
-        # The callers report a result that is not finite, with its cause.
-        with np.errstate(all="ignore"):
-            return torch.from_numpy(product(h.detach().numpy(), weight.detach().numpy(), start))
-
-    @staticmethod
-    def backward(ctx: Any, to_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        (h, weight), (needs_h, needs_weight, needs_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        to_h, to_outputs = None, to_outputs.contiguous()
-        if needs_h and h.dim() < weight.dim():
-            # The sum over the stack is one long product.
-            side_by_side = (
-                to_outputs.transpose(0, 1).flatten(1),
-                weight.transpose(0, 1).flatten(1).T,
-            )
-            to_h = affine(*side_by_side)
-        elif needs_h:
-            to_h = affine(to_outputs, weight.mT)
-        return (
-            to_h,
-            affine(h.mT, to_outputs) if needs_weight else None,
-            to_outputs.sum_to_size(ctx.bias_shape) if needs_bias else None,
-        )
-
-
-class Linear(nn.Linear):
-    """torch's layer, computed by `affine`."""
-
-    def forward(self, h: Tensor) -> Tensor:
-        return affine(h, self.weight.T, self.bias)
+def affine(h: Tensor, weights: Tensor, bias: Tensor) -> Tensor:
+    """`h @ weights + bias` for a stack of weights, on one batch or on a batch for each."""
+    if h.dim() == 3:
+        return torch.baddbmm(bias, h, weights)
+    # Side by side, the weights make one long product, forwards and backwards.
+    outputs = torch.addmm(bias.flatten(), h, weights.transpose(0, 1).flatten(1))
+    return outputs.view(len(h), len(weights), -1).transpose(0, 1)
 
 
 def with_bias(h: Tensor) -> Tensor:
@@ -83,13 +28,11 @@ def linear_start(inputs: int, outputs: int, *stack: int) -> Tensor:
     return torch.empty(*stack, inputs + 1, outputs).uniform_(-(inputs**-0.5), inputs**-0.5)
 
 
-def mlp(
-    widths: Sequence[int], activation: nn.Module, linear: type[nn.Linear] = nn.Linear
-) -> nn.Sequential:
+def mlp(widths: Sequence[int], activation: nn.Module) -> nn.Sequential:
     """Linear layers with the activation between them."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(widths):
-        layers += [linear(inputs, outputs), activation]
+        layers += [nn.Linear(inputs, outputs), activation]
     return nn.Sequential(*layers[:-1])
 
 

@@ -43,7 +43,8 @@ class GaussianMixture:
 def _mean_absolute(mean: Tensor, std: Tensor) -> Tensor:
     """E|X| for X ~ N(mean, std^2)."""
     z = mean / (std * math.sqrt(2))
-    return std * math.sqrt(2 / math.pi) * (-z.square()).exp() + mean * z.erf()
+    # An exponential that underflows is many times slower, and adds nothing.
+    return std * math.sqrt(2 / math.pi) * (-z.square()).clamp_min(-100).exp() + mean * z.erf()
 
 
 ROWS_TIMES_DRAWS = 50_000

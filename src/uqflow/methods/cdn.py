@@ -16,12 +16,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from uqflow.learning.catalog import CdnOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.kernels.bridge import Kernel, suits_kernels
 from uqflow.learning.layers import with_bias
-from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -59,22 +60,26 @@ class HyperLayer(nn.Module):
             limits = MAX_LOG_VARIANCE, matrix_normal.TINY
             needs_to_h = torch.is_grad_enabled() and h.requires_grad
             arrays = [parameter.detach().numpy() for parameter in self.parameters()]
-            return Kernel.apply(partial(draw, samples, noise, *limits, needs_to_h, arrays), h)[0]
+            return Kernel.apply(partial(draw, samples, noise, *limits, needs_to_h, arrays), h)
         d, log_a, log_b = self.heads(h)
         h = with_bias(h)
         mean = (h * d) @ self.v
         return matrix_normal.draw_outputs(mean, h, cap(log_a), cap(log_b), samples, noise)
 
     def draw_with_kl(self, h: Tensor, samples: int, noise: Noise) -> tuple[Tensor, Tensor]:
-        d, log_a, log_b = self.heads(h)
-        h, log_a, log_b = with_bias(h), cap(log_a), cap(log_b)
-        a = log_a.exp()
-        u_norm = ((a * h.square()).sum(-1) + matrix_normal.TINY).sqrt()
-        mean_square = d.square() @ self.v.square().sum(1)
-        return (
-            matrix_normal.perturb((h * d) @ self.v, u_norm, log_b, samples, noise),
-            matrix_normal.kl_to_standard(mean_square, a.sum(-1), log_a.sum(-1), len(self.v), log_b),
+        """Every operation is a launch on a GPU, so log a and log b go through them together."""
+        (r, c), hidden = self.v.shape, self.trunk(h).relu()
+        weight, bias = map(
+            torch.cat, zip(self.log_a.parameters(), self.log_b.parameters(), strict=True)
         )
+        h, d, logs = with_bias(h), self.d(hidden), cap(functional.linear(hidden, weight, bias))
+        a, b = logs.exp().split([r, c], -1)
+        std = ((a * (h * h)).sum(-1, keepdim=True) * b + matrix_normal.TINY).sqrt()
+        outputs = (h * d) @ self.v + std * noise.normal(samples, noise.rows(h.shape[-2]), c)
+        # The terms of `matrix_normal.kl_to_standard`.
+        mean_square = (d * d * (self.v * self.v).sum(1)).sum(-1)
+        log_volume = (logs * functional.pad(h.new_full((r,), -c), (0, c), value=-r)).sum(-1)
+        return outputs, (a.sum(-1) * b.sum(-1) + mean_square + log_volume + -r * c) * 0.5
 
 
 def cap(log_variance: Tensor) -> Tensor:
@@ -131,23 +136,25 @@ class CompoundDensityNetwork(Model):
             h = layer.draw(self.activation(h), 1, noise)[0]
         return h.log_softmax(-1).logsumexp(0) - math.log(len(x))
 
-    def chain(self, noise: Noise) -> Chain:
+    def backprop(self, noise: Noise) -> Backprop:
         """The paper's loss, with its gradients written out."""
         from uqflow.methods.kernels.hyper_layer import draw_with_kl
 
         limits = MAX_LOG_VARIANCE, matrix_normal.TINY
         kernel = partial(draw_with_kl, self.options.samples, noise, *limits)
-        layers = [layer.parameters() for layer in self.layers]
-        return Chain(self, kernel, layers, "mixture" if self.options.objective == "ml" else "mean")
+        layers = [(kernel, layer.parameters()) for layer in self.layers]
+        return Backprop(self, layers, "mixture" if self.options.objective == "ml" else "mean")
 
     def fit(self, session: Session) -> None:
-        chain = self.chain(session.noise) if suits_chain(self, CompoundDensityNetwork) else None
+        backprop = (
+            self.backprop(session.noise) if suits_backprop(self, CompoundDensityNetwork) else None
+        )
 
         def loss(step: int) -> Tensor | Differentiated:
             batch, options = session.batch(step), self.options
-            if not chain:
+            if not backprop:
                 return self.loss(batch, session.noise)
-            own = chain.loss(batch, options.kl_weight)
+            own = backprop.loss(batch, options.kl_weight)
             if self.balances:
                 return own.plus(options.balance * self.imbalance(batch.x, session.noise), self)
             return own

@@ -5,7 +5,8 @@ NLL(x) + NLL(x + eps sign(dNLL/dx)).
 """
 
 import logging
-from itertools import pairwise
+import operator
+from itertools import pairwise, starmap
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from uqflow.learning.catalog import EnsembleOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import affine, linear_start
-from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -66,30 +67,35 @@ class DeepEnsemble(Model):
         (gradient,) = torch.autograd.grad(clean, x, retain_graph=True)
         return clean + nll(gradient.sign_().mul_(eps).add_(batches.x))
 
-    def chain(self) -> Chain:
+    def backprop(self) -> Backprop:
         from uqflow.methods.kernels.dense_layers import stacked
 
-        return Chain(self, stacked, zip(self.weights, self.biases, strict=True), "sum")
+        layers = zip(self.weights, self.biases, strict=True)
+        return Backprop(self, [(stacked, layer) for layer in layers], "sum")
 
-    def chained_loss(self, chain: Chain, batches: Batch, eps: Tensor | float) -> Differentiated:
+    def differentiate(
+        self, backprop: Backprop, batches: Batch, eps: Tensor | float
+    ) -> Differentiated:
         """`loss` with its gradients written out."""
-        clean = chain.loss(batches, 0, needs_to_x=bool(self.options.adversarial))
+        clean = backprop.loss(batches, 0, needs_to_x=bool(self.options.adversarial))
         if clean.to_x is None:
             return clean
         x = torch.from_numpy(clean.to_x).sign_()
         torch.addcmul(batches.x, x, torch.as_tensor(eps), out=x)
-        attacked = chain.loss(Batch(x, batches.y), 0)
+        attacked = backprop.loss(Batch(x, batches.y), 0)
         both = zip(clean.gradients, attacked.gradients, strict=True)
-        return Differentiated(clean.loss + attacked.loss, [one + other for one, other in both])
+        return Differentiated(clean.loss + attacked.loss, [*starmap(operator.iadd, both)])
 
     def fit(self, session: Session) -> None:
         x = session.data.train.x
         low, high = session.data.bounds or (x.amin(0), x.amax(0))
         eps = self.options.adversarial * (high - low)
-        chain = self.chain() if suits_chain(self, DeepEnsemble) else None
+        backprop = self.backprop() if suits_backprop(self, DeepEnsemble) else None
 
         def loss(step: int) -> Tensor | Differentiated:
             batches = session.batch(step, self.options.members)
-            return self.chained_loss(chain, batches, eps) if chain else self.loss(batches, eps)
+            return (
+                self.differentiate(backprop, batches, eps) if backprop else self.loss(batches, eps)
+            )
 
         minimize(self, session, loss, weight_decay=self.options.weight_decay)

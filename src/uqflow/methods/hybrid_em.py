@@ -44,7 +44,17 @@ OUTPUTS_AT_ONCE = 2**22
 MONITORED_ROWS, ROUND_MONITORED_ROWS = 100, 4
 """Those that judge the last E-step, and each earlier one. A row takes a millisecond."""
 MIN_ROUND_ESS_SHARE = 0.1
-TRAINING_ONLY = (nn.modules.dropout._DropoutNd, nn.modules.batchnorm._BatchNorm)
+TRAINING_ONLY = (
+    *(
+        nn.Dropout,
+        nn.Dropout1d,
+        nn.Dropout2d,
+        nn.Dropout3d,
+        nn.AlphaDropout,
+        nn.FeatureAlphaDropout,
+    ),
+    *(nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm),
+)
 
 
 class Effort(NamedTuple):

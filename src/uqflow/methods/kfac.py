@@ -13,11 +13,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from uqflow.learning.catalog import KfacOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import affine, run_stacked, with_bias
-from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.layers import run_stacked, with_bias
+from uqflow.learning.likelihoods import LOG_SQRT_2PI, Gaussian
 from uqflow.learning.training.adam import Adam
 from uqflow.learning.training.loop import descend
 from uqflow.learning.training.noise import Noise
@@ -51,38 +52,47 @@ class KroneckerLayer(nn.Module):
 
     def draw_weights(self, samples: int, noise: Noise) -> Tensor:
         rows, columns = self.mean.shape
-        e = noise.normal(rows, samples * columns)
-        by_rows = _upper_triangular_product(self.row_root, e).view(rows, samples, columns)
-        return affine(
-            by_rows.transpose(0, 1), self.column_root.T.expand(samples, -1, -1), self.mean
-        )
+        by_rows = _upper_triangular_product(self.row_root, noise.normal(rows, samples * columns))
+        return self._around(self.mean, by_rows)
 
     def draw_outputs(self, h: Tensor, samples: int, noise: Noise) -> Tensor:
         """h W for the W of `draw_weights`, with the row factor applied once, to h."""
         rows, columns = self.mean.shape
-        by_rows = affine(affine(h, self.row_root), noise.normal(rows, samples * columns))
-        stacked = by_rows.view(len(h), samples, columns).transpose(0, 1)
-        return affine(stacked, self.column_root.T.expand(samples, -1, -1), affine(h, self.mean))
+        by_rows = h @ self.row_root @ noise.normal(rows, samples * columns)
+        return self._around(h @ self.mean, by_rows)
+
+    def _around(self, mean: Tensor, by_rows: Tensor) -> Tensor:
+        """Draws from noise that has met the row factor, and has its samples side by side."""
+        rows, columns = mean.shape
+        spread = functional.linear(by_rows.view(rows, -1, columns), self.column_root)
+        return spread.add_(mean.unsqueeze(1)).transpose(0, 1)
 
     def update_factors(self, h: Tensor, g: Tensor, rate: float) -> None:
         for factor, rows in ((self.a, h.flatten(0, -2)), (self.g, g.flatten(0, -2))):
-            factor.mul_(1 - rate).add_(affine(rows.T, rows), alpha=rate / len(rows))
+            factor.addmm_(rows.T, rows, beta=1 - rate, alpha=rate / len(rows))
 
     def invert(self, gamma: float, gamma_in: float, row_scale: float) -> None:
         pi = (self.a.diagonal().mean() / self.g.diagonal().mean()).sqrt()
-        self.a_inverse.copy_(torch.cholesky_inverse(_damped_root(self.a, pi * gamma**0.5)))
-        self.g_inverse.copy_(torch.cholesky_inverse(_damped_root(self.g, gamma**0.5 / pi)))
-        self.row_root.copy_(_inverse_root(self.a, pi * gamma_in**0.5) * row_scale**0.5)
-        self.column_root.copy_(_inverse_root(self.g, gamma_in**0.5 / pi))
-
-    def precondition(self, gradient: Tensor) -> Tensor:
-        return affine(affine(self.a_inverse, gradient), self.g_inverse)
+        for factor, share, inverse, root in (
+            (self.a, pi, self.a_inverse, self.row_root),
+            (self.g, 1 / pi, self.g_inverse, self.column_root),
+        ):
+            root.copy_(upper := _inverse_root(factor, share * gamma_in**0.5))
+            if gamma == gamma_in:
+                inverse.copy_(upper @ upper.T)
+            else:
+                inverse.copy_(torch.cholesky_inverse(_damped_root(factor, share * gamma**0.5)))
+        self.row_root.mul_(row_scale**0.5)
 
 
 def _upper_triangular_product(upper: Tensor, other: Tensor) -> Tensor:
     """`upper @ other`, in bands that leave out most of the zeros."""
-    bands = [affine(upper[at : at + BAND, at:], other[at:]) for at in range(0, len(upper), BAND)]
-    return bands[0] if len(bands) == 1 else torch.cat(bands)
+    if len(upper) <= BAND:
+        return upper.mm(other)
+    result = torch.empty_like(other)
+    for at in range(0, len(upper), BAND):
+        torch.mm(upper[at : at + BAND, at:], other[at:], out=result[at : at + BAND])
+    return result
 
 
 def _damped_root(factor: Tensor, damping: Tensor) -> Tensor:
@@ -96,6 +106,18 @@ def _inverse_root(factor: Tensor, damping: Tensor) -> Tensor:
     root = _damped_root(factor, damping)
     identity = torch.eye(len(root), dtype=root.dtype, device=root.device)
     return torch.linalg.solve_triangular(root.T, identity, upper=True)
+
+
+def _class_slopes(logits: Tensor, y: Tensor) -> Tensor:
+    return functional.one_hot(y, logits.shape[-1]) - logits.softmax(-1)
+
+
+def _pulled_back(slopes: Tensor, links: list[tuple[Tensor, Tensor]]) -> list[Tensor]:
+    """Those in every layer's outputs. A link is a later layer's W' and the activation's slope."""
+    pulled = [slopes]
+    for weight, bend in reversed(links):
+        pulled.insert(0, torch.bmm(pulled[0], weight).mul_(bend))
+    return pulled
 
 
 class NoisyKfac(Model):
@@ -144,40 +166,74 @@ class NoisyKfac(Model):
         below: Adam | None = None,
     ) -> Tensor:
         """One natural-gradient step, and one of the optimiser `below`. Returns the batch's NLL."""
-        options = self.options
+        with torch.inference_mode():
+            nll, to_x = self._step(batch, step, size, rate, noise, needs_to_x=below is not None)
+        if below:
+            below.step((batch.x * to_x.clone()).sum())
+        return nll
+
+    def _step(
+        self, batch: Batch, step: int, size: int, rate: float, noise: Noise, needs_to_x: bool
+    ) -> tuple[Tensor, Any]:
+        """Its gradients are written out, since autograd would double a small network's step."""
+        options, layers = self.options, list(self.layers)
         gamma_in = options.kl_weight / (size * options.prior_variance)
-        weights = [
-            layer.draw_weights(options.samples, noise).contiguous().requires_grad_()
-            for layer in self.layers
-        ]
-        inputs, outputs = [], []
-        h = batch.x.expand(options.samples, -1, -1)
+        weights = [layer.draw_weights(options.samples, noise) for layer in layers]
+        inputs, links, h = [], [], batch.x
         for depth, weight in enumerate(weights):
-            inputs.append(with_bias(self.activation(h) if depth else h))
-            h = affine(inputs[-1], weight)
-            outputs.append(h)
+            if depth:
+                h = self.activation(h)
+                bend = h.sign() if self.network.activation == "relu" else 1 - h * h
+                links.append((weight[:, :-1].mT, bend))
+            inputs.append(with_bias(h))
+            h = torch.bmm(inputs[-1].expand(options.samples, -1, -1), weight)
 
         if step % options.factor_interval == 0:
-            # The Fisher matrix takes targets from the model, not from the data.
-            imagined = self.likelihood.sample(h.detach(), noise).detach()
-            log_prob = self.likelihood.log_prob(h, imagined).sum()
-            scores = torch.autograd.grad(log_prob, outputs, retain_graph=True)
-            for layer, layer_input, g in zip(self.layers, inputs, scores, strict=True):
-                layer.update_factors(layer_input.detach(), g, options.factor_rate)
+            scores = _pulled_back(self._imagined_slopes(h, noise), links)
+            for layer, layer_input, g in zip(layers, inputs, scores, strict=True):
+                layer.update_factors(layer_input, g, options.factor_rate)
 
-        nll = -self.likelihood.log_prob(h, batch.y).mean()
-        slopes = torch.autograd.grad(nll, weights, retain_graph=below is not None)
-        if below:
-            below.step(nll)
+        nll, to_outputs = self._observe(h, batch.y, size, rate)
+        slopes, share = _pulled_back(to_outputs, links), -1 / h.shape[:2].numel()
+        to_x = share * (slopes[0] @ weights[0][:, :-1].mT).sum(0) if needs_to_x else None
+        # All draws share the first layer's input.
+        slopes[0] = slopes[0].sum(0)
         gradients = [
-            gradient.sum(0) + gamma_in * weight.detach().mean(0)
-            for gradient, weight in zip(slopes, weights, strict=True)
+            weight.sum(0).addmm_(
+                rows.flatten(0, -2).T, g.flatten(0, -2), beta=gamma_in / len(weight), alpha=share
+            )
+            for weight, rows, g in zip(weights, inputs, slopes, strict=True)
         ]
         self._move(gradients, rate, options.kl_clip * KAPPA_DECAY ** (step // KAPPA_DECAY_STEPS))
-        self._update_noise(h.detach(), batch.y, size, rate)
         if (step + 1) % options.inverse_interval == 0:
             self._invert(size)
-        return nll.detach()
+        return nll, to_x
+
+    def _imagined_slopes(self, outputs: Tensor, noise: Noise) -> Tensor:
+        """Of log p(y), for the Fisher matrix. It takes y from the model, not from the data."""
+        if isinstance(likelihood := self.likelihood, Gaussian):
+            return noise.normal(*outputs.shape).div_(likelihood.log_std.exp())
+        return _class_slopes(outputs, likelihood.sample(outputs, noise))
+
+    def _observe(self, outputs: Tensor, y: Tensor, size: int, rate: float) -> tuple[Tensor, Tensor]:
+        """The mean NLL and the slopes of log p(y).
+
+        A learned noise precision's posterior, Gamma(alpha, beta), takes a natural-gradient step.
+        alpha is constant, so the step moves beta / alpha, which serves as the noise variance.
+        """
+        if not isinstance(likelihood := self.likelihood, Gaussian):
+            return -likelihood.log_prob(outputs, y).mean(), _class_slopes(outputs, y)
+        log_std, errors = likelihood.log_std, likelihood.scaled(y).unsqueeze(-1) - outputs
+        variance, square_error = (log_std + log_std).exp_(), (errors * errors).mean()
+        nll = likelihood.scale.log().add_(log_std).addcdiv_(square_error, variance, value=0.5)
+        slopes = errors.div_(variance)
+        if likelihood.observation.variance == "learned":
+            alpha = self.options.precision_prior + size / 2
+            best = torch.add(
+                self.options.precision_prior / alpha, square_error, alpha=size / 2 / alpha
+            )
+            torch.log(variance.lerp_(best, min(rate, 1.0)).sqrt_(), out=log_std)
+        return nll + LOG_SQRT_2PI, slopes
 
     def _invert(self, size: int) -> None:
         options = self.options
@@ -186,23 +242,10 @@ class NoisyKfac(Model):
             layer.invert(options.damping or gamma_in, gamma_in, options.kl_weight / size)
 
     def _move(self, gradients: list[Tensor], rate: float, kappa: float) -> None:
-        steps = [layer.precondition(g) for layer, g in zip(self.layers, gradients, strict=True)]
-        length = torch.stack([(g * p).sum() for g, p in zip(gradients, steps, strict=True)]).sum()
-        nu = (kappa / (rate**2 * length)).sqrt().clamp_max(1)
+        pairs = zip(self.layers, gradients, strict=True)
+        steps = [layer.a_inverse.mm(gradient).mm(layer.g_inverse) for layer, gradient in pairs]
+        lengths = [g.flatten().dot(p.flatten()) for g, p in zip(gradients, steps, strict=True)]
+        nu = torch.stack(lengths).sum().mul_(rate**2 / kappa).rsqrt_().clamp_max_(1)
         for layer, p in zip(self.layers, steps, strict=True):
-            layer.velocity.mul_(self.options.momentum).add_(nu * p)
+            layer.velocity.mul_(self.options.momentum).addcmul_(nu, p)
             layer.mean.sub_(layer.velocity, alpha=rate)
-
-    @torch.no_grad()
-    def _update_noise(self, outputs: Tensor, y: Tensor, size: int, rate: float) -> None:
-        """A natural-gradient step on the noise precision's posterior, Gamma(alpha, beta).
-
-        alpha is constant, so the step moves beta / alpha, which serves as the noise variance.
-        """
-        likelihood = self.likelihood
-        if isinstance(likelihood, Gaussian) and likelihood.observation.variance == "learned":
-            square_error = (outputs[..., 0] - likelihood.scaled(y)).square().mean()
-            prior = self.options.precision_prior
-            best = (prior + size * square_error / 2) / (prior + size / 2)
-            variance = (2 * likelihood.log_std).exp().lerp(best, min(rate, 1.0))
-            likelihood.log_std.copy_(variance.log() / 2)

@@ -6,6 +6,7 @@ Linear layer that reads another layer's result.
 
 import logging
 from contextlib import ExitStack
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -14,10 +15,10 @@ from torch import Tensor, nn
 from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import McdOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import Linear
-from uqflow.learning.training.loop import minimize
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
+from uqflow.learning.training.loop import decay_or_default, minimize
 from uqflow.learning.training.noise import Noise
-from uqflow.learning.training.session import Session
+from uqflow.learning.training.session import Batch, Session
 from uqflow.learning.user_network import PROBE_ROWS, altering, build_network
 
 logger = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class MonteCarloDropout(Model):
             network = build_network(module, self.shape, self.widths[-1])
             self.dropping = Dropping(network, self.shape.inputs, self.options.dropout)
         else:
-            self.layers = nn.ModuleList(Linear(*widths) for widths in pairwise(self.widths))
+            self.layers = nn.ModuleList(nn.Linear(*widths) for widths in pairwise(self.widths))
 
     def draw(self, x: Tensor, samples: int, noise: Noise) -> Tensor:
         if self.network.module:
@@ -92,11 +93,23 @@ class MonteCarloDropout(Model):
             h = layer(self.activation(h) * mask)
         return h
 
-    def fit(self, session: Session) -> None:
-        def loss(step: int) -> Tensor:
-            x, y = session.batch(step)
-            outputs = self.draw(x, self.options.samples, session.noise)
-            return -self.likelihood.log_prob(outputs, y).mean()
+    def loss(self, batch: Batch, noise: Noise) -> Tensor:
+        outputs = self.draw(batch.x, self.options.samples, noise)
+        return -self.likelihood.log_prob(outputs, batch.y).mean()
 
-        decay = self.options.weight_decay
-        minimize(self, session, loss, weight_decay=1 / session.size if decay is None else decay)
+    def backprop(self, noise: Noise) -> Backprop:
+        """`loss` with its gradients written out."""
+        from uqflow.methods.kernels.dense_layers import dropped_linear, linear
+
+        kernel = partial(dropped_linear, self.options.samples, 1 - self.options.dropout, noise)
+        first, *rest = (layer.parameters() for layer in self.layers)
+        return Backprop(self, [(linear, first), *((kernel, layer) for layer in rest)])
+
+    def fit(self, session: Session) -> None:
+        backprop = self.backprop(session.noise) if suits_backprop(self, MonteCarloDropout) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
+            batch = session.batch(step)
+            return backprop.loss(batch, 0) if backprop else self.loss(batch, session.noise)
+
+        minimize(self, session, loss, decay_or_default(self.options.weight_decay, session))

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from uqflow.learning.catalog import MnfOptions
 from uqflow.learning.contract import Model
 from uqflow.learning.layers import gaussian_kl, run_stacked
-from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -108,19 +108,25 @@ class MultiplicativeFlows(Model):
             penalty = penalty + layer_penalty
         return penalty_weight * penalty - self.likelihood.log_prob(h, batch.y).mean()
 
-    def chain(self, noise: Noise) -> Chain:
+    def backprop(self, noise: Noise) -> Backprop:
         """`loss` with its gradients written out."""
         from uqflow.methods.kernels.flow_layer import draw_with_penalty
 
         kernel = partial(draw_with_penalty, self.options.samples, noise, self.options.max_std)
-        return Chain(self, kernel, [layer.parameters() for layer in self.layers])
+        return Backprop(self, [(kernel, layer.parameters()) for layer in self.layers])
 
     def fit(self, session: Session) -> None:
-        chain = self.chain(session.noise) if suits_chain(self, MultiplicativeFlows) else None
+        backprop = (
+            self.backprop(session.noise) if suits_backprop(self, MultiplicativeFlows) else None
+        )
 
         def loss(step: int) -> Tensor | Differentiated:
             beta = annealing(step, session.budget.steps, session.steps_per_epoch)
             batch, weight = session.batch(step), self.options.kl_weight * beta / session.size
-            return chain.loss(batch, weight) if chain else self.loss(batch, weight, session.noise)
+            return (
+                backprop.loss(batch, weight)
+                if backprop
+                else self.loss(batch, weight, session.noise)
+            )
 
         minimize(self, session, loss)

@@ -7,6 +7,7 @@ loss and a less noisy gradient.
 """
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -14,7 +15,8 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import ViOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import affine, gaussian_kl, linear_start, run_stacked, with_bias
+from uqflow.learning.layers import gaussian_kl, linear_start, run_stacked, with_bias
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -39,12 +41,25 @@ class MeanField(Model):
         h, kl = batch.x, batch.x.new_zeros(())
         for depth, (mean, log_std) in enumerate(zip(self.means, self.log_stds, strict=True)):
             h = with_bias(self.activation(h) if depth else h)
-            std = affine(h.square(), (2 * log_std).exp()).sqrt()
-            h = affine(h, mean) + std * noise.normal(self.options.samples, *std.shape[-2:])
+            std = (h.square() @ (2 * log_std).exp()).sqrt()
+            h = h @ mean + std * noise.normal(self.options.samples, *std.shape[-2:])
             kl = kl + gaussian_kl(mean, log_std, self.options.prior_std)
         return self.options.kl_weight * kl / size - self.likelihood.log_prob(h, batch.y).mean()
 
+    def backprop(self, noise: Noise) -> Backprop:
+        """`loss` with its gradients written out."""
+        from uqflow.methods.kernels.dense_layers import mean_field
+
+        kernel = partial(mean_field, self.options.samples, self.options.prior_std, noise)
+        layers = zip(self.means, self.log_stds, strict=True)
+        return Backprop(self, [(kernel, layer) for layer in layers])
+
     def fit(self, session: Session) -> None:
-        minimize(
-            self, session, lambda step: self.loss(session.batch(step), session.size, session.noise)
-        )
+        backprop = self.backprop(session.noise) if suits_backprop(self, MeanField) else None
+
+        def loss(step: int) -> Tensor | Differentiated:
+            if backprop:
+                return backprop.loss(session.batch(step), self.options.kl_weight / session.size)
+            return self.loss(session.batch(step), session.size, session.noise)
+
+        minimize(self, session, loss)

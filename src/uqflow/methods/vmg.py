@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from uqflow.learning.catalog import VmgOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import affine, with_bias
-from uqflow.learning.training.chain import Chain, Differentiated, suits_chain
+from uqflow.learning.layers import with_bias
+from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session
@@ -31,7 +31,7 @@ class MatrixGaussianLayer(nn.Module):
 
     def forward(self, h: Tensor, samples: int, noise: Noise, for_training: bool) -> Tensor:
         h = with_bias(h)
-        mean = affine(h, self.mean)
+        mean = h @ self.mean
         if for_training:
             u_norm = (h.square() @ self.log_a.exp()).sqrt()
             return matrix_normal.perturb(mean, u_norm, self.log_b, samples, noise)
@@ -63,19 +63,23 @@ class VariationalMatrixGaussian(Model):
             self.options.kl_weight * kl / size - self.likelihood.log_prob(outputs, batch.y).mean()
         )
 
-    def chain(self, noise: Noise) -> Chain:
+    def backprop(self, noise: Noise) -> Backprop:
         """`loss` with its gradients written out."""
         from uqflow.methods.kernels.dense_layers import matrix_gaussian
 
         kernel = partial(matrix_gaussian, self.options.samples, noise)
-        return Chain(self, kernel, [layer.parameters() for layer in self.layers])
+        return Backprop(self, [(kernel, layer.parameters()) for layer in self.layers])
 
     def fit(self, session: Session) -> None:
-        chain = self.chain(session.noise) if suits_chain(self, VariationalMatrixGaussian) else None
+        backprop = (
+            self.backprop(session.noise)
+            if suits_backprop(self, VariationalMatrixGaussian)
+            else None
+        )
 
         def loss(step: int) -> Tensor | Differentiated:
-            if chain:
-                return chain.loss(session.batch(step), self.options.kl_weight / session.size)
+            if backprop:
+                return backprop.loss(session.batch(step), self.options.kl_weight / session.size)
             return self.loss(session.batch(step), session.size, session.noise)
 
         minimize(self, session, loss)

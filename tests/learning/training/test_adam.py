@@ -34,18 +34,17 @@ def test_steps_match_torchs_own_adam(decay, clip):
 @pytest.mark.parametrize(("decay", "clip"), [(0.0, None), (0.3, 2.0)])
 def test_the_compiled_step_matches_the_fused_one(decay, clip):
     sides = [[p.detach().float().requires_grad_() for p in start()] for _ in range(2)]
-    for compiled, parameters in enumerate(sides):
-        optimizer = Adam(parameters, 0.05, decay, clip, parameters[1:], bool(compiled))
-        assert optimizer.compiled == compiled
-        for step in range(20):
-            optimizer.step(loss_of([p.double() for p in parameters], step))
-            parameters[0].data = parameters[0].data.clamp(-1, 1)
+    fused, compiled = (Adam(each, 0.05, decay, clip, each[1:]) for each in sides)
+    for step in range(20):
+        losses = [loss_of([p.double() for p in parameters], step) for parameters in sides]
+        fused.step(losses[0])
+        compiled.apply([slope.numpy() for slope in torch.autograd.grad(losses[1], sides[1])])
     torch.testing.assert_close(*sides)
 
 
 def test_clipping_does_not_hide_a_nan_from_the_compiled_step():
     weight = torch.zeros(40, requires_grad=True)
-    Adam([weight], 0.1, clip=1.0, compiled=True).step(weight.sum() * torch.nan)
+    Adam([weight], 0.1, clip=1.0).apply([torch.full((40,), torch.nan).numpy()])
     assert weight.isnan().all()
 
 

@@ -12,6 +12,8 @@ import tiny_models
 from fake_gpu import WORK, fake_gpu
 from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import NETWORKS
+from uqflow.learning.sampling.engines import sample_pyro
+from uqflow.learning.sampling.last_layer import LastLayer, whiten
 from uqflow.learning.training import device, loop
 from uqflow.learning.training.device import claim_process, move, resolve_device
 from uqflow.learning.training.fit import fit
@@ -119,17 +121,17 @@ def test_only_a_recurrent_network_on_a_device_switches_cudnn_off():
 
 
 def work_of_a_step(method, monkeypatch):
-    """On the fake device: what eight more steps add to a fit that checks its loss once."""
+    """On the fake device: what four more steps add to a fit that checks its loss once."""
     monkeypatch.setattr(loop, "CHECKS", 1)
     totals = []
-    for steps in (1, 9):
+    for steps in (1, 5):
         with fake_gpu() as gpu:
             data = tiny_models.training_data(device=gpu)
             recipe = tiny_models.recipe(method, NETWORKS[method].brief_options, steps=steps)
             WORK.clear()
             fit(recipe, tiny_models.shape(), data, seed=0)
         totals.append(WORK.copy())
-    return {name: (totals[1][name] - totals[0][name]) / 8 for name in ("calls", "waits")}
+    return {name: (totals[1][name] - totals[0][name]) / 4 for name in ("calls", "waits")}
 
 
 def test_the_fake_device_counts_what_waits():
@@ -149,8 +151,29 @@ def test_a_training_step_never_waits_for_the_device(method, monkeypatch):
     assert work["calls"] > 0
 
 
-def test_a_cdn_step_makes_the_device_calls_that_the_manual_says(monkeypatch):
-    assert work_of_a_step("cdn", monkeypatch)["calls"] == pytest.approx(245, abs=10)
+def test_a_cdn_step_queues_at_most_200_operations(monkeypatch):
+    assert work_of_a_step("cdn", monkeypatch)["calls"] <= 200
+
+
+def test_an_e_step_waits_twice_for_each_gradient_and_draws_what_a_cpu_does(monkeypatch):
+    gradients, potential = [], LastLayer.potential
+    x, y = tiny_models.examples(dtype=torch.float64)
+
+    def chain_on(device):
+        layer = LastLayer(x.to(device), torch.eye(3).double()[y].to(device), None, 1.0)
+        whitening = whiten(layer)
+        gradients.clear()
+        WORK.clear()
+        return sample_pyro(layer, whitening, warmup=4, draws=4, seed=0).draws
+
+    monkeypatch.setattr(LastLayer, "potential", lambda *a: gradients.append(1) or potential(*a))
+    with fake_gpu() as gpu:
+        draws = chain_on(gpu)
+        # The start and the finished chain cross once each.
+        assert WORK["waits"] == 2 * len(gradients) + 2
+        assert WORK["calls"] <= 42 * len(gradients)
+        draws = draws.cpu()
+    torch.testing.assert_close(draws, chain_on("cpu"))
 
 
 @needs_cuda

@@ -57,7 +57,7 @@ def test_a_changed_formula_or_setting_names_its_entries_and_no_others(checkout):
         checkout, cdn_cubic={"methods": {"cdn_long": {"training": {"steps": 9999}}}}
     )
     checkout.edit("methods/mcd.py", ".div_(keep)", "")
-    checkout.edit("methods/vi.py", "kl / size", "kl / (size + 1)")
+    checkout.edit("methods/vi.py", "kl_weight / session.size", "kl_weight / (session.size + 1)")
     output = checkout.run("probe", "--cores", "1", succeeds=False)
     assert dict(
         re.findall(r"^  (\w+/\w+): (its probe|these settings.*)", output, re.MULTILINE)

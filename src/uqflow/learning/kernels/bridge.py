@@ -1,6 +1,6 @@
 """Between torch's autograd and passes written for NumPy arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 Array = np.ndarray
-Backward = Callable[..., Sequence[Array | None]]
-"""From the outputs' gradients to the inputs'."""
-Forward = Callable[..., tuple[tuple[Array, ...], Backward]]
-
-_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
-
-
-def has_wide_registers() -> bool:
-    """Whether our own matrix product beats BLAS, which can also use several threads."""
-    return _HAS_AVX512 and torch.get_num_threads() == 1
+Differentiable = tuple[Array, Callable[[Array], Array]]
+"""A result, and the function from its gradient to the argument's."""
 
 
 def suits_kernels(tensor: Tensor) -> bool:
@@ -26,27 +18,22 @@ def suits_kernels(tensor: Tensor) -> bool:
 
 
 class Kernel(torch.autograd.Function):
-    """`Kernel.apply(forward, *tensors)` is one node in autograd's graph."""
+    """`Kernel.apply(forward, h)` is one node in autograd's graph."""
 
     @staticmethod
-    def forward(ctx: Any, forward: Forward, *tensors: Tensor) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, forward: Callable[[Array], Differentiable], h: Tensor) -> Tensor:
         # The callers report a result that is not finite, with its cause.
         with np.errstate(all="ignore"):
-            outputs, ctx.pull_back = forward(*map(_array, tensors))
-        return tuple(map(torch.from_numpy, outputs))
+            outputs, ctx.pull_back = forward(h.contiguous().numpy())
+        return torch.from_numpy(outputs)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         pull_back, ctx.pull_back = ctx.pull_back, None
         if pull_back is None:
             raise RuntimeError(
                 "A kernel's backward pass overwrites its state, so it runs only once."
             )
         with np.errstate(all="ignore"):
-            pulled = pull_back(*map(_array, gradients))
-        return None, *(None if array is None else torch.from_numpy(array) for array in pulled)
-
-
-def _array(tensor: Tensor) -> Array:
-    return tensor.contiguous().numpy()
+            return None, torch.from_numpy(pull_back(gradient.contiguous().numpy()))

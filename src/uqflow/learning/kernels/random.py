@@ -1,8 +1,9 @@
-"""torch's own random numbers on the CPU, made many at a time.
+"""torch's own normal numbers on the CPU, made many at a time.
 
 torch takes its Mersenne Twister's words one by one. Here the same words come from the same state
 in vectorised loops, and normal numbers follow by the same Box-Muller transform, so the stream is
-torch's up to rounding. `matches_torch` checks that, since torch does not promise its algorithm.
+torch's up to rounding. torch promises neither its algorithm nor the layout of that state, so a
+torch that fails `matches_torch` draws its own numbers.
 """
 
 import math
@@ -38,14 +39,6 @@ def normal(generator: torch.Generator, count: int) -> Tensor:
     return numbers
 
 
-def bits(generator: torch.Generator, count: int) -> Tensor:
-    """The bits of `torch.randint(256, (count,))`, lowest first, as floats."""
-    state, numbers = generator.get_state(), torch.empty(8 * count, dtype=torch.float32)
-    _fill_bits(state.numpy().view(U), numbers.numpy())
-    generator.set_state(state)
-    return numbers
-
-
 @cache
 def matches_torch() -> bool:
     ours, theirs = (torch.Generator().manual_seed(0) for _ in range(2))
@@ -53,12 +46,12 @@ def matches_torch() -> bool:
     if len(state) < 4 * (STATE + 2 * WORDS) or state.numpy().view(U)[LEFT] != 1:
         return False
     expected = torch.randn(count, generator=theirs, dtype=torch.float32)
-    octets = torch.randint(256, (count, 1), generator=theirs)
-    return (
-        torch.allclose(normal(ours, count), expected, atol=1e-5)
-        and torch.equal(bits(ours, count).long(), (octets >> torch.arange(8) & 1).flatten())
-        and torch.equal(ours.get_state(), theirs.get_state())
-    )
+    try:
+        drawn = normal(ours, count)
+    except RuntimeError:  # It refuses the state that it gets back.
+        return False
+    is_alike = torch.allclose(drawn, expected, atol=1e-5)
+    return is_alike and torch.equal(ours.get_state(), theirs.get_state())
 
 
 @njit(inline="always")
@@ -140,16 +133,5 @@ def _fill_normal(state: Array, numbers: Array) -> None:
         for block in range(count // BLOCK):
             target[2 * block], target[2 * block + 1] = cosines[block], sines[block]
         done += count
-    for i in range(WORDS):
-        state[STATE + 2 * i] = words[i]
-
-
-@cached("void(uint32[::1], float32[::1])")
-def _fill_bits(state: Array, numbers: Array) -> None:
-    words, taken = state[STATE : STATE + 2 * WORDS : 2].copy(), np.empty(len(numbers) // 8, U)
-    _take(state, words, taken)
-    for i in range(len(taken)):
-        for bit in range(8):
-            numbers[8 * i + bit] = F(np.int32(taken[i] >> U(bit) & U(1)))
     for i in range(WORDS):
         state[STATE + 2 * i] = words[i]

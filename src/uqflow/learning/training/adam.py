@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from uqflow.learning.kernels.bridge import Array, suits_kernels
+from uqflow.learning.kernels.bridge import Array
 
 BETA1, BETA2, EPS = 0.9, 0.999, 1e-8
 
@@ -23,23 +23,17 @@ class Adam:
         weight_decay: float = 0.0,
         clip: float | None = None,
         undecayed: Iterable[Tensor] = (),
-        compiled: bool = False,
     ) -> None:
-        """`weight_decay` spares those of the parameters that are `undecayed`.
-
-        A `compiled` step is faster on a CPU, but takes half a second to load.
-        """
+        """`weight_decay` spares those of the parameters that are `undecayed`."""
         self.parameters = list(parameters)
         # The fused kernel walks memory, so parameters and gradients must all be laid out alike.
         for parameter in self.parameters:
             parameter.data = parameter.data.contiguous()
         self.learning_rate = learning_rate
         self.clip = clip
-        self.compiled = compiled and all(map(suits_kernels, self.parameters))
         self.first = [torch.zeros_like(p) for p in self.parameters]
         self.second = [torch.zeros_like(p) for p in self.parameters]
         self.counts = [torch.zeros((), device=p.device) for p in self.parameters]
-        self._arrays: dict[int, tuple[int, list[Array]]] = {}
         spared = set(undecayed)
         self._groups: dict[float, list[int]] = {}
         for index, parameter in enumerate(self.parameters):
@@ -49,20 +43,18 @@ class Adam:
         return {f"adam{i}": t for i, t in enumerate([*self.first, *self.second, *self.counts])}
 
     def step(self, loss: Tensor) -> None:
-        gradients = [
-            gradient.contiguous()
-            for gradient in torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        ]
-        if self.compiled:
-            self.apply([gradient.numpy() for gradient in gradients])
-        else:
-            self._step_fused(gradients)
+        slopes = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        gradients = [gradient.contiguous() for gradient in slopes]
+        if self.clip is not None:
+            # Joined, they take a GPU two launches in all.
+            joined = torch.cat([each.view(-1) for each in gradients]).clamp_(-self.clip, self.clip)
+            parts = joined.split([each.numel() for each in gradients])
+            gradients = [part.view_as(each) for part, each in zip(parts, gradients, strict=True)]
+        self.descend(gradients)
 
     @torch.no_grad()
-    def _step_fused(self, gradients: list[Tensor]) -> None:
-        if self.clip is not None:
-            for gradient in gradients:
-                gradient.clamp_(-self.clip, self.clip)
+    def descend(self, gradients: list[Tensor]) -> None:
+        """torch's fused step, on any device."""
         tensors = (self.parameters, gradients, self.first, self.second, self.counts)
         for weight_decay, members in self._groups.items():
             values, slopes, first, second, counts = ([of[i] for i in members] for of in tensors)
@@ -84,7 +76,7 @@ class Adam:
             )
 
     def apply(self, gradients: Sequence[Array]) -> None:
-        """The compiled step, for single-precision parameters on the CPU."""
+        """The compiled step, for the gradients of a `Backprop`."""
         from uqflow.learning.kernels.adam_step import update
 
         self._count += 1
@@ -93,15 +85,12 @@ class Adam:
         for weight_decay, members in self._groups.items():
             settings = 1 - BETA1, 1 - BETA2, clip, weight_decay, *scales
             for i in members:
-                update(gradients[i].ravel(), *self._arrays_of(i), *settings)
+                update(gradients[i].ravel(), *self._arrays[i], *settings)
 
-    def _arrays_of(self, index: int) -> list[Array]:
-        # A user's loss may give a parameter new memory, by assigning its `data`.
-        address = self.parameters[index].data_ptr()
-        if index not in self._arrays or self._arrays[index][0] != address:
-            tensors = (of[index] for of in (self.parameters, self.first, self.second))
-            self._arrays[index] = address, [t.detach().view(-1).numpy() for t in tensors]
-        return self._arrays[index][1]
+    @cached_property
+    def _arrays(self) -> list[list[Array]]:
+        states = zip(self.parameters, self.first, self.second, strict=True)
+        return [[tensor.detach().view(-1).numpy() for tensor in state] for state in states]
 
     @cached_property
     def _count(self) -> Array:

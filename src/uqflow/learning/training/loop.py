@@ -11,7 +11,7 @@ from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
 from uqflow.learning.training.adam import Adam
-from uqflow.learning.training.chain import Differentiated
+from uqflow.learning.training.backprop import Differentiated
 from uqflow.learning.training.checkpoint import prefixed
 from uqflow.learning.training.noise import seeded
 from uqflow.learning.training.session import Diverged, Session
@@ -19,8 +19,6 @@ from uqflow.learning.training.stopping import Stopping
 
 CHECKS = 50
 """How often in a whole budget the loss is recorded and the validation data consulted."""
-LONG_BUDGET, MANY_WEIGHTS = 5000, 50_000
-"""From either of these on, a compiled Adam step saves more time than it takes to load."""
 
 
 class Losses:
@@ -106,9 +104,7 @@ def minimize(
     model, rate = session.headed or model, session.budget.learning_rate
     if not (parameters := [p for p in model.parameters() if p.requires_grad]):
         raise UqflowError("The network has no parameter to train. Unfreeze at least one.")
-    weights = sum(parameter.numel() for parameter in parameters)
-    compiled = session.budget.steps >= LONG_BUDGET or weights >= MANY_WEIGHTS
-    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters(), compiled)
+    optimizer = Adam(parameters, rate, weight_decay, clip, model.likelihood.parameters())
 
     def update(step: int) -> Tensor | float:
         loss = loss_at(step)

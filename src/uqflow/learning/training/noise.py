@@ -5,9 +5,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from types import ModuleType
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -38,11 +38,17 @@ class Noise:
         self.generator.manual_seed(seed)
 
     def normal(self, *shape: int) -> Tensor:
-        if kernels := self._kernels_for(count := math.prod(shape)):
-            return kernels.normal(self.generator, count).view(shape)
+        """Standard normal numbers."""
+        count = math.prod(shape)
+        if count >= MANY and self.device.type == "cpu" and self.dtype == torch.float32:
+            from uqflow.learning.kernels import random
+
+            if random.matches_torch():
+                return random.normal(self.generator, count).view(shape)
         return torch.randn(shape, generator=self.generator, device=self.device, dtype=self.dtype)
 
     def uniform(self, *shape: int) -> Tensor:
+        """Numbers from 0 up to 1."""
         return torch.rand(shape, generator=self.generator, device=self.device, dtype=self.dtype)
 
     def mask(self, keep: float, *shape: int) -> Tensor:
@@ -50,20 +56,17 @@ class Noise:
         if keep != 0.5:
             return self.uniform(*shape).lt_(keep)
         # A fair coin needs one random bit, so a draw can serve eight.
+        if self.device.type == "cpu":
+            return torch.from_numpy(self.coins(*shape)).to(self.dtype)
         count = math.prod(shape)
-        octets = math.ceil(count / 8)
-        if kernels := self._kernels_for(count):
-            bits = kernels.bits(self.generator, octets)
-        else:
-            bits = self._bits_of_bytes.index_select(0, self.integers(256, octets))
+        bits = self._bits_of_bytes.index_select(0, self.integers(256, math.ceil(count / 8)))
         return bits.view(-1)[:count].view(shape)
 
-    def _kernels_for(self, count: int) -> ModuleType | None:
-        if count < MANY or self.device.type != "cpu" or self.dtype != torch.float32:
-            return None
-        from uqflow.learning.kernels import random
-
-        return random if random.matches_torch() else None
+    def coins(self, *shape: int) -> np.ndarray:
+        """`mask(0.5, *shape)` as bytes, on the CPU."""
+        count = math.prod(shape)
+        octets = self.integers(256, math.ceil(count / 8)).numpy().astype(np.uint8)
+        return np.unpackbits(octets, count=count, bitorder="little").reshape(shape)
 
     @cached_property
     def _bits_of_bytes(self) -> Tensor:

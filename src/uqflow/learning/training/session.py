@@ -47,6 +47,8 @@ class Diverged(UqflowError):
 
 
 class Session:
+    """What `Model.fit` is given: batches, a budget, randomness and a checkpoint."""
+
     def __init__(
         self, data: TrainingData, budget: Training, seed: int, checkpoint: Checkpoint | None = None
     ) -> None:
@@ -54,13 +56,17 @@ class Session:
         self.budget = budget
         self.seed = seed
         self.size = len(data.train.y)
+        """The number of training rows."""
         self.batch_size = min(budget.batch_size, self.size)
         self.steps_per_epoch = self.size // self.batch_size
         self.noise = Noise(derive_seed(seed, "noise"), data.train.x.device, data.train.x.dtype)
+        """The source of all randomness in training. A checkpoint keeps its state."""
         self.history: list[dict[str, float]] = []
         self.snapshots: dict[str, Tensor] = {}
         self.headed: Headed | None = None
         """The whole model, if the method that is being fitted is only its head."""
+        # Picking rows from a table that is stored by columns takes several times as long.
+        self._train = Batch(data.train.x.contiguous(), data.train.y)
         self._checkpoint = checkpoint
         self._resumed = checkpoint.load() if checkpoint else None
         self._phase = 0
@@ -89,7 +95,7 @@ class Session:
         return Batch(x, y)
 
     def _examples(self, step: int, streams: int | None) -> Batch:
-        x, y = self.data.train
+        x, y = self._train
         if self.batch_size == self.size:
             leading = () if streams is None else (streams,)
             return Batch(x.expand(*leading, *x.shape), y.expand(*leading, *y.shape))

@@ -3,18 +3,13 @@
 Names that start with `to_` are gradients of the loss.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
-import torch
 
-from uqflow.learning.kernels.bridge import Array, Backward
-from uqflow.learning.kernels.loops import compiled
-from uqflow.learning.kernels.products import product
+from uqflow.learning.kernels.bridge import Array
+from uqflow.learning.kernels.loops import ONE, TWO, ZERO, compiled
+from uqflow.learning.training.backprop import Gradients, Pass
 from uqflow.learning.training.noise import Noise
 from uqflow.methods.kernels.flow_steps import flow
-
-ZERO, ONE, TWO = np.float32(0), np.float32(1), np.float32(2)
 
 
 def draw_with_penalty(
@@ -24,26 +19,25 @@ def draw_with_penalty(
     needs_to_h: bool,
     h: Array,
     *parameters: Array,
-) -> tuple[tuple[Array, Array], Backward]:
+) -> Pass:
     """`parameters` are the layer's own in their order, and then its two flows'."""
     mu, log_sigma, bias, bias_log_variance, m, log_v, c, b1, b2, *flows = parameters
     n, outputs = mu.shape
     batch, cap = h.shape[-2], max_std**2
-    variance = torch.from_numpy(2 * log_sigma).exp_().numpy()
+    variance = np.exp(2 * log_sigma)
     capped, bias_variance = np.minimum(variance, cap), np.exp(bias_log_variance)
 
     # The penalty's z is one more row beside the examples'.
     eps_z, std_z = noise.normal(samples * batch + 1, n).numpy(), np.exp(log_v / 2)
-    z0 = eps_z * std_z
-    z0 += m
+    _start(eps_z, std_z, m, z0 := np.empty_like(eps_z))
     all_z, log_det_q, back_through_q = flow(z0, flows[: len(flows) // 2], noise)
     row_z, z = all_z[:-1], all_z[-1]
 
     inputs = np.broadcast_to(h, (samples, batch, n)).reshape(-1, n)
     scaled, squared = inputs * row_z, inputs * inputs
-    std = np.sqrt(product(squared, capped, np.minimum(bias_variance, cap)))
+    std = np.sqrt(squared @ capped + np.minimum(bias_variance, cap))
     eps = noise.normal(samples * batch, outputs).numpy()
-    drawn = product(scaled, mu, bias) + std * eps
+    drawn = scaled @ mu + bias + std * eps
 
     mu_square = np.einsum("ij,ij->i", mu, mu)
     kl_weights = (variance.sum() + z * z @ mu_square - mu.size) / 2 - log_sigma.sum()
@@ -51,24 +45,25 @@ def draw_with_penalty(
     projected_std, eps_projected = np.sqrt(c * c @ variance), noise.normal(outputs).numpy()
     bends = np.tanh(c * z @ mu + projected_std * eps_projected)
     e = bends.mean()
-    (z_r,), log_det_r, back_through_r = flow(z[None], flows[len(flows) // 2 :], noise)
+    (z_r,), log_det_r, back_through_r = flow(z[None].copy(), flows[len(flows) // 2 :], noise)
     precision, miss = np.exp(b2 * e), z_r - b1 * e
     # Each density's n log(2 pi) / 2 cancels the other's.
     log_q = -(log_v + 1).sum() / 2 - log_det_q
     log_r = (b2 * e - precision * miss * miss).sum() / 2 + log_det_r
-    penalty = np.asarray(kl_weights + kl_bias + log_q - log_r)
+    penalty = kl_weights + kl_bias + log_q - log_r
 
-    def backward(to_drawn: Array, to_penalty: Array) -> Sequence[Array | None]:
-        weight, to_mean = to_penalty.item(), to_drawn.reshape(-1, outputs)
+    def backward(to_drawn: Array, weight: float) -> Gradients:
+        to_mean = to_drawn.reshape(-1, outputs)
         to_miss = weight * precision * miss
         to_log_precision = (to_miss * miss - weight) / 2
-        (to_z,), to_flow_r = back_through_r(to_miss[None], -weight)
+        (to_z,), to_flow_r = back_through_r(to_miss[None].copy(), -weight)
         to_projected = (to_log_precision @ b2 - to_miss @ b1) / outputs * (1 - bends * bends)
         to_projected_variance = to_projected * eps_projected / (2 * projected_std)
         to_cz = mu @ to_projected
 
-        to_variance, to_scaled = to_mean * eps / (2 * std), product(to_mean, mu.T)
-        to_mu, to_log_sigma = product(scaled.T, to_mean), product(squared.T, to_variance)
+        to_variance, to_all_z = to_mean * eps / (2 * std), np.empty_like(all_z)
+        to_mu, to_log_sigma = scaled.T @ to_mean, squared.T @ to_variance
+        to_scaled = np.dot(to_mean, mu.T, out=to_all_z[:-1])
         _through_weights(
             mu,
             variance,
@@ -83,10 +78,9 @@ def draw_with_penalty(
         )
         to_h = None
         if needs_to_h:
-            to_inputs = to_scaled * row_z + inputs * (2 * to_variance @ capped.T)
+            to_inputs = to_scaled * row_z + inputs * np.dot(2 * to_variance, capped.T)
             to_h = to_inputs.reshape(-1, *h.shape).sum(0)
-        to_all_z = np.empty_like(all_z)
-        np.multiply(to_scaled, inputs, out=to_all_z[:-1])
+        to_scaled *= inputs
         to_all_z[-1] = to_z + to_cz * c + weight * z * mu_square
         to_z0, to_flow_q = back_through_q(to_all_z, -weight)
         to_bias_variance = to_variance.sum(0) * (bias_variance <= cap) + weight / 2
@@ -105,7 +99,14 @@ def draw_with_penalty(
             *to_flow_r,
         )
 
-    return (drawn.reshape(samples, batch, outputs), penalty), backward
+    return drawn.reshape(samples, batch, outputs), penalty, backward
+
+
+@compiled(2, 1, 1, 2)
+def _start(eps: Array, std: Array, m: Array, z: Array) -> None:
+    for row in range(z.shape[0]):
+        for i in range(z.shape[1]):
+            z[row, i] = m[i] + std[i] * eps[row, i]
 
 
 @compiled(2, 2, 1, 1, 1, 1, 0, 0, 2, 2)

@@ -3,14 +3,11 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 
 from uqflow.learning.kernels.bridge import Array
-from uqflow.learning.kernels.loops import compiled
-from uqflow.learning.kernels.products import product
+from uqflow.learning.kernels.loops import COINS, ONE, compiled, exp
 from uqflow.learning.training.noise import Noise
 
-ONE = np.float32(1)
 MASKED_PARAMETERS, PLANAR_PARAMETERS = 6, 3
 Moved = tuple[Array, np.float32, Callable[[Array, float], tuple[Array, list[Array]]]]
 """The moved rows, the last row's log-determinant, and from their gradients to z's and the
@@ -18,13 +15,14 @@ parameters'."""
 
 
 def flow(z: Array, parameters: Sequence[Array], noise: Noise) -> Moved:
+    """It may overwrite `z`, and its backward pass the gradient that it is given."""
     log_det, backwards = np.float32(0), []
     count = MASKED_PARAMETERS if z.shape[1] > 1 else PLANAR_PARAMETERS
     for own in (parameters[first : first + count] for first in range(0, len(parameters), count)):
         if count == PLANAR_PARAMETERS:
             z, step_log_det, back = _planar_step(z, *own)
         else:
-            z, step_log_det, back = _step(z, noise.mask(0.5, *z.shape).numpy(), *own)
+            z, step_log_det, back = _step(z, noise.coins(*z.shape), *own)
         log_det += step_log_det
         backwards.append(back)
 
@@ -67,25 +65,21 @@ def _step(
     gate_weight: Array,
     gate_bias: Array,
 ) -> Moved:
-    """z + free (1 - g)(t - z)."""
+    """z + pull (t - z), where pull = free (1 - g)."""
     kept = np.empty_like(z)
     _keep(z, free, kept)
     s = np.tanh(kept @ trunk_weight.T + trunk_bias)
-    gap, gate = s @ target_weight.T, s @ gate_weight.T
-    gate += gate_bias
-    log_det = free[-1] @ (np.minimum(gate[-1], 0) - np.log1p(np.exp(-np.abs(gate[-1]))))
-    torch.from_numpy(gate).sigmoid_()
-    moved = np.empty_like(z)
-    _pull(z, free, gate, target_bias, gap, moved)
+    bend, pull = s @ target_weight.T, s @ gate_weight.T
+    logits = pull[-1] + gate_bias
+    log_det = free[-1] @ (np.minimum(logits, 0) - np.log1p(np.exp(-np.abs(logits))))
+    _pull(free, target_bias, gate_bias, z, bend, pull)
 
-    def backward(to_moved: Array, to_log_det: float) -> tuple[Array, list[Array]]:
-        to_target, to_gate = np.empty_like(z), np.empty_like(z)
-        to_biases = np.zeros((2, z.shape[1]), np.float32)
-        _through_pull(to_moved, to_log_det, free, gate, gap, to_target, to_gate, to_biases)
-        to_trunk = product(to_gate, gate_weight, product(to_target, target_weight)) * (1 - s * s)
-        to_z = to_trunk @ trunk_weight
-        _gather(to_moved, to_target, free, to_z)
-        return to_z, [
+    def backward(to_z: Array, to_log_det: float) -> tuple[Array, list[Array]]:
+        # These gradients take the place of the values, which keeps the working set small.
+        to_target, to_gate, to_biases = pull, bend, np.zeros((2, z.shape[1]), np.float32)
+        _through_pull(to_log_det, to_z, pull, bend, to_biases)
+        to_trunk = (to_gate @ gate_weight + to_target @ target_weight) * (1 - s * s)
+        to_parameters = [
             _sum_of_outer_products(to_trunk, kept),
             to_trunk.sum(0),
             _sum_of_outer_products(to_target, s),
@@ -93,13 +87,15 @@ def _step(
             _sum_of_outer_products(to_gate, s),
             to_biases[1],
         ]
+        _add_kept(np.matmul(to_trunk, trunk_weight, out=to_gate), free, to_z)
+        return to_z, to_parameters
 
-    return moved, log_det, backward
+    return z, log_det, backward
 
 
 def _sum_of_outer_products(left: Array, right: Array) -> Array:
     if len(left) > 1:
-        return product(left.T, right)
+        return left.T @ right
     # BLAS and broadcasting both take several times longer over a single row.
     outer = np.empty((left.size, right.size), np.float32)
     _outer(left[0], right[0], outer)
@@ -114,53 +110,51 @@ def _outer(left: Array, right: Array, outer: Array) -> None:
             outer[i, j] = factor * right[j]
 
 
-@compiled(2, 2, 2)
+@compiled(2, COINS, 2)
 def _keep(z: Array, free: Array, kept: Array) -> None:
     for row in range(z.shape[0]):
         for i in range(z.shape[1]):
-            kept[row, i] = z[row, i] * (ONE - free[row, i])
+            kept[row, i] = z[row, i] * (ONE - np.float32(free[row, i]))
 
 
-@compiled(2, 2, 2, 1, 2, 2)
-def _pull(z: Array, free: Array, gate: Array, target_bias: Array, gap: Array, moved: Array) -> None:
-    """`gap` comes as t without its bias, and leaves as t - z."""
+@compiled(2, COINS, 2)
+def _add_kept(to_kept: Array, free: Array, to_z: Array) -> None:
+    for row in range(free.shape[0]):
+        for i in range(free.shape[1]):
+            to_z[row, i] += to_kept[row, i] * (ONE - np.float32(free[row, i]))
+
+
+@compiled(COINS, 1, 1, 2, 2, 2, reorder=False)
+def _pull(
+    free: Array, target_bias: Array, gate_bias: Array, z: Array, bend: Array, pull: Array
+) -> None:
+    """Move z. `bend` and `pull` come as t and the gate's logit, without their biases.
+
+    `bend` leaves as the moved z's slope in that logit.
+    """
     for row in range(z.shape[0]):
         for i in range(z.shape[1]):
-            gap[row, i] += target_bias[i] - z[row, i]
+            closed = ONE / (ONE + exp(pull[row, i] + gate_bias[i]))
+            pull[row, i] = closed * np.float32(free[row, i])
         for i in range(z.shape[1]):
-            moved[row, i] = z[row, i] + free[row, i] * (ONE - gate[row, i]) * gap[row, i]
+            step = pull[row, i] * (bend[row, i] + target_bias[i] - z[row, i])
+            z[row, i] += step
+            bend[row, i] = step * (pull[row, i] - ONE)
 
 
-@compiled(2, 0, 2, 2, 2, 2, 2, 2)
+@compiled(0, 2, 2, 2, 2, reorder=False)
 def _through_pull(
-    to_moved: Array,
-    to_log_det: float,
-    free: Array,
-    gate: Array,
-    gap: Array,
-    to_target: Array,
-    to_gate: Array,
-    to_biases: Array,
+    to_log_det: float, to_z: Array, pull: Array, bend: Array, to_biases: Array
 ) -> None:
-    """`to_gate` is the gradient in the gate's logit."""
-    rows, width = free.shape
+    """`pull` gives way to the gradient in t, and `bend` to that in the gate's logit."""
+    rows, width = pull.shape
     for row in range(rows):
         to_row_log_det = to_log_det if row == rows - 1 else np.float32(0)
         for i in range(width):
-            to_target[row, i] = to_moved[row, i] * free[row, i] * (ONE - gate[row, i])
+            bend[row, i] = to_z[row, i] * bend[row, i] + to_row_log_det * pull[row, i]
+            pull[row, i] *= to_z[row, i]
+            to_z[row, i] -= pull[row, i]
         for i in range(width):
-            through_log_det = to_row_log_det * free[row, i] * (ONE - gate[row, i])
-            to_gate[row, i] = through_log_det - to_target[row, i] * gap[row, i] * gate[row, i]
+            to_biases[0, i] += pull[row, i]
         for i in range(width):
-            to_biases[0, i] += to_target[row, i]
-        for i in range(width):
-            to_biases[1, i] += to_gate[row, i]
-
-
-@compiled(2, 2, 2, 2)
-def _gather(to_moved: Array, to_target: Array, free: Array, to_z: Array) -> None:
-    """`to_z` comes as the gradient in the kept part."""
-    for row in range(free.shape[0]):
-        for i in range(free.shape[1]):
-            direct = to_moved[row, i] - to_target[row, i]
-            to_z[row, i] = direct + (ONE - free[row, i]) * to_z[row, i]
+            to_biases[1, i] += bend[row, i]

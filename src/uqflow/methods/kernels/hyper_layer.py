@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from uqflow.learning.kernels.bridge import Array, Backward
-from uqflow.learning.kernels.products import product
+from uqflow.learning.kernels.bridge import Array, Differentiable
+from uqflow.learning.training.backprop import Gradients, Pass
 from uqflow.learning.training.noise import Noise
 from uqflow.methods.kernels import hyper_loops as loops
 
@@ -27,7 +27,7 @@ class Hypernetwork:
 
     def __init__(self, h: Array, trunk_weight: Array, trunk_bias: Array, *weights: Array) -> None:
         self.h, self.trunk_weight = h, trunk_weight
-        hidden, flags = product(h, trunk_weight.T, trunk_bias), _empty(len(trunk_weight))
+        hidden, flags = h @ trunk_weight.T + trunk_bias, _empty(len(trunk_weight))
         loops.rectify(hidden, flags)
         self.active = np.flatnonzero(flags)
         self.hidden = _empty(len(h), len(self.active))
@@ -69,7 +69,7 @@ def draw_with_kl(
     trunk_weight: Array,
     trunk_bias: Array,
     *heads_parameters: Array,
-) -> tuple[tuple[Array, Array], Backward]:
+) -> Pass:
     """`heads_parameters` are the weight and bias of d, of log a and of log b, in turn."""
     r, c = v.shape
     h = inputs.reshape(-1, r - 1)
@@ -82,17 +82,17 @@ def draw_with_kl(
     scaled, scales, kl = _empty(rows, r), _empty(rows, r + c), _empty(rows)
     loops.finish_heads(h, heads, bias, v_square, cap, scaled, scales, kl)
     outputs, sums = np.empty_like(eps), _empty(rows, 3)
-    loops.perturb(h, scales, product(scaled, v), eps, tiny, outputs, sums, kl)
+    loops.perturb(h, scales, scaled @ v, eps, tiny, outputs, sums, kl)
 
-    def backward(to_outputs: Array, to_kl: Array) -> tuple[Array | None, ...]:
-        to_outputs, to_kl = to_outputs.reshape(eps.shape), to_kl.ravel()
+    def backward(to_outputs: Array, to_mean_kl: float) -> Gradients:
+        to_outputs, to_kl = to_outputs.reshape(eps.shape), to_mean_kl / rows
         to_mean, to_u_square = _empty(rows, c), _empty(rows)
         loops.through_outputs(
             to_outputs, to_kl, eps, scales, sums, cap, heads, to_mean, to_u_square
         )
-        to_v = product(scaled.T, to_mean)
+        to_v = scaled.T @ to_mean
         # The heads' gradients take the place of their values, which keeps the working set small.
-        to_scaled, to_heads = product(to_mean, v.T), heads
+        to_scaled, to_heads = np.dot(to_mean, v.T), heads
         to_h, to_bias = _empty(rows if needs_to_h else 0, r - 1), np.zeros_like(bias)
         loops.through_rows(
             to_scaled,
@@ -115,13 +115,13 @@ def draw_with_kl(
             to_h += hyper.to_h(to_hidden)
         parts = slice(r), slice(r, 2 * r), slice(2 * r, None)
         return (
-            to_h.reshape(inputs.shape) if needs_to_h else None,
+            to_h,
             to_v,
             *to_trunk,
             *(whole[part] for part in parts for whole in (to_weight, to_bias)),
         )
 
-    return (outputs.reshape(samples, batch, c), kl.reshape(inputs.shape[:-1])), backward
+    return outputs.reshape(samples, batch, c), kl.sum() / rows, backward
 
 
 def draw(
@@ -132,7 +132,7 @@ def draw(
     needs_to_h: bool,
     parameters: Sequence[Array],
     inputs: Array,
-) -> tuple[tuple[Array], Backward]:
+) -> Differentiable:
     """A draw for prediction or attack, whose gradient is that of explicit weights, in h alone."""
     v, trunk_weight, trunk_bias, *heads_parameters = parameters
     r, c = v.shape
@@ -144,7 +144,7 @@ def draw(
         hyper = Hypernetwork(h[part], trunk_weight, trunk_bias, *heads_parameters[::2])
         scaled, scales = _empty(len(hyper.h), r), _empty(len(hyper.h), r + c)
         loops.moments(hyper.h, hyper.heads, bias, cap, scaled, scales, std[part], u_norms[part])
-        mean[part] = product(scaled, v)
+        mean[part] = scaled @ v
         if needs_to_h:
             blocks.append((part, hyper, scales))
     eps = noise.normal(samples, batch, c).view(-1, rows, c)
@@ -152,18 +152,18 @@ def draw(
     around = torch.from_numpy(mean), torch.from_numpy(std)
     outputs = torch.addcmul(*around, eps, out=None if needs_to_h else eps).numpy()
 
-    def backward(to_outputs: Array) -> tuple[Array]:
+    def backward(to_outputs: Array) -> Array:
         to_mean, to_std, lengths = (_empty(rows, c) for _ in range(3))
         loops.over_samples(to_outputs.reshape(eps.shape), eps.numpy(), to_mean, to_std, lengths)
         to_h = np.empty_like(h)
         for part, hyper, scales in blocks:
-            to_moments = product(to_mean[part], v.T), to_std[part], lengths[part]
+            to_moments = to_mean[part] @ v.T, to_std[part], lengths[part]
             saved = xi[part], hyper.h, scales, u_norms[part]
             loops.through_moments(*to_moments, *saved, cap, tiny, hyper.heads, to_h[part])
             to_h[part] += hyper.to_h(hyper.to_hidden(hyper.heads))
-        return (to_h.reshape(inputs.shape),)
+        return to_h.reshape(inputs.shape)
 
-    return (outputs.reshape(samples, batch, c),), backward
+    return outputs.reshape(samples, batch, c), backward
 
 
 def _empty(*shape: int) -> Array:

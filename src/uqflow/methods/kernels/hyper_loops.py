@@ -1,31 +1,9 @@
 """The elementwise passes of `hyper_layer`, compiled. They use its names."""
 
-import math
-
 import numpy as np
-from numba import njit
 
 from uqflow.learning.kernels.bridge import Array
-from uqflow.learning.kernels.loops import cached, compiled
-
-ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
-EXP_FLOOR, LOG_2 = np.float32(-87), np.float32(math.log(2))
-EXP_SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(6, -1, -1))
-
-
-@njit(fastmath={"contract"}, forceinline=True)
-def exp(x: float | np.float32) -> np.float32:
-    """e^max(x, EXP_FLOOR) for x < 88, to six digits. Unlike math.exp, it vectorises.
-
-    It is in this file because numba's cache notices changes to a function's own file alone.
-    """
-    x = EXP_FLOOR if x < EXP_FLOOR else x
-    twos = np.floor(x * (np.float32(1) / LOG_2) + HALF)
-    rest, series = x - twos * LOG_2, ZERO
-    for coefficient in EXP_SERIES:
-        series = series * rest + coefficient
-    # 2^twos, written straight into the exponent's bits.
-    return series * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
+from uqflow.learning.kernels.loops import HALF, ONE, TWO, ZERO, cached, compiled, exp
 
 
 @compiled(2, 1)
@@ -120,10 +98,10 @@ def perturb(
         kl[row] += HALF * sum_a * sum_b
 
 
-@compiled(3, 1, 3, 2, 2, 0, 2, 2, 1)
+@compiled(3, 0, 3, 2, 2, 0, 2, 2, 1)
 def through_outputs(
     to_outputs: Array,
-    to_kl: Array,
+    to_kl: float,
     eps: Array,
     scales: Array,
     sums: Array,
@@ -145,19 +123,19 @@ def through_outputs(
             for j in range(c):
                 to_mean[row, j] += to_outputs[sample, row, j]
                 to_std[j] += to_outputs[sample, row, j] * eps[sample, row, j]
-        to_u_norm, to_row_kl = ZERO, to_kl[row]
+        to_u_norm = ZERO
         for j in range(c):
             to_u_norm += to_std[j] * sqrt_b[j]
-            through_kl = to_row_kl * (sum_a * sqrt_b[j] * sqrt_b[j] - np.float32(r))
+            through_kl = to_kl * (sum_a * sqrt_b[j] * sqrt_b[j] - np.float32(r))
             through_draw = to_std[j] * sqrt_b[j] * u_norm
             log_b[j] = ZERO if log_b[j] > cap else HALF * (through_draw + through_kl)
         to_u_square[row] = HALF * to_u_norm / u_norm
 
 
-@compiled(2, 1, 1, 2, 2, 2, 2, 1, 0, 2, 2, 1, 2)
+@compiled(2, 0, 1, 2, 2, 2, 2, 1, 0, 2, 2, 1, 2)
 def through_rows(
     to_scaled: Array,
-    to_kl: Array,
+    to_kl: float,
     to_u_square: Array,
     h: Array,
     scales: Array,
@@ -178,7 +156,7 @@ def through_rows(
     h_with_bias, to_v_square = np.ones(r, np.float32), np.zeros(r, np.float32)
     for row in range(len(h)):
         d, log_a, a = heads[row, :r], heads[row, r : 2 * r], scales[row, :r]
-        half_to_kl, to_square = HALF * to_kl[row], to_u_square[row]
+        half_to_kl, to_square = HALF * to_kl, to_u_square[row]
         to_sum_a, to_sum_log_a = half_to_kl * sums[row, 2], -half_to_kl * np.float32(c)
         for i in range(r - 1):
             h_with_bias[i] = h[row, i]

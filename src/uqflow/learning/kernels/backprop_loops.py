@@ -1,11 +1,9 @@
-"""The loops of `Chain`. A network's outputs have the shape (samples, batch, outputs)."""
+"""The loops of `Backprop`. A network's outputs have the shape (samples, batch, outputs)."""
 
 import numpy as np
 
 from uqflow.learning.kernels.bridge import Array
-from uqflow.learning.kernels.loops import compiled
-
-ZERO, ONE = np.float32(0), np.float32(1)
+from uqflow.learning.kernels.loops import ONE, ZERO, compiled
 
 
 @compiled(3, 2, 2, 3)
@@ -60,3 +58,9 @@ def gaussian(
 def through_relu(activated: Array, to_h: Array) -> None:
     for i in range(len(to_h)):
         to_h[i] = to_h[i] if activated[i] > ZERO else ZERO
+
+
+@compiled(1, 1, reorder=False)
+def through_tanh(activated: Array, to_h: Array) -> None:
+    for i in range(len(to_h)):
+        to_h[i] *= ONE - activated[i] * activated[i]
