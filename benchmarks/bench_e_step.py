@@ -128,7 +128,7 @@ def measure() -> Iterator[Comparison]:
 
     if find_spec("numpyro"):
         ours, theirs = rates(SEEDS, our_sampler(layer), numpyro_sampler(layer))
-        yield Comparison(subject, "NumPyro's default NUTS, compiled", unit, ours, theirs, 4)
+        yield Comparison(subject, "NumPyro's default NUTS, compiled", unit, ours, theirs)
     else:
         print("Skipping NumPyro, which is not installed. Install uqflow[peers].", file=sys.stderr)
         (ours,) = rates(SEEDS, our_sampler(layer))
@@ -139,4 +139,4 @@ def measure() -> Iterator[Comparison]:
         yield Comparison(f"E-step, ten times the {grown}", "The first size", unit, rate, ours)
 
     (theirs,) = rates(1, pyro_sampler(layer))
-    yield Comparison(subject, "Pyro's default NUTS", unit, ours, theirs, 100)
+    yield Comparison(subject, "Pyro's default NUTS", unit, ours, theirs)

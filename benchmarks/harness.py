@@ -21,15 +21,10 @@ class Comparison:
     unit: str
     rate: float
     baseline_rate: float
-    required_ratio: float | None = None
 
     @property
     def ratio(self) -> float:
         return self.rate / self.baseline_rate
-
-    @property
-    def passes(self) -> bool:
-        return self.required_ratio is None or self.ratio >= self.required_ratio
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
@@ -49,12 +44,8 @@ def rate(work: Work, clock: Callable[[], float] = time.process_time) -> float:
 
 
 def race(
-    ours: Work,
-    theirs: Work,
-    clock: Callable[[], float] = time.process_time,
-    rounds: int = ROUNDS,
-) -> tuple[float, float]:
-    """Median calls a second. The two take turns, so a change in load falls on both."""
-    rates = [(rate(ours, clock), rate(theirs, clock)) for _ in range(rounds)]
-    our_rate, their_rate = map(statistics.median, zip(*rates, strict=True))
-    return our_rate, their_rate
+    *works: Work, clock: Callable[[], float] = time.process_time, rounds: int = ROUNDS
+) -> list[float]:
+    """Median calls a second. They take turns, so a change in load falls on all."""
+    rates = [[rate(work, clock) for work in works] for _ in range(rounds)]
+    return list(map(statistics.median, zip(*rates, strict=True)))

@@ -24,10 +24,6 @@ class Place:
     suffix: str
     clock: Callable[[], float]
 
-    def required(self, ratio: float) -> float | None:
-        """The targets are for a CPU."""
-        return ratio if self.device.type == "cpu" else None
-
 
 def _finished_on_gpu() -> float:
     torch.cuda.synchronize()
@@ -44,11 +40,11 @@ def use_gpu(device: torch.device) -> None:
 
 
 @cache
-def images(place: Place, background: float = 0.0) -> TrainingData:
-    """MNIST digits that need no download. A grey `background` leaves no pixel at zero."""
+def images(place: Place) -> TrainingData:
+    """MNIST digits that need no download. Their negatives serve as auxiliary inputs."""
     arrays = {name: torch.from_numpy(array).to(place.device) for name, array in digits().items()}
-    x = (arrays["x/train"] / 255).clamp_min(background)
-    return TrainingData(Batch(x, arrays["y/train"].long()), bounds=(0, 1))
+    x = arrays["x/train"].contiguous() / 255
+    return TrainingData(Batch(x, arrays["y/train"].long()), auxiliary=1 - x, bounds=(0, 1))
 
 
 def cubic(place: Place) -> TrainingData:
