@@ -38,7 +38,6 @@ def fused_adam(optimizer: Any, gradients: list[Any]) -> None:
 KERNELS = {
     "gradients": ("backprop_loops", "learning.training.backprop", "suits_backprop", lambda *_: 0),
     "Adam": ("adam_step", "learning.training.adam", "Adam.apply", fused_adam),
-    "normal numbers": ("random", "learning.training.noise", "MANY", math.inf),
     "CDN draws": ("hyper_loops", "methods.cdn", "LARGE_BATCH", math.inf),
 }
 """The file whose import shows that a job uses each, and the assignment that switches it off."""

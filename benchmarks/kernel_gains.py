@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from job_race import ROOT, environment, finish, jobs_of, parser, side
+from job_race import ROOT, Job, environment, finish, jobs_of, parser, side
 from run import hardware
 
 AVX2_ALONE = {
@@ -21,8 +21,15 @@ AVX2_ALONE = {
     "OPENBLAS_CORETYPE": "Haswell",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }
-MOST_KERNELS = 3
+MOST_KERNELS = 2
 """That one job uses."""
+
+
+def row_for(kernel: str, name: str, job: Job) -> str:
+    if kernel == "Adam":
+        is_large = name.split("/")[1] in ("cdn_mnist", "cdn_fashion")
+        return "Adam, image models" if is_large else "Adam, other models"
+    return f"{kernel} of {job.recipe['method']}" if kernel == "gradients" else kernel
 
 
 def main() -> None:
@@ -46,8 +53,7 @@ def main() -> None:
             seconds, *without = finish(on, *off.values())
             for kernel, slower in zip(off, without, strict=True):
                 print(f"{name}: {seconds:.1f} s, {slower:.1f} without {kernel}", file=sys.stderr)
-                row = f"{kernel} of {job.recipe['method']}" if kernel == "gradients" else kernel
-                totals[row] += job.count * np.array([1, seconds, slower])
+                totals[row_for(kernel, name, job)] += job.count * np.array([1, seconds, slower])
 
     print("| Kernel | Jobs that use it | CPU minutes | Without it | Saved |\n|---|--:|--:|--:|--:|")
     for row, (count, seconds, slower) in sorted(totals.items()):

@@ -112,15 +112,6 @@ def test_mc_dropout(problem, samples, dropout):
     assert_twins_agree(model, model.backprop(Noise(0)).loss(batch, 0), model.loss(batch, Noise(0)))
 
 
-@pytest.mark.parametrize("problem", ["classes", "classes, ReLU"])
-@pytest.mark.parametrize("bias", [0, -100], ids=["free", "floored"])
-def test_the_prior_network(problem, bias):
-    (model, batch), auxiliary = small("dpn", problem), Noise(1).normal(4, 3)
-    model.logits[-1].bias.data[0] += bias
-    by_hand = model.backprop().loss(Batch(torch.cat([batch.x, auxiliary]), batch.y), 0)
-    assert_twins_agree(model, by_hand, model.loss(batch, auxiliary).float())
-
-
 @each_problem
 @pytest.mark.parametrize("adversarial", [0, 0.01])
 def test_the_ensemble(problem, adversarial):
@@ -200,7 +191,7 @@ def test_a_second_backward_pass_is_refused(monkeypatch):
         loss.backward()
 
 
-def test_a_fit_large_enough_for_compiled_noise_resumes_bit_for_bit(tmp_path, monkeypatch):
+def test_a_fit_of_the_papers_size_resumes_bit_for_bit(tmp_path, monkeypatch):
     source, save = Noise(0), Checkpoint.save
     x = source.uniform(400, 784) * (source.uniform(400, 784) < 0.2)
     data, sizes = (

@@ -5,7 +5,7 @@ from scipy import stats
 
 from laws import MIN_P_VALUE
 from tiny_models import noise
-from uqflow.learning.likelihoods import Categorical, Gaussian
+from uqflow.learning.likelihoods import Categorical, Gaussian, log_softmax
 from uqflow.learning.recipe import Observation
 
 Y = torch.tensor([6.0, 14.0, 6.0, 14.0], dtype=torch.float64)
@@ -62,3 +62,8 @@ def test_constant_targets_are_shifted_but_not_scaled():
 def test_a_variance_output_that_underflows_leaves_the_density_finite():
     outputs = torch.tensor([[0.0, -1e4]], dtype=torch.float64)
     assert gaussian(variance="input").log_prob(outputs, Y[:1]).isfinite().all()
+
+
+def test_the_softmax_over_rows_is_torchs():
+    logits = 30 * noise().normal(20, 50, 10)
+    torch.testing.assert_close(log_softmax(logits), logits.log_softmax(-1))

@@ -4,24 +4,20 @@ loss = KL(Dir(target) || Dir(alpha)) on training data + KL(Dir(1) || Dir(alpha))
 target = concentration ((1 - K smoothing) onehot + smoothing)
 """
 
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.distributions import Gamma
 
 from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import DpnOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.kernels.bridge import Array
 from uqflow.learning.layers import mlp
-from uqflow.learning.training.backprop import Backprop, Differentiated, suits_backprop
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise, OwnGenerators
 from uqflow.learning.training.session import Batch, Session
 from uqflow.learning.user_network import build_network
 
-MIN_ALPHA = 1e-30
 MAX_LOG_ALPHA = 30.0
 """Past this, lgamma's rounding error swamps the KL even in double precision."""
 
@@ -30,16 +26,11 @@ def _alpha(logits: Tensor) -> Tensor:
     """exp(logits) in double precision, kept in range by a shift that preserves the mean."""
     logits = logits.double()
     excess = (logits.detach().amax(-1, keepdim=True) - MAX_LOG_ALPHA).clamp_min(0)
-    return (logits - excess).exp().clamp_min(MIN_ALPHA)
+    return (logits - excess).exp().clamp_min(1e-30)
 
 
 def _log_beta(alpha: Tensor) -> Tensor:
     return alpha.lgamma().sum(-1) - alpha.sum(-1).lgamma()
-
-
-def _mean_log(alpha: Tensor) -> Tensor:
-    """E log p under Dir(alpha)."""
-    return alpha.digamma() - alpha.sum(-1, keepdim=True).digamma()
 
 
 class PriorNetwork(Model):
@@ -72,51 +63,28 @@ class PriorNetwork(Model):
         uniform = 1 - noise.uniform(samples, noise.rows(len(x)), alpha.shape[-1])
         return (larger.log() + uniform.log() / alpha).to(x.dtype)
 
-    def _divergence(self, alpha: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The loss, and each row's weight and target's E log p. Unlabelled rows come last."""
+    def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:
+        alpha = _alpha(self.logits(torch.cat([batch.x, auxiliary])))
         classes, smoothing = self.shape.classes, self.options.smoothing
-        # A target for each label, and then the flat one.
+        # A target for each label, and then the flat one. Their gamma functions serve all rows.
         targets = alpha.new_ones(classes + 1, classes)
         targets[:-1].fill_(smoothing).diagonal().add_(1 - classes * smoothing)
         targets[:-1] *= self.options.concentration
-        outside = len(alpha) - len(y)
-        kinds = torch.cat([y, y.new_full((outside,), classes)])
-        weights = alpha.new_full((len(alpha),), 1 / outside)
-        weights[: len(y)].fill_(1 / len(y))
-        mean_logs = _mean_log(targets)
-        own_terms = ((targets * mean_logs).sum(-1) - _log_beta(targets)).index_select(0, kinds)
-        mean_logs = mean_logs.index_select(0, kinds)
-        kl = own_terms + _log_beta(alpha) - (alpha * mean_logs).sum(-1)
-        return kl @ weights, weights, mean_logs
-
-    def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:
-        return self._divergence(_alpha(self.logits(torch.cat([batch.x, auxiliary]))), batch.y)[0]
-
-    def backprop(self) -> Backprop:
-        """`loss` with its gradients written out. Its batch ends with the auxiliary inputs."""
-        from uqflow.methods.kernels.dense_layers import linear
-
-        def criterion(logits: Array, y: Tensor) -> tuple[float, Array, list[Any]]:
-            alpha = _alpha(torch.from_numpy(logits))
-            loss, weights, mean_logs = self._divergence(alpha, y)
-            slopes = (_mean_log(alpha) - mean_logs) * (alpha * (alpha > MIN_ALPHA))
-            return loss.item(), (weights.unsqueeze(1) * slopes).float().numpy(), []
-
-        layers = (layer for layer in self.logits.children() if isinstance(layer, nn.Linear))
-        return Backprop(self, [(linear, layer.parameters()) for layer in layers], criterion)
+        mean_logs = targets.digamma() - targets.sum(-1, keepdim=True).digamma()
+        own_terms = (targets * mean_logs).sum(-1) - _log_beta(targets)
+        kinds = torch.cat([batch.y, batch.y.new_full((len(auxiliary),), classes)])
+        kl = own_terms[kinds] + _log_beta(alpha) - (alpha * mean_logs[kinds]).sum(-1)
+        kl_inside, kl_outside = kl.split([len(batch.y), len(auxiliary)])
+        return kl_inside.mean() + kl_outside.mean()
 
     def fit(self, session: Session) -> None:
         auxiliary = session.data.auxiliary
         if auxiliary is None:
             raise UqflowError("dpn trains on out-of-distribution inputs. Set dataset.auxiliary.")
         auxiliary = auxiliary.contiguous()
-        backprop = self.backprop() if suits_backprop(self, PriorNetwork) else None
 
-        def loss(step: int) -> Tensor | Differentiated:
+        def loss(step: int) -> Tensor:
             rows = session.noise.integers(len(auxiliary), session.batch_size)
-            batch, outside = session.batch(step), auxiliary.index_select(0, rows)
-            if backprop:
-                return backprop.loss(Batch(torch.cat([batch.x, outside]), batch.y), 0)
-            return self.loss(batch, outside)
+            return self.loss(session.batch(step), auxiliary.index_select(0, rows))
 
         minimize(self, session, loss)

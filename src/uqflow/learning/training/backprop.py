@@ -25,8 +25,6 @@ Pass = tuple[Array, float, Callable[[Array, float], Gradients]]
 """A layer's outputs and penalty, and the function from their gradients to its own."""
 Layer = tuple[Callable[..., Pass], Iterable[Tensor]]
 """A kernel, to be called as `kernel(needs_to_h, h, *parameters)`, and those parameters."""
-Criterion = Callable[[Array, Tensor], tuple[float, Array, list[Any]]]
-"""From outputs and targets to a loss, and its gradients in them and in the likelihood's own."""
 
 
 class Differentiated(NamedTuple):
@@ -60,7 +58,7 @@ class Backprop:
     """Layers with the model's activation between them, and then its likelihood's NLL."""
 
     def __init__(
-        self, model: Model, layers: Iterable[Layer], objective: Objective | Criterion = "mean"
+        self, model: Model, layers: Iterable[Layer], objective: Objective = "mean"
     ) -> None:
         from uqflow.learning.kernels import backprop_loops
 
@@ -85,8 +83,7 @@ class Backprop:
             passes.append((h, backward))
             h, penalty = outputs, penalty + float(own_penalty)
 
-        criterion = self.objective if callable(self.objective) else self._nll
-        nll, to_h, gradients = criterion(h, batch.y)
+        nll, to_h, gradients = self._nll(h, batch.y)
         while passes:
             h, backward = passes.pop()
             to_h, *to_parameters = backward(to_h, penalty_weight)
@@ -99,6 +96,7 @@ class Backprop:
         return Differentiated(loss, [gradients[place] for place in self.order], to_h)
 
     def _nll(self, outputs: Array, targets: Tensor) -> tuple[float, Array, list[Any]]:
+        """With its gradients in the outputs, and in a Gaussian's log STD."""
         samples, batch = outputs.shape[:2]
         y = np.array(targets.numpy(), np.float32, order="C", ndmin=2)
         log_probs, slopes = np.empty((samples, batch), np.float32), np.empty_like(outputs)

@@ -13,8 +13,6 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 CPU = torch.device("cpu")
-MANY = 16_000
-"""From this many numbers on, a compiled loop makes the same ones several times as fast."""
 
 
 class Noise:
@@ -39,12 +37,6 @@ class Noise:
 
     def normal(self, *shape: int) -> Tensor:
         """Standard normal numbers."""
-        count = math.prod(shape)
-        if count >= MANY and self.device.type == "cpu" and self.dtype == torch.float32:
-            from uqflow.learning.kernels import random
-
-            if random.matches_torch():
-                return random.normal(self.generator, count).view(shape)
         return torch.randn(shape, generator=self.generator, device=self.device, dtype=self.dtype)
 
     def uniform(self, *shape: int) -> Tensor:
