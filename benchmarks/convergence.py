@@ -15,7 +15,7 @@ from harness import timed
 from uqflow.data.image_sets.stand_ins import digits
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.learning.recipe import Network, Observation, Recipe, Shape, Training
-from uqflow.learning.sampling.chain import Chain, diagnose, has_converged
+from uqflow.learning.sampling.chain import MarkovChain, diagnose, has_converged
 from uqflow.learning.training.fit import fit
 from uqflow.learning.training.session import Batch, TrainingData
 from uqflow.methods.hybrid_em import MONITORED_ROWS, MonteCarloEm
@@ -53,7 +53,7 @@ def main() -> None:
         assert isinstance(model, MonteCarloEm)
         with torch.no_grad():
             log_probs = model.outputs(held_out.x, model.posterior).double().log_softmax(-1)
-        by_class = diagnose(*(Chain(log_probs[chain::CHAINS], 0) for chain in range(CHAINS)))
+        by_class = diagnose(*(MarkovChain(log_probs[chain::CHAINS], 0) for chain in range(CHAINS)))
         ess = min(by_label["min_ess"], by_class["min_ess"])
         r_hat = max(by_label["max_r_hat"], by_class["max_r_hat"])
         print(

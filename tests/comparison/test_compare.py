@@ -361,10 +361,13 @@ def test_nuts_runs_on_a_large_table_only_when_asked_for():
     assert "hybrid" in schedule(100).racers
 
 
-def test_only_a_network_that_gains_from_a_gpu_asks_for_one():
+@pytest.mark.parametrize(("columns", "on_gpu"), [(0, []), (100, ["cdn"])])
+def test_only_a_network_that_gains_from_a_gpu_asks_for_one(columns, on_gpu, monkeypatch):
+    monkeypatch.setattr("uqflow.learning.catalog.CdnOptions.gpu_work", 15_000_000)
     request = Request(target="y", methods=("cdn", "mcd", "linear"), gpus=1)
-    schedule = schedule_for(check_data(measurements(100), None, request))
-    assert JobSpecs(schedule.model_dump(), {}, None).on_gpu(True) == ["cdn"]
+    more = pd.DataFrame(np.random.default_rng(0).normal(size=(200, columns))).add_prefix("more")
+    schedule = schedule_for(check_data(measurements(200).join(more), None, request))
+    assert JobSpecs(schedule.model_dump(), {}, None).on_gpu(True) == on_gpu
 
 
 def test_a_default_comparison_races_the_networks_and_keeps_the_callers_labels(

@@ -208,7 +208,13 @@ def test_a_record_has_its_models_options_and_none_of_its_code(record):
     # The catalog is outside the jobs' digests, so only planning may call what it defines.
     functions = {name for name, each in vars(record.options).items() if inspect.isfunction(each)}
     functions.discard("__annotate_func__")  # Python 3.14 adds it.
-    assert functions <= {"__hash__", "basis_size", "_rank_is_reached", "without_effect"}
+    assert functions <= {
+        "__hash__",
+        "basis_size",
+        "gains_from_gpu",
+        "_rank_is_reached",
+        "without_effect",
+    }
 
 
 def use_on(device, case, model):

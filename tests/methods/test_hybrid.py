@@ -8,9 +8,10 @@ from fake_gpu import fake_gpu
 from laws import assert_moments
 from tiny_models import NOISE_STD, examples, noise, recipe, scrambled, shape, training_data
 from uqflow.core.errors import UqflowError
+from uqflow.learning.options import Workload
 from uqflow.learning.recipe import Network, Shape
 from uqflow.learning.sampling import nuts
-from uqflow.learning.sampling.chain import Chain, effective_sizes
+from uqflow.learning.sampling.chain import MarkovChain, effective_sizes
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.training.checkpoint import under
 from uqflow.learning.training.fit import build, fit
@@ -60,7 +61,7 @@ def test_r_hat_notices_chains_that_mix_well_but_disagree(monkeypatch, caplog):
     exact = ENGINES["exact"]
 
     def apart(layer, whitening, warmup, draws, seed, max_depth):
-        return Chain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9)
+        return MarkovChain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9)
 
     monkeypatch.setitem(ENGINES, "exact", apart)
     alone = run_em({"draws": 500}, steps=1).history[-1]["max_r_hat"]
@@ -95,7 +96,7 @@ def test_thinning_keeps_every_kth_draw_and_diagnoses_them_all():
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"engine": "auto"}, "compiled sampler on cpu: the layer has"),
+        ({"engine": "auto"}, "compiled sampler on cpu: a gradient takes"),
         ({"engine": "pyro"}, "pyro sampler on meta: device=cuda or the option engine asks"),
         ({"stochastic": ["hidden1"]}, "pyro sampler on meta: no other can"),
     ],
@@ -230,7 +231,7 @@ def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
 
 def test_poor_chains_are_warned_of(monkeypatch, caplog):
     def stuck(layer, whitening, warmup, draws, seed, max_depth):
-        return Chain(whitening.mode.expand(draws, -1, -1), diverged=range(7))
+        return MarkovChain(whitening.mode.expand(draws, -1, -1), diverged=range(7))
 
     monkeypatch.setitem(ENGINES, "exact", stuck)
     run_em(steps=10)
@@ -262,18 +263,24 @@ def test_fewer_samples_than_draws_are_a_random_subset_without_repeats():
 
 
 @pytest.mark.parametrize(
-    ("engine", "width", "gpu_offered", "expected"),
+    ("engine", "rows", "width", "outputs", "gpu_offered", "expected"),
     [
-        ("auto", 20, True, "compiled"),
-        ("auto", 499, True, "pyro"),
-        ("auto", 499, False, "compiled"),
-        ("pyro", 20, True, "pyro"),
+        ("auto", 128, 20, 10, True, "compiled"),
+        ("auto", 128, 499, 10, True, "compiled"),
+        ("auto", 2000, 499, 10, True, "pyro"),
+        ("auto", 55_000, 20, 10, True, "pyro"),
+        ("auto", 55_000, 499, 1, True, "compiled"),
+        ("auto", 2000, 499, 10, False, "compiled"),
+        ("pyro", 128, 20, 10, True, "pyro"),
     ],
 )
-def test_a_gpu_is_asked_for_only_where_pyro_will_use_it(engine, width, gpu_offered, expected):
-    placed = HybridOptions(engine=engine).placed(Network(hidden=(width,)), 10, gpu_offered)
+def test_a_gpu_is_asked_for_only_where_pyro_will_use_it(
+    engine, rows, width, outputs, gpu_offered, expected
+):
+    work = Workload(Network(hidden=(width,)), rows, 32, 784, outputs)
+    placed = HybridOptions(engine=engine).placed(work, gpu_offered)
     assert placed.engine == expected
-    assert placed.gains_from_gpu() == (expected == "pyro")
+    assert placed.gains_from_gpu(work) == (expected == "pyro")
 
 
 def test_early_stopping_keeps_the_last_m_step_where_it_helped():

@@ -8,7 +8,7 @@ from uqflow.data.settings import Synthetic
 from uqflow.data.synthetic import build_synthetic
 from uqflow.learning.prediction import predict
 from uqflow.learning.recipe import Shape
-from uqflow.learning.sampling.chain import Chain
+from uqflow.learning.sampling.chain import MarkovChain
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import CPU, Noise
@@ -91,7 +91,7 @@ def test_a_small_noise_level_is_found_in_few_steps():
 
 def test_draws_from_the_prior_do_not_hide_a_stuck_chain(monkeypatch):
     def stuck(layer, whitening, warmup, draws, seed, max_depth):
-        return Chain(torch.ones_like(whitening.mode).expand(draws, -1, -1))
+        return MarkovChain(torch.ones_like(whitening.mode).expand(draws, -1, -1))
 
     monkeypatch.setitem(ENGINES, "exact", stuck)
     last = fit_on_a_sine().history[-1]

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -19,8 +20,8 @@ DEFAULT = default_config()
 DEMO = yaml.safe_load((ROOT / "config/demo.yaml").read_bytes())
 PAPERS_METHODS = {"hybrid", "vi", "mcd", "ensemble", "cdn", "vmg", "mnf", "kfac", "dpn"}
 CDN, HYBRID = "cdn_mnist/cdn", "hybrid_mnist/hybrid"
-# 5,010 stochastic weights, over 10 classes.
-WIDE = {"experiments": {"hybrid_mnist": {"network": {"hidden": [500]}}}}
+# 10,010 stochastic weights, over 10 classes.
+WIDE = {"experiments": {"hybrid_mnist": {"network": {"hidden": [1000]}}}}
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +36,10 @@ def plan_with(*changes, **top_level):
 
 def in_mnist(**changes):
     return {"experiments": {"cdn_mnist": changes}}
+
+
+def is_toy_cdn(name, variant):
+    return variant.method == "cdn" and name.startswith(("cdn_cubic/", "cdn_hetero/"))
 
 
 def with_engine(engine):
@@ -164,7 +169,8 @@ class TestGpus:
         plan = plan_with(config)
         assert self.requesting(plan) == set(methods)
         for name, variant in of_papers(plan).items():
-            wanted = plan.config.device if variant.method in methods else "cpu"
+            is_idle = plan.config.device == "auto" and is_toy_cdn(name, variant)
+            wanted = plan.config.device if variant.method in methods and not is_idle else "cpu"
             assert plan.train(name, "0")["device"] == wanted
 
     def test_cuda_without_gpus_uses_this_machines_gpu_and_requests_none(self):
@@ -210,6 +216,23 @@ class TestGpus:
         assert variant.recipe.options["engine"] == engine
         assert plan.requests_gpu(variant.device) == requests
 
+    @pytest.mark.parametrize(("columns", "requests"), [(2, False), (600, True)])
+    def test_a_cdn_on_a_users_table_requests_a_gpu_by_the_tables_size(
+        self, columns, requests, tmp_path, monkeypatch
+    ):
+        monkeypatch.chdir(tmp_path)
+        header = ",".join([*(f"x{column}" for column in range(columns)), "y"])
+        table = np.random.default_rng(0).normal(size=(200, columns + 1))
+        np.savetxt("table.csv", table, "%.3f", ",", header=header, comments="")
+        own = {
+            "dataset": {"source": "table.csv", "target": "y"},
+            "network": {"hidden": [100]},
+            "training": {"batch_size": 200},
+            "methods": {"cdn": {}},
+        }
+        plan = plan_with({"gpus": 1, "experiments": {"own": own}})
+        assert plan.requests_gpu(plan.variants["own/cdn"].device) == requests
+
     def test_hybrid_requests_a_gpu_for_a_module_or_for_weights_that_pyro_samples(self):
         plan = plan_with(gpus=1)
         entries = ("beyond_lenet/hybrid", "beyond_stochastic/first", "beyond_stochastic/last")
@@ -220,7 +243,7 @@ class TestGpus:
         without, offered = plan_with(), plan_with(gpus=1)
         for name, variant in of_papers(without).items():
             changed = without.train(name, "0") != offered.train(name, "0")
-            assert changed == (variant.method == "cdn"), name
+            assert changed == (variant.method == "cdn" and not is_toy_cdn(name, variant)), name
 
 
 class TestLambdaSweep:

@@ -15,9 +15,10 @@ pytestmark = pytest.mark.skipif(
 
 CONFIG = only(
     cdn_hetero={
-        "training": {"steps": 4000},
+        "training": {"steps": 200},
         "draws": 10,
-        "methods": {"cdn": {}, "mcd": {"training": {"steps": 20}}},
+        # So many samples give a step enough work for a GPU.
+        "methods": {"cdn": {"options": {"samples": 100}}, "mcd": {"training": {"steps": 20}}},
     }
 )
 METRICS = "results/tiny/metrics.csv"

@@ -137,6 +137,7 @@ def schedule_for(data: CheckedData) -> Schedule:
             steps=request.steps,
             tunes=method not in racers,
             gpu_offered=bool(request.gpus) and method in GPU_METHODS,
+            inputs=len(schema.inputs),
         )
         entry_for = partial(entries.entry_for, name, method, schema.task, outputs)
         try:

@@ -72,6 +72,11 @@ class Synthetic(Data):
         return 2 if self.source == "circles" else 1
 
     @property
+    def size(self) -> tuple[int, int]:
+        """The training rows and their inputs."""
+        return self.train_size, 2 if self.source == "circles" else 1
+
+    @property
     def ood_names(self) -> tuple[str, ...]:
         return ("ood",)
 
@@ -147,6 +152,10 @@ class Images(Stored):
     def outputs(self) -> int:
         return 10
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.train_size or 60_000 - self.validation_size, 28 * 28
+
 
 Word = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
 
@@ -177,7 +186,12 @@ class Files(Stored):
     categorical: tuple[Word, ...] = ()
 
     classes: SkipJsonSchema[Index] = Field(0, exclude=True)
-    """Internal: a plan fills in this and `task` from the files."""
+    """Internal: a plan fills in this, `found_size` and `task` from the files."""
+    found_size: SkipJsonSchema[tuple[Index, Index]] = Field((0, 0), exclude=True)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.train_size or self.found_size[0], self.found_size[1]
 
     @property
     def outputs(self) -> int:

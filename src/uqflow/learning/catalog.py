@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import entry_points
+from itertools import pairwise
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -16,7 +17,7 @@ from uqflow.core.errors import UqflowError, suggest
 from uqflow.core.lazy import resolve
 from uqflow.core.settings import Count, Index, NonNegative, Positive, Task
 from uqflow.learning.em_options import EmOptions
-from uqflow.learning.options import MethodOptions
+from uqflow.learning.options import MethodOptions, Workload
 from uqflow.learning.recipe import Network
 
 BLEND, NO_SKILL = "blend", "no_skill"
@@ -119,6 +120,10 @@ class EnsembleOptions(MethodOptions):
 
 
 class CdnOptions(MethodOptions):
+    gpu_work: ClassVar[int] = 50_000_000
+    """`auto` takes a GPU from this many multiplications a step on. A CPU then needs 2 ms for the
+    step, which is about what its 198 launches should cost."""
+
     kl_weight: NonNegative = Field(1e-5, description="lambda")
     samples: Count = Field(1, description="S, the draws for each example in training")
     objective: Literal["ml", "vib"] = "ml"
@@ -136,6 +141,13 @@ class CdnOptions(MethodOptions):
         idle = {"objective": alike} if self.samples == 1 else {}
         no_classes = "regression has no classes to balance. Leave it out"
         return idle | {"balance": no_classes} if task == "regression" else idle
+
+    def gains_from_gpu(self, work: Workload) -> bool:
+        layers = pairwise((work.inputs, *work.network.hidden, work.outputs))
+        first, *later = (self.hyper_hidden * (3 * n + c) + n * c for n, c in layers)
+        # The samples share the first layer, and each product has two more in its gradients.
+        step = 3 * min(work.rows, work.batch_size) * (first + self.samples * sum(later))
+        return bool(work.network.module) or step >= self.gpu_work
 
 
 class VmgOptions(MethodOptions):

@@ -6,15 +6,16 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field
 
 from uqflow.core.settings import Count, Index, Positive, Task
-from uqflow.learning.options import MethodOptions
+from uqflow.learning.options import MethodOptions, Workload
 from uqflow.learning.recipe import ModuleName, Network
 
 
 class EmOptions(MethodOptions):
     input_dependent_noise: ClassVar[bool] = False
     takes_module: ClassVar[bool] = True
-    gpu_weights: ClassVar[int] = 5000
-    """`auto` prefers Pyro on a GPU from this many stochastic weights on."""
+    gpu_work: ClassVar[int] = 5_000_000
+    """`auto` prefers Pyro on a GPU from this many multiplications a gradient on. The compiled
+    sampler then takes 2 ms for one. Pyro's own Python and its 39 launches should take about 1.3."""
 
     module: ModuleName = Field(None, description="Replaces the experiment's `network.module`")
     engine: Literal["auto", "compiled", "pyro", "exact"] = Field(
@@ -47,13 +48,15 @@ class EmOptions(MethodOptions):
     def basis_size(self, network: Network) -> int | None:
         """r, the stochastic weights of each output. None if only the built network can tell."""
 
-    def engine_for(self, weights: int, on_gpu: bool) -> tuple[str, str]:
+    def engine_for(self, rows: int, r: int, outputs: int, on_gpu: bool) -> tuple[str, str]:
         """An output layer's sampler, and the reason for it."""
-        size = f"{weights:,} weights, and a GPU is chosen from {self.gpu_weights:,} on"
+        # The weights meet the features and the whitening. A regression condenses its rows to r.
+        work = r * outputs * (r + (rows if outputs > 1 else min(rows, r)))
+        size = f"takes {work:,} multiplications, and a GPU is chosen from {self.gpu_work:,} on"
         if not on_gpu:
-            usual = "compiled", f"the job has no GPU. The layer has {size}, or by device=cuda"
+            usual = "compiled", f"the job has no GPU. A gradient {size}, or by device=cuda"
         else:
-            usual = "pyro" if weights >= self.gpu_weights else "compiled", f"the layer has {size}"
+            usual = "pyro" if work >= self.gpu_work else "compiled", f"a gradient {size}"
         if self.engine in ("auto", usual[0]):
             return usual
         if self.engine == "exact":
@@ -61,10 +64,11 @@ class EmOptions(MethodOptions):
         asking = "device=cuda or the" if on_gpu and self.engine == "pyro" else "the"
         return self.engine, f"{asking} option engine asks for it"
 
-    def placed(self, network: Network, outputs: int, gpu_offered: bool) -> Self:
-        if (r := self.basis_size(network)) is None:
+    def placed(self, work: Workload, gpu_offered: bool) -> Self:
+        if (r := self.basis_size(work.network)) is None:
             return self
-        return self.model_copy(update={"engine": self.engine_for(r * outputs, gpu_offered)[0]})
+        engine, _ = self.engine_for(work.rows, r, work.outputs, gpu_offered)
+        return self.model_copy(update={"engine": engine})
 
     def without_effect(self, task: Task) -> dict[str, str]:
         of_nuts = ("warmup", "round_warmup", "max_tree_depth") if self.engine == "exact" else ()
@@ -73,5 +77,5 @@ class EmOptions(MethodOptions):
     def held_to_gpu(self) -> Self:
         return self.model_copy(update={"engine": "pyro"}) if self.engine == "auto" else self
 
-    def gains_from_gpu(self) -> bool:
+    def gains_from_gpu(self, work: Workload) -> bool:
         return self.engine in ("auto", "pyro") or self.module is not None

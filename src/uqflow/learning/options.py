@@ -1,9 +1,19 @@
 """The base of every method's options. It imports no torch, so a config is checked quickly."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from uqflow.core.settings import Settings, Task
 from uqflow.learning.recipe import Network
+
+
+class Workload(NamedTuple):
+    """The sizes that decide whether a GPU would train a network faster. They may be rough."""
+
+    network: Network
+    rows: int
+    batch_size: int
+    inputs: int
+    outputs: int
 
 
 class MethodOptions(Settings):
@@ -22,7 +32,7 @@ class MethodOptions(Settings):
         defaults = cls.regression_defaults if task == "regression" else {}
         return cls.model_validate(defaults | given)
 
-    def placed(self, network: Network, outputs: int, gpu_offered: bool) -> Self:
+    def placed(self, work: Workload, gpu_offered: bool) -> Self:
         """These options, with any choice that depends on the hardware settled."""
         return self
 
@@ -38,5 +48,5 @@ class MethodOptions(Settings):
         """Modules that these options name, whose code a result therefore depends on."""
         return ()
 
-    def gains_from_gpu(self) -> bool:
+    def gains_from_gpu(self, work: Workload) -> bool:
         return True

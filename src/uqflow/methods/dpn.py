@@ -4,7 +4,6 @@ loss = KL(Dir(target) || Dir(alpha)) on training data + KL(Dir(1) || Dir(alpha))
 target = concentration ((1 - K smoothing) onehot + smoothing)
 """
 
-
 import torch
 from torch import Tensor
 from torch.distributions import Gamma

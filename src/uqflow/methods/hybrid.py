@@ -78,9 +78,9 @@ class HybridBnn(MonteCarloEm):
             return super().outputs(x, weights)
         return torch.stack([self.chosen(x, draw) for draw in weights])
 
-    def sampler(self) -> tuple[str, str]:
+    def sampler(self, rows: int) -> tuple[str, str]:
         if self.chosen is None:
-            return super().sampler()
+            return super().sampler(rows)
         return "pyro", "no other can sample weights before the output layer"
 
     def usual_effort(self) -> Effort:

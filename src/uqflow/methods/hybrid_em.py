@@ -23,7 +23,7 @@ from uqflow.learning.em_options import EmOptions
 from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.sampling.chain import (
     MAX_TREE_DEPTH,
-    Chain,
+    MarkovChain,
     diagnose,
     has_converged,
     sampling_warning,
@@ -67,7 +67,7 @@ class Effort(NamedTuple):
 
 class Sampled(NamedTuple):
     weights: Tensor
-    monitored: Chain
+    monitored: MarkovChain
     """The weights as far as the chain set them. Their predictions are what is diagnosed."""
 
 
@@ -132,7 +132,7 @@ class MonteCarloEm(Model):
                 "%s runs in evaluation mode: dropout is off, and batch norm keeps its statistics",
                 self.module,
             )
-        engine, reason = self.sampler()
+        engine, reason = self.sampler(session.size)
         device = "cpu" if engine == "compiled" else self.posterior.device
         logger.info("E-steps use the %s sampler on %s: %s", engine, device, reason)
         parameters: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
@@ -216,7 +216,8 @@ class MonteCarloEm(Model):
     def _sample_subspace(
         self, subspace: Subspace, effort: Effort, seeds: Sequence[int]
     ) -> list[Sampled]:
-        layer, engine = subspace.layer, ENGINES[self.sampler()[0]]
+        layer = subspace.layer
+        engine = ENGINES[self.sampler(len(layer.features))[0]]
         whitening = whiten(layer)
         chains = (
             engine(layer, whitening, effort.warmup, effort.draws, seed, effort.max_depth)
@@ -232,10 +233,10 @@ class MonteCarloEm(Model):
             for chain in chains
         ]
 
-    def sampler(self) -> tuple[str, str]:
+    def sampler(self, rows: int) -> tuple[str, str]:
         """The E-step's engine, and the reason for it."""
         on_gpu = self.posterior.device.type != "cpu"
-        return self.options.engine_for(self.posterior[0].numel(), on_gpu)
+        return self.options.engine_for(rows, *self.posterior.shape[1:], on_gpu)
 
     @torch.no_grad()
     def _e_step(
@@ -270,7 +271,7 @@ class MonteCarloEm(Model):
             session.snapshot(round_, self)
         return objective
 
-    def predicted(self, chain: Chain, rows: Batch) -> Chain:
+    def predicted(self, chain: MarkovChain, rows: Batch) -> MarkovChain:
         """The chain of each row's mean, or of the log-odds of its label.
 
         Weights would mislead: hidden units can trade places, and no prediction would change.

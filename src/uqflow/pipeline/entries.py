@@ -10,7 +10,7 @@ from uqflow.core.settings import explained
 from uqflow.data.settings import Stored
 from uqflow.learning.catalog import ESTIMATOR, known_methods, record_of
 from uqflow.learning.entry import Entry
-from uqflow.learning.options import MethodOptions
+from uqflow.learning.options import MethodOptions, Workload
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.pipeline.config import MAX_CANDIDATES, Changes, Config, EntryConfig, Experiment, Grid
 from uqflow.predictor.fitting.entries import members_of
@@ -125,7 +125,9 @@ def _network(
 
     if (offered := device_for(config, method)) == "cuda":
         options = options.held_to_gpu()
-    options = options.placed(network, experiment.dataset.outputs, offered != "cpu")
+    rows, inputs = experiment.dataset.size
+    work = Workload(network, rows, training.batch_size, inputs, experiment.dataset.outputs)
+    options = options.placed(work, offered != "cpu")
     recipe = Recipe(
         method=method,
         implementation=record.model,
@@ -141,7 +143,7 @@ def _network(
             "auxiliary": options.needs_auxiliary,
         },
         "modules": (*options.modules(), *network.modules()),
-        "device": device_for(config, method, options.gains_from_gpu() or bool(network.module)),
+        "device": device_for(config, method, options.gains_from_gpu(work) or bool(network.module)),
     }
 
 

@@ -25,6 +25,8 @@ from uqflow.pipeline.user_files import as_summed
 SURVEYS = Path(".snakemake/uqflow_surveys")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
 NAMES = {"source": BUILT_IN_SOURCES, "ood": BUILT_IN_OOD, "auxiliary": tuple(IMAGE_SETS)}
+IMAGE_INPUTS = 1000
+"""Roughly, in pixels or in a backbone's features. It only helps to choose a device."""
 FOR_IMAGES = ("image_size", "rotations", "rotated_size", "backbone")
 FOR_TABLES = (
     *("target", "group", "time"),
@@ -70,7 +72,7 @@ def _require(path: Path, refusal: str, built_in: tuple[str, ...]) -> None:
 
 def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
     kind, others = ("a table", FOR_IMAGES) if is_table else ("images", FOR_TABLES)
-    for key in (*others, "classes"):
+    for key in (*others, "classes", "found_size"):
         if key in data.model_fields_set and getattr(data, key) not in (None, ()):
             raise UqflowError(f"{place}.{key} has no effect on {kind}. Leave it out.")
     for key, names in (("ood", data.ood), ("auxiliary", filter(None, [data.auxiliary]))):
@@ -105,13 +107,15 @@ def _check_backbone(backbone: str, experiment: Experiment, place: str) -> None:
 
 
 def _survey_images(data: Files) -> dict[str, Any]:
-    classes = set(list_images(Path(data.source)).labels.values())
+    labels = list_images(Path(data.source)).labels
+    classes = set(labels.values())
     if len(classes) < 2 or data.task == "regression":
         raise UqflowError(
             "Images can only be classified. Put them in one sub-folder for each of two or more "
             "classes, and leave out dataset.task."
         )
-    return {"task": "classification", "classes": len(classes)}
+    size = len(labels), IMAGE_INPUTS
+    return {"task": "classification", "classes": len(classes), "found_size": size}
 
 
 def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
@@ -122,6 +126,7 @@ def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
         with as_summed({data.source: content}), untouched(sources):
             from uqflow.data.own_data import read_source
 
-            schema = read_source(data)[1].schema
-        write_json(record, {"task": schema.task, "classes": len(schema.classes)})
+            found = read_source(data)[1]
+        facts = {"task": found.schema.task, "classes": len(found.schema.classes)}
+        write_json(record, facts | {"found_size": found.features.shape})
     return dict(read_json(record))

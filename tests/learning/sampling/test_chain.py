@@ -8,7 +8,7 @@ from scipy import signal
 
 from tiny_models import noise
 from uqflow.learning.sampling.chain import (
-    Chain,
+    MarkovChain,
     diagnose,
     effective_sizes,
     r_hats,
@@ -22,7 +22,7 @@ def autoregressive(correlation, draws=1000, weights=2):
 
 
 def warning_of(draws, divergences=0):
-    return sampling_warning([diagnose(Chain(draws, range(divergences)))])
+    return sampling_warning([diagnose(MarkovChain(draws, range(divergences)))])
 
 
 @pytest.mark.parametrize("correlation", [-0.3, 0.0, 0.8])
@@ -82,7 +82,7 @@ def test_r_hat_notices_a_shift_between_the_halves_of_one_chain():
 @pytest.mark.parametrize("value", [0.0, 1.0, 0.1])
 def test_a_stuck_chain_reads_as_bad_and_can_still_be_written_as_json(value):
     draws = torch.full((100, 2, 1), value, dtype=torch.float64)
-    diagnostics = json.loads(json.dumps(diagnose(Chain(draws)), allow_nan=False))
+    diagnostics = json.loads(json.dumps(diagnose(MarkovChain(draws)), allow_nan=False))
     assert diagnostics["min_ess"] == 1
     assert diagnostics["max_r_hat"] > 10
 

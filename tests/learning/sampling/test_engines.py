@@ -5,7 +5,7 @@ from fake_gpu import fake_gpu
 from laws import STANDARD_ERRORS, assert_moments
 from tiny_models import noise
 from uqflow.core.errors import UqflowError
-from uqflow.learning.sampling.chain import Chain, diagnose, effective_sizes, has_converged
+from uqflow.learning.sampling.chain import MarkovChain, diagnose, effective_sizes, has_converged
 from uqflow.learning.sampling.engines import ENGINES
 from uqflow.learning.sampling.last_layer import LastLayer, Whitening, whiten
 from uqflow.learning.sampling.subspace import Subspace
@@ -77,7 +77,7 @@ def test_a_layer_of_two_thousand_weights_converges_with_shallow_trees():
     whitening = whiten(layer)
     chains = (ENGINES["compiled"](layer, whitening, 50, 300, seed, 6) for seed in (0, 1))
     predicted = [(features[200:] @ layer.by_output(c.draws)).softmax(-1) for c in chains]
-    assert has_converged(diagnose(*(Chain(draws) for draws in predicted)))
+    assert has_converged(diagnose(*(MarkovChain(draws) for draws in predicted)))
 
 
 def test_the_two_nuts_engines_agree_on_a_softmax(softmax_layer):

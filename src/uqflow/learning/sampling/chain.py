@@ -18,7 +18,7 @@ STUCK_R_HAT = 1e9
 """A chain that never moves has no R-hat. It must read as bad, and stay a number."""
 
 
-class Chain(NamedTuple):
+class MarkovChain(NamedTuple):
     draws: "Tensor"
     """Along the first axis."""
     diverged: Sequence[int] = ()
@@ -50,7 +50,7 @@ def _stacked(chains: Sequence["Tensor"]) -> np.ndarray:
     return np.stack([chain.flatten(1).T.cpu().double().numpy() for chain in chains], 1)
 
 
-def diagnose(*chains: Chain) -> dict[str, float]:
+def diagnose(*chains: MarkovChain) -> dict[str, float]:
     draws = [chain.draws for chain in chains]
     if chains[0].is_independent:
         return {"divergences": 0, "min_ess": sum(map(len, draws)), "max_r_hat": 1.0}

@@ -8,7 +8,7 @@ import torch
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
-from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, Chain
+from uqflow.learning.sampling.chain import MAX_TREE_DEPTH, TARGET_ACCEPTANCE, MarkovChain
 from uqflow.learning.sampling.last_layer import LastLayer, Whitening, contrast_mixing
 from uqflow.learning.training.noise import Noise
 
@@ -34,14 +34,14 @@ def sample_compiled(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
-) -> Chain:
+) -> MarkovChain:
     """Our own NUTS, with the analytic gradient, on the CPU."""
     from uqflow.learning.sampling import nuts
 
     target = nuts_target(layer, whitening)
     rng = np.random.default_rng(seed)
     z, diverged = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
-    return Chain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), diverged)
+    return MarkovChain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), diverged)
 
 
 def sample_pyro(
@@ -51,7 +51,7 @@ def sample_pyro(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
-) -> Chain:
+) -> MarkovChain:
     """Pyro's NUTS, with autograd's gradient, on the features' device."""
     from uqflow.learning.sampling import pyro_nuts
 
@@ -71,16 +71,16 @@ def sample_exact(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
-) -> Chain:
+) -> MarkovChain:
     """Independent draws. Under Gaussian noise the whitened posterior is exactly N(0, I)."""
     if layer.noise_variance is None:
         raise UqflowError("engine: exact needs a Gaussian likelihood. Use compiled or pyro.")
     noise = Noise(seed, layer.features.device, torch.float64)
     z = noise.normal(draws, whitening.mode.numel())
-    return Chain(whitening.weights(z), is_independent=True)
+    return MarkovChain(whitening.weights(z), is_independent=True)
 
 
-ENGINES: dict[str, Callable[..., Chain]] = {
+ENGINES: dict[str, Callable[..., MarkovChain]] = {
     "compiled": sample_compiled,
     "pyro": sample_pyro,
     "exact": sample_exact,

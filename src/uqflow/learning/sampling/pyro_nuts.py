@@ -8,7 +8,7 @@ import torch
 from pyro.infer import NUTS
 from torch import Tensor
 
-from uqflow.learning.sampling.chain import TARGET_ACCEPTANCE, Chain
+from uqflow.learning.sampling.chain import TARGET_ACCEPTANCE, MarkovChain
 from uqflow.learning.training.noise import seeded
 
 
@@ -19,7 +19,7 @@ def sample(
     draws: int,
     seed: int,
     max_depth: int,
-) -> Chain:
+) -> MarkovChain:
     """Draws from exp(-potential). The metric is the identity, so warm-up adapts only the step."""
     on_host = potential if start.is_cpu else partial(_from_device, potential, start.device)
     kernel = NUTS(
@@ -37,7 +37,7 @@ def sample(
             sites = kernel.sample(sites)
             if index >= 0:
                 chain[index] = sites["z"].detach()
-    return Chain(chain.to(start.device), kernel.diagnostics()["divergences"])
+    return MarkovChain(chain.to(start.device), kernel.diagnostics()["divergences"])
 
 
 def _from_device(potential: Callable[[Tensor], Tensor], device: torch.device, z: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from uqflow.learning.attacks import Attacker
 from uqflow.learning.contract import Model
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import Attacks, Network, Observation, Shape, Training
-from uqflow.learning.sampling.chain import Chain, diagnose
+from uqflow.learning.sampling.chain import MarkovChain, diagnose
 from uqflow.learning.training.loop import descend
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session, TrainingData
@@ -96,7 +96,7 @@ def stopping(training: Training) -> Probe:
 
 def diagnostics() -> Probe:
     draws = torch.from_numpy(np.random.RandomState(0).randn(2, ROWS, 3).cumsum(1))
-    found = diagnose(Chain(draws[0], [1]), Chain(draws[1], [2, 3]))
+    found = diagnose(MarkovChain(draws[0], [1]), MarkovChain(draws[1], [2, 3]))
     return {f"formula of {name}": value for name, value in found.items()}
 
 

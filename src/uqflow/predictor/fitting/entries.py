@@ -21,6 +21,7 @@ from uqflow.learning.catalog import (
     record_of,
 )
 from uqflow.learning.entry import Entry
+from uqflow.learning.options import Workload
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.predictor.fitting import defaults
 
@@ -36,6 +37,8 @@ class NetworkSettings(Settings):
     options: dict[str, Any] = {}  # noqa: RUF012
     tunes: bool = False
     gpu_offered: bool = False
+    inputs: int = 0
+    """The table's columns. They only help to choose a device."""
 
 
 def short_list(rows: int) -> list[str]:
@@ -139,13 +142,14 @@ def _network(
     with explained(Training):
         training = Training(**defaults.default_training(rows, given.steps) | rates)
     budget = Budget(rows, training.steps)
+    work = Workload(network, rows, training.batch_size, given.inputs, outputs)
     by_input = record.options.input_dependent_noise and not record.one_noise_level
     recipes, modules = [], {"uqflow.learning.adapter": None}
     for tuned, rate_factor in _trials(record, budget)[: None if given.tunes else 1]:
         with explained(record.options, "options"):
             chosen = _sized(record.table_options, budget) | tuned | own
             options = record.options.for_task(task, chosen)
-        options = options.placed(network, outputs, given.gpu_offered)
+        options = options.placed(work, given.gpu_offered)
         rate = training.learning_rate * rate_factor
         recipe = Recipe(
             method=method,
@@ -162,7 +166,7 @@ def _network(
         "stops_on": given.stops_on,
         "draws": defaults.DRAWS,
         "auxiliary": options.needs_auxiliary,
-        "on_gpu": given.gpu_offered and options.gains_from_gpu(),
+        "on_gpu": given.gpu_offered and options.gains_from_gpu(work),
     }
     return Entry.of(name, method, record, tuple(modules), settings=settings)
 
