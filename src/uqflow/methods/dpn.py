@@ -6,12 +6,12 @@ target = concentration ((1 - K smoothing) onehot + smoothing)
 
 import torch
 from torch import Tensor
-from torch.distributions import Dirichlet, Gamma, kl_divergence
+from torch.distributions import Gamma
 
 from uqflow.core.errors import UqflowError
 from uqflow.learning.catalog import DpnOptions
 from uqflow.learning.contract import Model
-from uqflow.learning.layers import Linear, mlp
+from uqflow.learning.layers import mlp
 from uqflow.learning.training.loop import minimize
 from uqflow.learning.training.noise import Noise, OwnGenerators
 from uqflow.learning.training.session import Batch, Session
@@ -28,10 +28,8 @@ def _alpha(logits: Tensor) -> Tensor:
     return (logits - excess).exp().clamp_min(1e-30)
 
 
-def _kl(target: Tensor, alpha: Tensor) -> Tensor:
-    return kl_divergence(
-        Dirichlet(target, validate_args=False), Dirichlet(alpha, validate_args=False)
-    )
+def _log_beta(alpha: Tensor) -> Tensor:
+    return alpha.lgamma().sum(-1) - alpha.sum(-1).lgamma()
 
 
 class PriorNetwork(Model):
@@ -46,7 +44,7 @@ class PriorNetwork(Model):
         if module := self.network.module:
             self.logits = build_network(module, self.shape, self.widths[-1])
         else:
-            self.logits = mlp(self.widths, self.activation, Linear)
+            self.logits = mlp(self.widths, self.activation)
 
     def exact_log_probs(self, x: Tensor) -> Tensor:
         return self.logits(x).double().log_softmax(-1)
@@ -66,18 +64,23 @@ class PriorNetwork(Model):
 
     def loss(self, batch: Batch, auxiliary: Tensor) -> Tensor:
         alpha = _alpha(self.logits(torch.cat([batch.x, auxiliary])))
-        smoothing, concentration = self.options.smoothing, self.options.concentration
-        peak = 1 - (self.shape.classes - 1) * smoothing
-        inside, target = slice(len(batch.y)), torch.ones_like(alpha)
-        target[inside] = concentration * smoothing
-        target[inside].scatter_(1, batch.y.unsqueeze(1), concentration * peak)
-        kl_inside, kl_outside = _kl(target, alpha).split([len(batch.y), len(auxiliary)])
+        classes, smoothing = self.shape.classes, self.options.smoothing
+        # A target for each label, and then the flat one. Their gamma functions serve all rows.
+        targets = alpha.new_ones(classes + 1, classes)
+        targets[:-1].fill_(smoothing).diagonal().add_(1 - classes * smoothing)
+        targets[:-1] *= self.options.concentration
+        mean_logs = targets.digamma() - targets.sum(-1, keepdim=True).digamma()
+        own_terms = (targets * mean_logs).sum(-1) - _log_beta(targets)
+        kinds = torch.cat([batch.y, batch.y.new_full((len(auxiliary),), classes)])
+        kl = own_terms[kinds] + _log_beta(alpha) - (alpha * mean_logs[kinds]).sum(-1)
+        kl_inside, kl_outside = kl.split([len(batch.y), len(auxiliary)])
         return kl_inside.mean() + kl_outside.mean()
 
     def fit(self, session: Session) -> None:
         auxiliary = session.data.auxiliary
         if auxiliary is None:
             raise UqflowError("dpn trains on out-of-distribution inputs. Set dataset.auxiliary.")
+        auxiliary = auxiliary.contiguous()
 
         def loss(step: int) -> Tensor:
             rows = session.noise.integers(len(auxiliary), session.batch_size)
