@@ -19,7 +19,7 @@ def finished(name, cpu_seconds=1, mebibytes=100):
     write_text(Path(name), "12345")
     outcome = {"error": None, "cpu_seconds": cpu_seconds, "memory_bytes": mebibytes * 2**20}
     write_json(Path(LAYOUT.outcome(name)), outcome)
-    return Job("", (), name, (name,))
+    return Job(name, (name,))
 
 
 def test_times_and_sizes_add_up_and_memory_is_the_largest():

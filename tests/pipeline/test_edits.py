@@ -184,4 +184,4 @@ def test_a_table_edited_while_the_plan_reads_it_leaves_no_facts(data_file, monke
     edit_while_it_is_read(data_file, monkeypatch)
     with pytest.raises(UqflowError, match=CHANGED):
         plan_on(data_file)
-    assert not file_facts.SURVEYS.exists()
+    assert not file_facts.KNOWN_FACTS.exists()

@@ -13,13 +13,13 @@ from pydantic import Field
 
 from uqflow.comparison import folder
 from uqflow.comparison.row_losses import Trial
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, errors_of
 from uqflow.core.settings import Count, Index, Settings, Task
 from uqflow.core.spelling import setting
 from uqflow.data.backbones import folders
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.columns.describe import describe
-from uqflow.data.prepared import Prepared, Source, errors_of, labels_of, read_labelled, read_other
+from uqflow.data.prepared import Prepared, Source, labels_of, read_labelled, read_other
 from uqflow.data.reading.table import ReadOptions
 from uqflow.data.splits import NEVER_HELD_OUT, default_folds
 from uqflow.learning.catalog import BLEND, BUILT_IN, NO_SKILL, RULES, known_networks, record_of

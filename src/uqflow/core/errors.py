@@ -60,6 +60,15 @@ def refusing(errors: tuple[type[Exception], ...], problem: str, fix: str) -> Ite
         raise UqflowError(f"{problem} ({error}). {fix}") from error
 
 
+@contextmanager
+def errors_of(name: str) -> Iterator[None]:
+    """The block's errors start with the name of a setting or a file."""
+    try:
+        yield
+    except UqflowError as error:
+        raise UqflowError(f"{name}: {error}") from error
+
+
 def suggest(wrong: str, valid: Iterable[str]) -> str:
     """A sentence naming the valid choice nearest to a misspelt one."""
 

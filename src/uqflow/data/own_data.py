@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, errors_of
 from uqflow.core.seeds import derive_seed
 from uqflow.core.spelling import as_dataset_key, spelled
 from uqflow.data.backbones.datasets import further_features
@@ -19,7 +19,7 @@ from uqflow.data.columns.understand import Understood
 from uqflow.data.columns.wild_cells import mistyped_targets
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
-from uqflow.data.prepared import Prepared, errors_of, labels_of, read_labelled, read_other
+from uqflow.data.prepared import Prepared, labels_of, read_labelled, read_other
 from uqflow.data.reading.given_splits import listed_test_rows
 from uqflow.data.reading.images import ImageSize, pixel_names, scaled_pixels
 from uqflow.data.reading.read import read_table

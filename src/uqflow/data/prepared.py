@@ -1,7 +1,6 @@
 """A user's table on its way to a fit: for a comparison, a study and an estimator alike."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -60,14 +59,6 @@ def read_other(
     is_frame = isinstance(source, pd.DataFrame)
     table = RawTable.from_frame(source) if is_frame else read_like(source, schema)
     return table, parse_features(table, schema, extractor)
-
-
-@contextmanager
-def errors_of(name: str) -> Iterator[None]:
-    try:
-        yield
-    except UqflowError as error:
-        raise UqflowError(f"{name}: {error}") from error
 
 
 def labels_of(found: Understood, parts: np.ndarray | None = None) -> Labels:

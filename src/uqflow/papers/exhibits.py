@@ -71,7 +71,6 @@ EXHIBITS = {
         "Mean maximal confidence in and out of distribution, and AUROC, beside the paper's values.",
         ("cdn_mnist",),
         ("comparison", "table"),
-        metrics_alone=True,
         is_main=True,
     ),
     "cdn_seeds": Exhibit(
@@ -80,7 +79,6 @@ EXHIBITS = {
         "Each seed's confidence on notMNIST and its AUROC, which Table 1 averages.",
         IMAGES,
         ("comparison", "table"),
-        metrics_alone=True,
     ),
     "cdn_lambda": Exhibit(
         "papers.tables.cdn:cdn_lambda",
@@ -89,7 +87,6 @@ EXHIBITS = {
         IMAGES,
         (),
         study="lambda",
-        metrics_alone=True,
     ),
     "cdn_fig1": Exhibit(
         "papers.figures.cdn_images:cdn_fig1",
@@ -122,7 +119,6 @@ EXHIBITS = {
         ("cdn_mnist",),
         (),
         {"stronger_attacks": ("authors", "authors10", "authors20")},
-        metrics_alone=True,
     ),
     "cdn_fig5": Exhibit(
         "papers.figures.cdn_toys:cdn_fig5",
@@ -150,7 +146,6 @@ EXHIBITS = {
         ("cdn_fashion",),
         (),
         {"attacks": ("authors",)},
-        metrics_alone=True,
     ),
     "audit_attacks": Exhibit(
         "papers.figures.cdn_images:audit_attacks",
@@ -159,7 +154,6 @@ EXHIBITS = {
         IMAGES,
         (),
         {"attacks": PROTOCOLS, "audit": PROTOCOLS},
-        metrics_alone=True,
     ),
     "beyond_methods": Exhibit(
         "papers.tables.beyond:study_table",

@@ -12,9 +12,6 @@ from uqflow.report.table_formats import Printed
 
 
 class Job(NamedTuple):
-    step: str
-    """The method of `Plan` that gives its spec."""
-    wildcards: tuple[str, ...]
     name: str
     """That of its log."""
     outputs: tuple[str, ...]
@@ -31,26 +28,26 @@ def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> li
     for experiment in selection.experiments.values():
         for dataset in experiment.datasets.values():
             name, draw = Path(dataset).parent.name, Path(dataset).stem
-            jobs.append(Job("dataset", (name, draw), f"dataset/{name}/{draw}", (dataset,)))
+            jobs.append(Job(f"dataset/{name}/{draw}", (dataset,)))
         for shown in experiment.methods.values():
             for seed in shown.run_seeds:
                 jobs += _model_jobs(layout, shown, str(seed))
     for variant, seed in sampler_runs:
         run = (variant, str(seed))
         outputs = (layout.sampler_moments(*run), layout.sampler_seconds(*run))
-        jobs.append(Job("compare_samplers", run, f"samplers/{variant}/{seed}", outputs))
+        jobs.append(Job(f"samplers/{variant}/{seed}", outputs))
     return list(dict.fromkeys(jobs))
 
 
 def _model_jobs(layout: Layout, shown: ShownEntry, seed: str) -> Iterator[Job]:
     run, name = (shown.id, seed), f"{shown.id}/{seed}"
-    yield Job("train", run, f"train/{name}", (layout.model(*run), layout.weights(*run)))
-    yield Job("predict", run, f"predict/{name}", (layout.predictions(*run),))
-    yield Job("score", run, f"score/{name}", (layout.scores(*run), layout.curves(*run)))
+    yield Job(f"train/{name}", (layout.model(*run), layout.weights(*run)))
+    yield Job(f"predict/{name}", (layout.predictions(*run),))
+    yield Job(f"score/{name}", (layout.scores(*run), layout.curves(*run)))
     for attack in shown.attacks:
         each = (*run, attack)
-        yield Job("attack", each, f"attack/{name}.{attack}", (layout.attacked(*each),))
-        yield Job("score_attack", each, f"score/{name}.{attack}", (layout.attack_scores(*each),))
+        yield Job(f"attack/{name}.{attack}", (layout.attacked(*each),))
+        yield Job(f"score/{name}.{attack}", (layout.attack_scores(*each),))
 
 
 NOTE = (

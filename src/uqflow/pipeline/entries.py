@@ -1,11 +1,9 @@
 """From the config's method entries to resolved ones, whose models can be trained."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from uqflow.core.errors import UqflowError, suggest
+from uqflow.core.errors import UqflowError, errors_of, suggest
 from uqflow.core.settings import explained
 from uqflow.data.settings import Stored
 from uqflow.learning.catalog import ESTIMATOR, known_methods, record_of
@@ -91,7 +89,7 @@ def _with_candidates(config: Config, experiment: str, name: str, entry: EntryCon
 def _resolve(config: Config, experiment_name: str, name: str, entry: EntryConfig) -> Entry:
     experiment, method = config.experiments[experiment_name], entry.method or name
     place = f"experiments.{experiment_name}.methods.{name}"
-    with _at(place):
+    with errors_of(place):
         record = record_of(method)
     resolve = _network if record.is_network else _learner
     return Entry.of(
@@ -161,19 +159,11 @@ def _learner(
     if record is not ESTIMATOR:
         with explained(record.options, place, "options"):
             record.options(**entry.options)
-    with _at(place):
+    with errors_of(place):
         members = members_of(method, entry.options, experiment.task, experiment.dataset.outputs, 1)
     recipe = {"method": method, "implementation": record.model, "options": entry.options}
     modules = tuple(module for member in members for module in member.modules)
     return {"settings": {"recipes": [recipe]}, "modules": modules}
-
-
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except UqflowError as error:
-        raise UqflowError(f"{place}: {error}") from None
 
 
 def _misfit(

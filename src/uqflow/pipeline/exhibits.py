@@ -24,8 +24,6 @@ class Exhibit:
     only_method: str | None = None
     study: Literal["lambda", "samplers", "claims"] | None = None
     """What it reads in place of its groups' scores. The first two use one seed."""
-    metrics_alone: bool = False
-    """It needs no curves, so it can reuse runs that were recorded without them."""
     is_main: bool = False
     """A report opens with it."""
     owner: str = ""
@@ -99,7 +97,6 @@ STUDY_KINDS = {
         "Each method's scores on the test set, and its detection of each OOD set.",
         (),
         EVERY_GROUP,
-        metrics_alone=True,
         is_main=True,
     ),
     "grid": Exhibit(
@@ -121,7 +118,6 @@ STUDY_KINDS = {
         "Calibrated log-likelihood",
         "The test set's log-likelihood, at a temperature that is fitted on its other half.",
         (),
-        metrics_alone=True,
     ),
     "entropy": Exhibit(
         "report.figures.study:entropy",
@@ -142,7 +138,6 @@ STUDY_KINDS = {
         (),
         (),
         dict.fromkeys(("attacks", "audit"), STUDY_ATTACKS),
-        metrics_alone=True,
     ),
     "setups": Exhibit(
         "report.study_tables:setups_table",
@@ -157,7 +152,6 @@ STUDY_KINDS = {
         "Under shift",
         "How each method responds to data unlike its training set.",
         (),
-        metrics_alone=True,
     ),
 }
 """Each has the id `<experiment>_<kind>`, or `<suite>_<kind>`."""

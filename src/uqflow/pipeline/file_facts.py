@@ -24,7 +24,7 @@ from uqflow.pipeline.digests import code_of, digest, source_of
 from uqflow.pipeline.edits import untouched
 from uqflow.pipeline.user_files import as_summed, path_size
 
-SURVEYS = Path(".snakemake/uqflow_surveys")
+KNOWN_FACTS = Path(".snakemake/uqflow/file_facts")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
 NAMES = {"source": BUILT_IN_SOURCES, "ood": BUILT_IN_OOD, "auxiliary": tuple(IMAGE_SETS)}
 IMAGE_INPUTS = 1000
@@ -36,7 +36,7 @@ FOR_TABLES = (
 )
 
 
-def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
+def with_file_facts(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
     """The experiment, with the task and classes of its files filled in."""
     data, place = experiment.dataset, f"experiments.{name}.dataset"
     if not isinstance(data, Stored):
@@ -50,7 +50,7 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
     if not isinstance(data, Files):
         return experiment
     try:
-        found = _survey_table(data, sum_of) if is_table else _survey_images(data)
+        found = _table_facts(data, sum_of) if is_table else _image_facts(data)
     except UqflowError as error:
         raise UqflowError(f"{place}: {error}") from None
     return experiment.model_copy(update={"dataset": data.model_copy(update=found)})
@@ -137,7 +137,7 @@ def _check_backbone(backbone: str, experiment: Experiment, place: str) -> None:
         )
 
 
-def _survey_images(data: Files) -> dict[str, Any]:
+def _image_facts(data: Files) -> dict[str, Any]:
     labels = list_images(Path(data.source)).labels
     classes = set(labels.values())
     if len(classes) < 2 or data.task == "regression":
@@ -149,10 +149,10 @@ def _survey_images(data: Files) -> dict[str, Any]:
     return {"task": "classification", "classes": len(classes), "found_size": size}
 
 
-def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
+def _table_facts(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
     settings = data.model_dump(include={"task", *FOR_TABLES})
     content, code = sum_of(Path(data.source)), code_of("uqflow.data.own_data")
-    if not (record := SURVEYS / f"{digest([settings, content, code])}.json").is_file():
+    if not (record := KNOWN_FACTS / f"{digest([settings, content, code])}.json").is_file():
         sources = list(filter(None, map(source_of, code.sources)))
         with as_summed({data.source: content}), untouched(sources):
             from uqflow.data.own_data import read_source

@@ -23,7 +23,7 @@ from uqflow.pipeline.config import Config, base_of, setup_name
 from uqflow.pipeline.digests import Code, code_of, digest
 from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
 from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
-from uqflow.pipeline.file_facts import check_splits, surveyed
+from uqflow.pipeline.file_facts import check_splits, with_file_facts
 from uqflow.pipeline.setups import with_setups
 from uqflow.pipeline.suites import check_suite
 from uqflow.pipeline.user_files import path_size, path_sum
@@ -114,7 +114,7 @@ class Plan:
         ).expanduser()
         self._sum, self._size = cache(path_sum), cache(path_size)
         self.experiments = {
-            name: surveyed(name, experiment, self._sum)
+            name: with_file_facts(name, experiment, self._sum)
             for name, experiment in config.experiments.items()
             if experiment.enabled
         }

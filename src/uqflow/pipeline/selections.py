@@ -61,14 +61,13 @@ def of_exhibit(plan: Plan, exhibit: Exhibit) -> Selection:
     def shown(entry: Entry) -> ShownEntry:
         if exhibit.study == "lambda":
             return _shown(plan, entry)
-        found = _shown(
+        return _shown(
             plan,
             _as_chosen(plan, entry),
             entry.seeds[: 1 if exhibit.study else None],
             _attacks(plan, exhibit, entry),
             predicted=bool({*entry.groups} & {*exhibit.groups}),
         )
-        return found if exhibit.metrics_alone else found.with_curves()
 
     return _selection(
         plan,

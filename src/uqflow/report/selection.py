@@ -1,6 +1,6 @@
 """Which results a figure, a table or `metrics.csv` reads. The DAG and the job both go by it."""
 
-from typing import Any, Self
+from typing import Any
 
 from uqflow.core.layout import Layout
 from uqflow.core.settings import Settings
@@ -43,14 +43,6 @@ class ShownEntry(Entry):
     @property
     def reused_seeds(self) -> tuple[int, ...]:
         return self.recorded.seeds if self.recorded and self.recorded.is_reused else ()
-
-    def with_curves(self) -> Self:
-        """If its first seed would be reused without curves, that seed is run again."""
-        recorded, first = self.recorded, self.seeds[0]
-        if not (self.predicted and recorded and recorded.is_reused) or first in recorded.traced:
-            return self
-        seeds = tuple(seed for seed in recorded.seeds if seed != first)
-        return self.model_copy(update={"recorded": recorded.model_copy(update={"seeds": seeds})})
 
     def score_files(self, layout: Layout, seed: int) -> list[str]:
         if recorded := self.recording(seed):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from uqflow.core.errors import UqflowError
+from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.binary_files import read_parquet, read_zip
@@ -110,11 +110,6 @@ def _read_file(path: Path, reading: ReadOptions, precedent: Precedent | None) ->
     is_parquet = start[:4] == b"PAR1" and start[4:5] not in b",;\t |\r\n"
     if not is_parquet and start[:4] != b"PK\x03\x04":
         return read_text(path, reading, precedent)
-    try:
+    # Each library has its own zoo of errors for a damaged file.
+    with refusing((Exception,), "The file is damaged or cut short", "Export it again."):
         return read_parquet(path) if is_parquet else read_zip(path, reading, precedent)
-    except UqflowError:
-        raise
-    except Exception as error:  # each library has its own zoo of errors for a damaged file
-        raise UqflowError(
-            f"The file is damaged or cut short ({error}). Export it again."
-        ) from error

@@ -105,10 +105,7 @@ class ReusedRuns(SnapshotRuns):
     ) -> Recorded | None:
         if variant.id not in self._unedited or variant.name in self._moved(variant.experiment):
             return None
-        found = super().take(variant, seeds, attacks)
-        assert found
-        # Only its curves tell whether a run's chains converged, which every output must say.
-        return found.model_copy(update={"seeds": found.traced}) if variant.runs_chains else found
+        return super().take(variant, seeds, attacks)
 
     def _moved_by_other_libraries(self, experiment: str) -> list[str]:
         """Probing needs torch, so a job does it, once for each set of versions."""

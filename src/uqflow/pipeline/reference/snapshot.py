@@ -12,13 +12,12 @@ from filelock import FileLock
 
 from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError, refusing
-from uqflow.core.files import read_json, require_format, sha256, write_json
+from uqflow.core.files import DAMAGE, read_json, require_format, sha256, write_json
 from uqflow.core.layout import Layout
 from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
 
 FORMAT = 3
-DAMAGE = (OSError, ValueError, KeyError, TypeError)
 RESTORE = "Restore the folder, as with `git restore results/reference`"
 
 
