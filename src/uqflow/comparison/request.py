@@ -22,7 +22,15 @@ from uqflow.data.columns.describe import describe
 from uqflow.data.prepared import Prepared, Source, labels_of, read_labelled, read_other
 from uqflow.data.reading.table import ReadOptions
 from uqflow.data.splits import NEVER_HELD_OUT, default_folds
-from uqflow.learning.catalog import BLEND, BUILT_IN, NO_SKILL, RULES, known_networks, record_of
+from uqflow.learning.catalog import (
+    BLEND,
+    BUILT_IN,
+    GPU_METHODS,
+    NO_SKILL,
+    RULES,
+    known_networks,
+    record_of,
+)
 from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.calendar import Calendar
 from uqflow.predictor.calibration.slices import slicing_column
@@ -31,7 +39,6 @@ from uqflow.predictor.fitting.entries import NetworkSettings
 from uqflow.predictor.fitting.schedule import Schedule
 from uqflow.predictor.fitting.training_rows import SAMPLED_ROWS
 
-GPU_METHODS = ("hybrid", "hybrid_gp", "cdn")
 NO_SEASON = "The training rows show no season that recurs."
 LARGE_TABLE = 5 * SAMPLED_ROWS
 ROWS_TO_RACE_ON = 100

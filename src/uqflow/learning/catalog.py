@@ -23,6 +23,8 @@ from uqflow.learning.recipe import Network
 BLEND, NO_SKILL = "blend", "no_skill"
 RULES = ("last_value", "last_season")
 """What a regression along time is ranked against."""
+GPU_METHODS = ("hybrid", "hybrid_gp", "cdn")
+"""Those whose training is offered a GPU, unless a config names others."""
 SCIKIT = "uqflow.methods.scikit:ScikitLearn"
 
 

@@ -9,6 +9,7 @@ from pydantic import Field, field_validator
 
 from uqflow.core.settings import Count, Index, Positive, Settings, Task
 from uqflow.data.settings import AnyData, DownloadedSet
+from uqflow.learning.catalog import GPU_METHODS
 from uqflow.learning.recipe import Attacks, Network, Observation, Training
 from uqflow.pipeline.claims.schema import Claim, Label
 
@@ -170,7 +171,7 @@ class Config(Seeded):
     gpus: Index = Field(0, le=1, description="1 makes each GPU job request a GPU")
     device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where GPU jobs compute")
     gpu_jobs: tuple[str, ...] = Field(
-        ("hybrid", "hybrid_gp", "cdn"),
+        GPU_METHODS,
         description="The methods whose training is a GPU job, `predictions` and `attacks`",
     )
     use_best_lambda: bool = Field(False, description="Use the sweep's winner, not the authors'")
