@@ -24,6 +24,7 @@ from uqflow.learning.recipe import Attacks
 from uqflow.learning.training.fit import build, fit
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch
+from uqflow.pipeline.overrides import check_effects
 from uqflow.pipeline.plan import Plan
 from uqflow.plugin import Model, minimize
 
@@ -271,7 +272,10 @@ def test_an_estimator_takes_a_module_among_its_options(method, tmp_path):
 def plan_with(network, **methods):
     dataset = {"source": "circles", "train_size": 32}
     own = {"dataset": dataset, "network": network, "methods": methods}
-    return Plan(merged(default_config(), {"experiments": {"own": own}}))
+    given = {"experiments": {"own": own}}
+    plan = Plan(merged(default_config(), given))
+    check_effects(plan, default_config(), given)
+    return plan
 
 
 def test_a_configs_module_counts_as_the_jobs_code_and_has_no_hidden_layers():
