@@ -273,7 +273,8 @@ def plan_with(network, **methods):
     dataset = {"source": "circles", "train_size": 32}
     own = {"dataset": dataset, "network": network, "methods": methods}
     given = {"experiments": {"own": own}}
-    check_effects(plan := Plan(merged(default_config(), given)), default_config(), given)
+    plan = Plan(merged(default_config(), given))
+    check_effects(plan, default_config(), given)
     return plan
 
 

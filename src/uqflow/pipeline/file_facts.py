@@ -27,7 +27,7 @@ from uqflow.pipeline.digests import code_of, digest, source_of
 from uqflow.pipeline.edits import untouched
 from uqflow.pipeline.user_files import as_summed, path_size
 
-SURVEYS = Path(".snakemake/uqflow_surveys")
+KNOWN_FACTS = Path(".snakemake/uqflow/file_facts")
 """Reading a large table is slow, and on a cluster every job makes the plan again."""
 NAMES = {
     "source": BUILT_IN_SOURCES,
@@ -44,7 +44,7 @@ FOR_TABLES = (
 )
 
 
-def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
+def with_file_facts(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -> Experiment:
     """The experiment, with the task and classes of its files filled in."""
     data, place = experiment.dataset, f"experiments.{name}.dataset"
     if not isinstance(data, Stored):
@@ -62,7 +62,7 @@ def surveyed(name: str, experiment: Experiment, sum_of: Callable[[Path], str]) -
             kept_classes(data.class_names, data.held_out_classes)
             return experiment
         assert isinstance(data, Files)
-        found = _survey_table(data, sum_of) if is_table else _survey_images(data)
+        found = _table_facts(data, sum_of) if is_table else _image_facts(data)
         if data.held_out_classes and found["task"] == "regression":
             raise UqflowError("A regression has no classes. Leave out held_out_classes.")
         found["classes"] = len(kept_classes(found["classes"], data.held_out_classes))
@@ -168,7 +168,7 @@ def _check_backbone(backbone: str, experiment: Experiment, place: str) -> None:
         )
 
 
-def _survey_images(data: Files) -> dict[str, Any]:
+def _image_facts(data: Files) -> dict[str, Any]:
     labels = list_images(Path(data.source)).labels
     classes = set(labels.values())
     if len(classes) < 2 or data.task == "regression":
@@ -180,10 +180,10 @@ def _survey_images(data: Files) -> dict[str, Any]:
     return {"task": "classification", "classes": sorted(classes), "found_size": size}
 
 
-def _survey_table(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
+def _table_facts(data: Files, sum_of: Callable[[Path], str]) -> dict[str, Any]:
     settings = data.model_dump(include={"task", *FOR_TABLES})
     content, code = sum_of(Path(data.source)), code_of("uqflow.data.own_data")
-    if not (record := SURVEYS / f"{digest([settings, content, code])}.json").is_file():
+    if not (record := KNOWN_FACTS / f"{digest([settings, content, code])}.json").is_file():
         sources = list(filter(None, map(source_of, code.sources)))
         with as_summed({data.source: content}), untouched(sources):
             from uqflow.data.own_data import read_source
