@@ -108,11 +108,11 @@ def matching_parameters(network: nn.Module, patterns: Sequence[str]) -> list[str
 
 def final_linear(network: nn.Module, inputs: int) -> str | None:
     """The Linear layer whose result the network returns untouched, if it has no other use."""
-    calls: list[tuple[nn.Module, Tensor, Tensor, int]] = []
+    calls: list[tuple[nn.Module, Tensor, Tensor, object]] = []
 
     def record(layer: nn.Module, arguments: tuple[Tensor, ...], result: Tensor) -> None:
         if arguments:
-            calls.append((layer, arguments[0], result, result._version))
+            calls.append((layer, arguments[0], result, result.grad_fn))
 
     # A frozen weight would hide its other uses from autograd.
     twin = copy.deepcopy(network).requires_grad_()
@@ -126,8 +126,9 @@ def final_linear(network: nn.Module, inputs: int) -> str | None:
         layer.register_forward_hook(record)
     with torch.enable_grad():
         outputs = twin(torch.rand(PROBE_ROWS, inputs))
-    for layer, features, result, version in calls:
-        if result is outputs and result._version == version:
+    for layer, features, result, made_by in calls:
+        # A change in place would have given it another.
+        if result is outputs and result.grad_fn is made_by:
             return None if _depends(features, list(layer.parameters())) else names[layer]
     return None
 
