@@ -51,6 +51,16 @@ def test_a_line_gives_its_seeds_test_rows_even_after_a_row_without_a_target(tabl
     assert found == {"test": {*table["x"][3:6]}, "train": {*table["x"].drop([1, 3, 4, 5])}}
 
 
+def test_listed_rows_that_part_copies_draw_a_warning(table, caplog):
+    pd.concat([table, table[:20]]).assign(z=lambda t: t["x"] * t["y"]).to_csv(
+        "data.csv", index=False
+    )
+    Path("splits.txt").write_text("0 1 2 30\n0 1 2 30\n")
+    inputs(0, splits="splits.txt")
+    assert "copies of 3 test rows outside the test set" in caplog.text
+    assert "Copies stay" not in caplog.text
+
+
 def test_each_seed_has_its_own_split_only_if_asked():
     assert inputs(0) == inputs(1)
     assert inputs(0, resplit=True)["test"] != inputs(1, resplit=True)["test"]

@@ -21,6 +21,7 @@ from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
 from uqflow.data.columns.wild_cells import mistyped_targets
+from uqflow.data.copies import copies_warnings
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.held_out import kept_classes, renumbered
 from uqflow.data.image_sets.build import SHAPE, Locate, build_images, further_splits
@@ -162,6 +163,10 @@ def _split(
         settings = settings.model_copy(
             update={"split_seed": derive_seed(settings.split_seed, seed)}
         )
+    if settings.splits:
+        # Reading took it that copies would stay together, which listed rows need not.
+        others = [text for text in found.warnings if text not in copies_warnings(found.copies)]
+        found = replace(found, warnings=others + copies_warnings(found.copies, parts))
     is_held = is_shown = np.zeros(len(found.targets), bool)
     if settings.held_out_classes:
         kept = kept_classes(found.schema.classes, settings.held_out_classes)
