@@ -9,7 +9,7 @@ import pytest
 import uqflow
 from uqflow.core.errors import UqflowError
 from uqflow.data.dataset import Dataset
-from uqflow.data.split_columns import columns_of
+from uqflow.data.split_columns import split_columns
 from uqflow.jobs import build_own_data
 from uqflow.pipeline.plan import Plan
 
@@ -36,7 +36,7 @@ def inputs(seed, **dataset):
     path = Path(plan.dataset_path("own", seed))
     build_own_data.run(plan.dataset("own", path.stem), path, Path(), Path())
     data = Dataset.load(path)
-    return {split: set(columns_of(data, split)["x"]) for split in data.splits}
+    return {split: set(split_columns(data, split)["x"]) for split in data.splits}
 
 
 @pytest.mark.parametrize(
