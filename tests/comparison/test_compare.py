@@ -44,7 +44,7 @@ from uqflow.predictor.blending import Blend
 class Spoiler(Ridge):
     pass
 
-Blend.fit = lambda *given: 1 / 0
+Blend.combine = lambda *given: 1 / 0
 """
 
 
@@ -226,7 +226,7 @@ def test_a_comparison_outlives_its_blend(by_command, tmp_path, monkeypatch):
     (tmp_path / "spoiler.py").write_text(SPOILER)
     measurements(60).to_csv(tmp_path / "data.csv", index=False)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(Blend, "fit", vars(Blend)["fit"])
+    monkeypatch.setattr(Blend, "combine", Blend.combine)
     methods = "linear,spoiler:Spoiler,blend"
     with pytest.warns(FitWarning, match="Left out blend: It failed. ZeroDivisionError"):
         found = uqflow.compare(tmp_path / "data.csv", "y", methods=methods, folds=2)

@@ -230,7 +230,7 @@ def test_dropout_and_batch_norm_stay_in_evaluation_mode_with_a_warning(caplog):
         ("Failing", {}, "fails on its inputs"),
         ("Random", {}, "is random in evaluation mode"),
         ("Mixing", {}, "mixes the rows"),
-        ("Demanding", {}, "Cannot build .*depth.* defaults for all else"),
+        ("Demanding", {}, "Cannot build .*depth.*network.args"),
         ("Absent", {}, "Cannot import"),
     ],
     ids=str,
@@ -254,7 +254,7 @@ def test_a_name_that_is_no_module_class_is_never_called(is_class, monkeypatch):
 
 @pytest.mark.parametrize("module", [PRETRAINED, Plain, "Plain"], ids=["instance", "class", "bare"])
 def test_a_module_must_be_given_by_name(module):
-    with pytest.raises(ValidationError, match="wrap it in a class"):
+    with pytest.raises(ValidationError, match="name the module's class"):
         HybridOptions(module=module)
 
 

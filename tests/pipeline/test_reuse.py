@@ -49,10 +49,11 @@ def test_a_modules_prefix_holds_all_that_its_jobs_read_and_write(tmp_path, direc
     assert "Nothing to be done" in user.run("uq_collect_metrics", "--dry-run")
 
 
-def test_the_gpu_profile_gives_the_cdn_a_gpu_and_dropout_none(tmp_path):
-    output = Checkout.create(tmp_path, CONFIG).run(METRICS, "-n", "--profile", "profiles/gpu")
+def test_the_gpu_profile_gives_a_large_cdn_a_gpu_and_dropout_none(tmp_path):
+    config = only(cdn_mnist={"methods": {"cdn": {}, "mcd": {}}, "lambda_sweep": None})
+    output = Checkout.create(tmp_path, config).run(METRICS, "-n", "--profile", "profiles/gpu")
     jobs = [job for job in output.split("\nrule ") if job.startswith("train_model")]
-    assert {("cdn_hetero/cdn," in job, "gpu=1" in job) for job in jobs} == {
+    assert {("cdn_mnist/cdn," in job, "gpu=1" in job) for job in jobs} == {
         (True, True),
         (False, False),
     }

@@ -7,7 +7,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -73,3 +73,10 @@ def test_a_polars_frame_keeps_its_names_and_its_text(tmp_path):
     np.testing.assert_allclose(model.predict(x.select("kind", "b", "a")), y, atol=0.05)
     with pytest.raises(ValueError, match="missing 1 column"):
         model.predict(x.rename({"a": "c"}))
+
+
+def test_a_target_far_from_zero_keeps_its_precision():
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    y = 1e9 + x @ [3, 1]
+    predicted = UQRegressor(LinearRegression()).fit(x, y).predict(x)
+    np.testing.assert_allclose(predicted, y, rtol=0, atol=0.01)

@@ -56,7 +56,8 @@ class ScikitLearn(Learner):
         return next((what for name, what in KEPT_ROWS.items() if name in seen), None)
 
     def fit(self, sample: Sample) -> None:
-        estimator, x, y = self.estimator, sample.x, sample.y
+        self.settings["double"] = True
+        estimator, x, y = self.estimator, self._inputs(sample.x), sample.y
         self.settings["estimator"] = type(estimator).__name__
         unseeded = (name for name, value in estimator.get_params().items() if value is None)
         seeds = {name: sample.seed % 2**31 for name in unseeded if name.endswith("random_state")}
@@ -76,6 +77,10 @@ class ScikitLearn(Learner):
             self.state = self._calibration(np.concatenate(outputs), np.concatenate(truth))
         estimator.fit(x, own)
         self.state["rows"] = np.array([len(y)])
+
+    def _inputs(self, x: Any) -> Any:
+        """An estimator rounds the target to its inputs' precision. Earlier models had single."""
+        return x.astype(float) if self.settings.get("double") and isinstance(x, np.ndarray) else x
 
     def _calibration(self, outputs: np.ndarray, y: np.ndarray) -> Arrays:
         if self.classes:
@@ -101,7 +106,7 @@ class ScikitLearn(Learner):
 
     def predict(self, x: Any) -> Arrays:
         with scikit_files.blaming_versions(self.state):
-            return self._predict(x)
+            return self._predict(self._inputs(x))
 
     def _predict(self, x: Any) -> Arrays:
         if not self.classes:
