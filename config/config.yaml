@@ -93,6 +93,14 @@ experiments:
         label: CDN, balanced (ours)
         options: {kl_weight: 1.0e-5, balance: 0.01}
         groups: [table]
+    setups:
+      stated:
+        choice: the lambda that the paper's rule picks, 1e-6
+        methods:
+          cdn: {seeds: 20, options: {kl_weight: 1.0e-6}}
+          # The rule has not been run for 10 samples, and two lambdas would confound the comparison.
+          cdn_ml10: {enabled: false}
+          cdn_vib10: {enabled: false}
 
   cdn_fashion:
     seeds: 3
@@ -117,6 +125,8 @@ experiments:
         label: Ensemble, plain
         options: {adversarial: 0}
         groups: [attacks]
+    setups:
+      stated: {choice: "none, as the paper's rule picks the lambda of the authors' code"}
 
   cdn_cubic:
     seeds: 5
@@ -156,6 +166,31 @@ experiments:
         training: {learning_rate: 0.01}
         options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]
+    setups:
+      stated: &toy_stated
+        choice: the baselines' KL term at its full weight
+        seeds: 10
+        methods:
+          vmg: &full_kl {options: {kl_weight: 1}}
+          vmg_1: *full_kl
+          mnf: *full_kl
+          kfac: *full_kl
+          kfac_1: *full_kl
+      input_noise: &toy_input_noise
+        choice: the noise of the VMG, MNF and MC dropout depends on the input
+        seeds: 10
+        methods:
+          vmg: &input_noise {observation: {variance: input}}
+          vmg_1: *input_noise
+          mnf: *input_noise
+          mcd: *input_noise
+      learned_noise:
+        choice: &learned_noise the CDN has the baselines' scaled targets and learned noise level
+        seeds: 10
+        methods:
+          cdn: &learned {observation: {variance: learned, standardize: true}}
+          cdn_long: *learned
+          cdn_1: *learned
 
   cdn_hetero:
     seeds: 5
@@ -188,6 +223,10 @@ experiments:
         training: {learning_rate: 0.01}
         options: {kl_weight: 0.1, precision_prior: 0}
         groups: [ablation]
+    setups:
+      stated: *toy_stated
+      input_noise: *toy_input_noise
+      learned_noise: {choice: *learned_noise, seeds: 10, methods: {cdn: *learned, cdn_1: *learned}}
 
   # The target `beyond`. Its first study trains for the CDN paper's 73 epochs, on a subset.
   # The first seed tries each entry's alternatives, and validation NLL decides.
