@@ -110,6 +110,17 @@ class Synthetic(Data):
     source: SyntheticSet
     train_size: Count = Field(ge=4)
     test_size: Count = Field(1000, ge=20)
+    radius_ratio: float = Field(0.4, gt=0, lt=1, description="Of the inner circle to the outer")
+    ood_reach: float = Field(
+        3.0, ge=1.5, le=1000, description="Half the side of the square of the circles' OOD points"
+    )
+
+    @model_validator(mode="after")
+    def _only_circles_have_radii(self) -> Self:
+        for key in ("radius_ratio", "ood_reach") if self.source != "circles" else ():
+            if getattr(self, key) != Synthetic.model_fields[key].default:
+                raise ValueError(f"{key} is for the source `circles`. Leave it out")
+        return self
 
     @property
     def task(self) -> Task:

@@ -1,5 +1,6 @@
 """The two papers' synthetic data sets."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,7 +18,7 @@ Curve = Callable[[np.ndarray], np.ndarray]
 def build_synthetic(settings: Synthetic, rng: np.random.Generator) -> Dataset:
     sizes = {"train": settings.train_size, "validation": HELD_OUT, "test": settings.test_size}
     if settings.source == "circles":
-        return _circles(sizes, rng)
+        return _circles(settings, sizes, rng)
     if settings.source == "sine":
         # HybridBNN's equation 4, with sigma^2 = 0.2.
         w = rng.standard_normal()
@@ -63,16 +64,17 @@ def _regression(
     return Dataset(Facts("regression", ood=("ood",)), arrays)
 
 
-def _circles(sizes: dict[str, int], rng: np.random.Generator) -> Dataset:
+def _circles(settings: Synthetic, sizes: dict[str, int], rng: np.random.Generator) -> Dataset:
     from sklearn.datasets import make_circles
 
     points, arrays = {}, {}
     for split, size in sizes.items():
-        # The default factor, 0.8, allows only 84% accuracy at this noise.
         points[split], arrays[f"y/{split}"] = make_circles(
-            size, noise=0.1, factor=0.4, random_state=int(rng.integers(2**32))
+            size, noise=0.1, factor=settings.radius_ratio, random_state=int(rng.integers(2**32))
         )
-    around = rng.uniform(-CIRCLES_REACH, CIRCLES_REACH, (2 * HELD_OUT, 2))
+    reach = settings.ood_reach
+    outside_share = 1 - (CIRCLES_BOX / reach) ** 2
+    around = rng.uniform(-reach, reach, (math.ceil(1.5 / outside_share) * HELD_OUT, 2))
     points["ood"] = around[np.abs(around).max(1) > CIRCLES_BOX][:HELD_OUT]
     axis = np.linspace(-CIRCLES_REACH, CIRCLES_REACH, 81)
     points[GRID] = np.stack(np.meshgrid(axis, axis), -1).reshape(-1, 2)

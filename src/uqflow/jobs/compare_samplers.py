@@ -1,4 +1,4 @@
-"""A trained HybridBNN's last E-step, run again by each NUTS engine."""
+"""A trained HybridBNN's last E-step, run again by each NUTS engine until its weights converge."""
 
 import time
 from pathlib import Path
@@ -31,21 +31,25 @@ def run(spec: dict[str, Any], dataset: Path, model: Path, moments: Path, seconds
     train = labelled(Dataset.load(dataset), "train", claim_process("cpu"))
     layer = hybrid.subspace(hybrid.last_layer(train)).layer
     whitening = whiten(layer)
-    options, max_depth = hybrid.options, hybrid.round_effort().max_depth
     arrays: dict[str, np.ndarray] = {}
     times = {}
     for name in track(("compiled", "pyro"), "engine"):
         engine = ENGINES[name]
         if name == "compiled":
             engine(layer, whitening, 1, 1, 0)  # Compiling is not sampling.
-        started = time.process_time()
-        seed = derive_seed(spec["seed"], name)
-        chain = engine(layer, whitening, options.warmup, options.draws, seed, max_depth)
-        times[name] = time.process_time() - started
+        effort, seed = hybrid.last_effort(), derive_seed(spec["seed"], name)
+        for _ in range(hybrid.options.retries + 1):
+            started = time.process_time()
+            warmup, transitions, depth, acceptance = effort
+            chain = engine(layer, whitening, warmup, transitions, seed, depth, acceptance)
+            times[name] = time.process_time() - started
+            if effort == (effort := effort.raised(diagnose(chain))):
+                break
         draws = chain.draws.flatten(1)
         arrays |= {
             f"{name}/mean": draws.mean(0).numpy(),
             f"{name}/std": draws.std(0).numpy(),
+            f"{name}/transitions": np.array(transitions),
             f"{name}/ess": effective_sizes(chain.draws),
         } | {f"{name}/{key}": np.array(value) for key, value in diagnose(chain).items()}
     save_arrays(moments, arrays)

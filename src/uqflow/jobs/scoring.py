@@ -10,20 +10,20 @@ from uqflow.data.dataset import FINAL, Dataset, load_predictions
 from uqflow.metrics.curves import trace
 from uqflow.metrics.score_files import write_scores
 from uqflow.metrics.scoring import score_radii, score_splits
+from uqflow.metrics.skill import SKILL, skill
 
 
 def score(
     spec: dict[str, Any], dataset: Path, model: Path, predictions: Path, scores: Path, curves: Path
 ) -> None:
     data, predicted = Dataset.load(dataset), load_predictions(predictions)
-    write_scores(
-        scores,
-        (
-            row | {"step": "" if step == FINAL else step}
-            for step, splits in predicted.items()
-            for row in score_splits(splits, data)
-        ),
-    )
+    rows = [
+        row | {"step": "" if step == FINAL else step}
+        for step, splits in predicted.items()
+        for row in score_splits(splits, data)
+    ]
+    own = skill(predicted[FINAL]["test"], data.y("test"), data.y("train"))
+    write_scores(scores, [*rows, {"split": "test", "metric": SKILL, "value": own}])
     trace(predicted, data, read_json(model)).save(curves)
 
 

@@ -321,6 +321,7 @@ BRIEF_EM = {
     "m_steps": 2,
     "draws": 10,
     "thinning": 1,
+    "retries": 0,
     "warmup": 5,
     "round_warmup": 5,
     "max_tree_depth": 3,

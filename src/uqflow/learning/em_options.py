@@ -32,6 +32,11 @@ class EmOptions(MethodOptions):
     thinning: Count = Field(
         1, description="The last E-step's chains run this many transitions for each draw kept"
     )
+    retries: Index = Field(
+        3,
+        description="How often the last E-step may be run again: twice as long if its chains have "
+        "not converged, and with shorter steps if a transition diverged",
+    )
     round_draws: Count | None = Field(None, ge=10, description="Draws of the E-steps before it")
     round_warmup: Count | None = Field(None, description="Warm-up steps of the E-steps before it")
     max_tree_depth: Count | None = Field(
@@ -72,8 +77,9 @@ class EmOptions(MethodOptions):
         return self.model_copy(update={"engine": engine})
 
     def without_effect(self, task: Task) -> dict[str, str]:
-        of_nuts = ("warmup", "round_warmup", "max_tree_depth") if self.engine == "exact" else ()
-        return dict.fromkeys(of_nuts, "the engine `exact` runs no chain. Leave it out")
+        of_nuts = ("warmup", "round_warmup", "max_tree_depth", "retries")
+        idle = of_nuts if self.engine == "exact" else ()
+        return dict.fromkeys(idle, "the engine `exact` runs no chain. Leave it out")
 
     def held_to_gpu(self) -> Self:
         return self.model_copy(update={"engine": "pyro"}) if self.engine == "auto" else self

@@ -14,8 +14,9 @@ from uqflow.core.errors import UqflowError
 from uqflow.learning import user_network
 from uqflow.learning.catalog import HybridOptions
 from uqflow.learning.layers import mlp, named_mlp, with_bias
+from uqflow.learning.sampling.chain import Effort
 from uqflow.learning.training.session import Batch, Diverged, Session
-from uqflow.methods.hybrid_em import ROWS_AT_ONCE, Effort, MonteCarloEm, Sampled
+from uqflow.methods.hybrid_em import ROWS_AT_ONCE, MonteCarloEm, Sampled
 
 MAX_FIRST_FEATURE = 1000.0
 """An untrained network makes features of about 1 from inputs of about 1."""
@@ -118,8 +119,9 @@ class HybridBnn(MonteCarloEm):
         starts = self.posterior[-len(seeds) :].double()
         if not all(potential(start).isfinite() for start in starts):
             raise Diverged(step, "the posterior's density")
+        warmup, draws, depth, acceptance = effort
         chains = (
-            pyro_nuts.sample(potential, start, effort.warmup, effort.draws, seed, effort.max_depth)
+            pyro_nuts.sample(potential, start, warmup, draws, seed, depth, acceptance)
             for start, seed in zip(starts, seeds, strict=True)
         )
         return [Sampled(chain.draws, chain) for chain in chains]

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from uqflow.core.deadline import stop_if_late
 from uqflow.core.errors import UqflowError
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.contract import Model
@@ -24,6 +25,7 @@ from uqflow.learning.likelihoods import Gaussian
 from uqflow.learning.recipe import Network
 from uqflow.learning.sampling.chain import (
     MAX_TREE_DEPTH,
+    Effort,
     MarkovChain,
     diagnose,
     has_converged,
@@ -56,14 +58,6 @@ TRAINING_ONLY = (
     ),
     *(nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, nn.SyncBatchNorm),
 )
-
-
-class Effort(NamedTuple):
-    """What an E-step spends on each chain."""
-
-    warmup: int
-    draws: int
-    max_depth: int
 
 
 class Sampled(NamedTuple):
@@ -146,10 +140,26 @@ class MonteCarloEm(Model):
         parameters: list[Tensor] = [p for p in self.parameters() if p.requires_grad]
         # Where every weight is stochastic, there is nothing for an M-step to do.
         rounds = self._alternate(session, parameters) if parameters and steps else 0
-        draws = self.options.draws * self.options.thinning
-        full = self.round_effort()._replace(warmup=self.options.warmup, draws=draws)
-        self._e_step(session, rounds, full, MONITORED_ROWS)
+        self._last_e_step(session, rounds)
         self._warn_of_faults(session.history)
+
+    def last_effort(self) -> Effort:
+        """That of the last E-step's first try."""
+        draws = self.options.draws * self.options.thinning
+        return self.round_effort()._replace(warmup=self.options.warmup, draws=draws)
+
+    def _last_e_step(self, session: Session, round_: int) -> None:
+        """It is run again until its chains can be trusted, and the history keeps the last try."""
+        effort = self.last_effort()
+        self._e_step(session, round_, effort, MONITORED_ROWS)
+        for retry in range(1, self.options.retries + 1):
+            if effort == (effort := effort.raised(session.history[-1])):
+                break
+            stop_if_late()
+            logger.info("Again: %d transitions, acceptance %g", effort.draws, effort.acceptance)
+            session.history.pop()
+            self._e_step(session, round_, effort, MONITORED_ROWS, retry)
+            session.history[-1] |= {"transitions": effort.draws, "acceptance": effort.acceptance}
 
     def _alternate(self, session: Session, parameters: list[Tensor]) -> int:
         """Run rounds of an E-step and an M-step. Returns how many were completed."""
@@ -230,10 +240,8 @@ class MonteCarloEm(Model):
         layer = subspace.layer
         engine = ENGINES[self.sampler(len(layer.features))[0]]
         whitening = whiten(layer)
-        chains = (
-            engine(layer, whitening, effort.warmup, effort.draws, seed, effort.max_depth)
-            for seed in seeds
-        )
+        warmup, draws, depth, acceptance = effort
+        chains = (engine(layer, whitening, warmup, draws, s, depth, acceptance) for s in seeds)
         noise = Noise(derive_seed(seeds[0], "prior"), layer.features.device, torch.float64)
         # The chain alone is monitored: fresh draws from the prior would hide one that is stuck.
         return [
@@ -251,11 +259,17 @@ class MonteCarloEm(Model):
 
     @torch.no_grad()
     def _e_step(
-        self, session: Session, round_: int, effort: Effort, rows: int = ROUND_MONITORED_ROWS
+        self,
+        session: Session,
+        round_: int,
+        effort: Effort,
+        rows: int = ROUND_MONITORED_ROWS,
+        retry: int = 0,
     ) -> float:
         """Redraw the posterior. Returns the objective Q for one row, up to a constant."""
         data, step = session.data.train, min(round_ * self.options.m_steps, session.budget.steps)
         first = derive_seed(session.seed, "e-step", len(session.history))
+        first = derive_seed(first, "retry", retry) if retry else first
         seeds = [first, *(derive_seed(first, chain) for chain in range(1, self.options.chains))]
         chains = self.sample(data, effort, seeds, step)
         stride = math.ceil(effort.draws / self.options.draws)
@@ -307,7 +321,7 @@ class MonteCarloEm(Model):
 
     def _warn_of_faults(self, history: list[dict[str, float]]) -> None:
         if warning := sampling_warning(history):
-            advice = "" if has_converged(history[-1]) else " Raise the options warmup and thinning."
+            advice = "" if has_converged(history[-1]) else " Raise the option retries."
             logger.warning("%s%s", warning, advice)
         *earlier, _ = history
         least = MIN_ROUND_ESS_SHARE * self.options.chains * self.round_effort().draws

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from uqflow.core.seeds import derive_seed
 from uqflow.learning.catalog import HybridGpOptions
 from uqflow.learning.likelihoods import Gaussian
+from uqflow.learning.sampling.chain import Effort
 from uqflow.learning.sampling.kernel_choice import (
     choose_amplitude,
     choose_length_scale,
@@ -30,7 +31,7 @@ from uqflow.learning.sampling.subspace import Subspace
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Diverged, Session
 from uqflow.learning.user_network import build_features
-from uqflow.methods.hybrid_em import Effort, MonteCarloEm, Sampled
+from uqflow.methods.hybrid_em import MonteCarloEm, Sampled
 from uqflow.methods.spectral import BoundedLinear
 
 logger = logging.getLogger(__name__)

@@ -18,6 +18,22 @@ STUCK_R_HAT = 1e9
 """A chain that never moves has no R-hat. It must read as bad, and stay a number."""
 
 
+class Effort(NamedTuple):
+    """What is spent on each chain."""
+
+    warmup: int
+    draws: int
+    max_depth: int
+    acceptance: float = TARGET_ACCEPTANCE
+    """The mean that warm-up aims for. A higher one shortens the steps."""
+
+    def raised(self, diagnostics: Mapping[str, float]) -> "Effort":
+        """What a next try needs, which is no more if these chains can be trusted."""
+        draws = self.draws if has_converged(diagnostics) else 2 * self.draws
+        acceptance = 1 - (1 - self.acceptance) / 5 if diagnostics["divergences"] else None
+        return self._replace(draws=draws, acceptance=acceptance or self.acceptance)
+
+
 class MarkovChain(NamedTuple):
     draws: "Tensor"
     """Along the first axis."""

@@ -34,13 +34,14 @@ def sample_compiled(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
+    acceptance: float = TARGET_ACCEPTANCE,
 ) -> MarkovChain:
     """Our own NUTS, with the analytic gradient, on the CPU."""
     from uqflow.learning.sampling import nuts
 
     target = nuts_target(layer, whitening)
     rng = np.random.default_rng(seed)
-    z, diverged = nuts.sample(target, warmup, draws, TARGET_ACCEPTANCE, max_depth, rng)
+    z, diverged = nuts.sample(target, warmup, draws, acceptance, max_depth, rng)
     return MarkovChain(whitening.weights(torch.from_numpy(z).to(layer.features.device)), diverged)
 
 
@@ -51,6 +52,7 @@ def sample_pyro(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
+    acceptance: float = TARGET_ACCEPTANCE,
 ) -> MarkovChain:
     """Pyro's NUTS, with autograd's gradient, on the features' device."""
     from uqflow.learning.sampling import pyro_nuts
@@ -60,7 +62,7 @@ def sample_pyro(
 
     noise = Noise(derive_seed(seed, "start"), layer.features.device, torch.float64)
     start = noise.normal(whitening.mode.numel())
-    chain = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth)
+    chain = pyro_nuts.sample(potential, start, warmup, draws, seed, max_depth, acceptance)
     return chain._replace(draws=whitening.weights(chain.draws))
 
 
@@ -71,6 +73,7 @@ def sample_exact(
     draws: int,
     seed: int,
     max_depth: int = MAX_TREE_DEPTH,
+    acceptance: float = TARGET_ACCEPTANCE,
 ) -> MarkovChain:
     """Independent draws. Under Gaussian noise the whitened posterior is exactly N(0, I)."""
     if layer.noise_variance is None:

@@ -19,13 +19,14 @@ def sample(
     draws: int,
     seed: int,
     max_depth: int,
+    acceptance: float = TARGET_ACCEPTANCE,
 ) -> MarkovChain:
     """Draws from exp(-potential). The metric is the identity, so warm-up adapts only the step."""
     on_host = potential if start.is_cpu else partial(_from_device, potential, start.device)
     kernel = NUTS(
         potential_fn=lambda sites: on_host(sites["z"]),
         adapt_mass_matrix=False,
-        target_accept_prob=TARGET_ACCEPTANCE,
+        target_accept_prob=acceptance,
         max_tree_depth=max_depth,
     )
     kernel.initial_params = sites = {"z": start.to("cpu", copy=True)}
