@@ -14,6 +14,33 @@ experiments:
       vi: {training: {learning_rate: 0.001}, options: {kl_weight: 0.1}}
       mcd: {training: {learning_rate: 0.01}, options: {weight_decay: 7.8125e-4}}
       vi_elbo: &elbo {method: vi, label: "VI, exact ELBO", training: {learning_rate: 0.0001}, groups: [table]}
+    # The target `sensitivity` runs these. List a set-up here, and commit it, before running it.
+    setups:
+      stated:
+        choice: &stated the paper's learning rates, its N(0, 1) prior for both baselines, and its warm-up in every round
+        seeds: 10
+        methods:
+          hybrid: &every_warmup {options: {round_warmup: 1000}}
+          vi: &stated_vi {training: {learning_rate: 0.01}, options: {kl_weight: 1}}
+          mcd: &stated_mcd {training: {learning_rate: 0.1}, options: {weight_decay: null}}
+      full_prior:
+        choice: &full_prior the paper's N(0, 1) prior for both baselines, at the rates that validation then picks
+        seeds: 10
+        methods:
+          vi: &full_vi {training: {learning_rate: 0.0001}, options: {kl_weight: 1}}
+          mcd: {options: {weight_decay: null}}
+      two_layers:
+        choice: &two_layers two weight matrices before the output layer, not three
+        seeds: 10
+        network: {hidden: [10, 10]}
+      more_dropout: &more_dropout
+        choice: a dropout rate of 0.5, not 0.1
+        seeds: 10
+        methods: {mcd: {options: {dropout: 0.5}}}
+      long_m_steps: &long_m_steps
+        choice: M-steps five times as long, in a fifth of the rounds
+        seeds: 10
+        methods: {hybrid: {options: {m_steps: 100}}}
 
   hybrid_circles:
     seeds: 5
@@ -34,6 +61,24 @@ experiments:
         draws: 500
         groups: [distance]
       sngp: {grid: {options: {length_scale: [0.5, 1, 2]}}, groups: [distance]}
+    setups:
+      stated: {choice: *stated, seeds: 10, methods: {hybrid: *every_warmup, vi: *stated_vi, mcd: *stated_mcd}}
+      sgd:
+        # With its momentum of 0.9, our SGD needs a tenth of the rate for the same steps.
+        choice: &sgd the paper's rates and prior, with SGD in place of Adam for the baselines, and on MNIST for HybridBNN too
+        seeds: 10
+        methods:
+          vi: {training: {optimizer: sgd, learning_rate: 0.001}, options: {kl_weight: 1}}
+          mcd: {training: {optimizer: sgd, learning_rate: 0.01}, options: {weight_decay: null}}
+      full_prior:
+        choice: *full_prior
+        seeds: 10
+        methods: {vi: *full_vi, mcd: {training: {learning_rate: 0.001}, options: {weight_decay: null}}}
+      two_layers: {choice: *two_layers, seeds: 10, network: {hidden: [200, 10]}}
+      more_dropout: *more_dropout
+      long_m_steps: *long_m_steps
+      close_circles: {choice: "scikit-learn's radius ratio of 0.8, not 0.4", seeds: 10, dataset: {radius_ratio: 0.8}}
+      near_ood: {choice: "OOD points out to 2, not 3", seeds: 10, dataset: {ood_reach: 2}}
 
   hybrid_mnist:
     seeds: 5
@@ -48,6 +93,26 @@ experiments:
       vi: {training: {learning_rate: 0.001}, options: {kl_weight: 0.1}}
       mcd: {training: {learning_rate: 0.0001}}
       vi_elbo: *elbo
+    setups:
+      stated:
+        choice: *stated
+        seeds: 10
+        methods:
+          hybrid: {<<: *every_warmup, training: {learning_rate: 0.1}}
+          vi: {training: {learning_rate: 0.1}, options: {kl_weight: 1}}
+          mcd: &stated_rate {training: {learning_rate: 0.01}}
+      sgd:
+        choice: *sgd
+        seeds: 10
+        methods:
+          hybrid: {training: {optimizer: sgd, learning_rate: 0.01}}
+          vi: {training: {optimizer: sgd, learning_rate: 0.01}, options: {kl_weight: 1}}
+          mcd: {training: {optimizer: sgd, learning_rate: 0.001}}
+      full_prior: {choice: *full_prior, seeds: 10, methods: {vi: *full_vi}}
+      two_layers: {choice: *two_layers, seeds: 10, network: {hidden: [200, 20]}}
+      more_dropout: *more_dropout
+      long_m_steps: *long_m_steps
+      mcd_learning_rate: {choice: the paper's learning rate for MC dropout alone, seeds: 10, methods: {mcd: *stated_rate}}
 
   cdn_mnist:
     seeds: 3
@@ -280,7 +345,7 @@ experiments:
     network: {hidden: [20, 20]}
     training: {steps: 600, batch_size: 32, learning_rate: 0.001}
     draws: 50
-    # `first` and `all` have 270 NUTS transitions each, far too few to converge. `all` has no M-step,
+    # `first` and `all` have 270 NUTS transitions each, far too few for a retry to help. `all` has no M-step,
     # and spends its rounds' on warm-up. The last layer's are cheap enough to run until they converge.
     methods:
       first:
@@ -296,6 +361,7 @@ experiments:
           warmup: 30
           draws: 25
           max_tree_depth: 5
+          retries: 0
         alternatives: &narrower [{options: {prior_std: 0.2}}]
       last:
         method: hybrid
@@ -313,7 +379,7 @@ experiments:
         method: hybrid
         label: All layers
         options:
-          {stochastic: ["*"], max_weights: 20000, chains: 2, warmup: 110, draws: 25, max_tree_depth: 5}
+          {stochastic: ["*"], max_weights: 20000, chains: 2, warmup: 110, draws: 25, max_tree_depth: 5, retries: 0}
         alternatives: *narrower
 
   # As many images as about three CPU-hours allow for the five seeds of thorough.yaml. Nothing is tuned.

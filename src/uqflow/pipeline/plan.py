@@ -8,6 +8,7 @@ The spec of a job that can take long also has `work`, which is the same for jobs
 import os
 from collections.abc import Callable, Collection
 from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -150,17 +151,23 @@ class Plan:
         self._check_names()
 
     def _shared(self, entry: Entry) -> Entry:
-        """An entry that its set-up leaves as it was has the experiment's own runs."""
-        base = base_of(entry.experiment)
-        usual = self.entries[base].get(entry.name)
-        ours, theirs = self.experiments[entry.experiment], self.experiments[base]
-        is_same = (
-            usual
-            and (usual.method, usual.settings) == (entry.method, entry.settings)
-            and (ours.dataset, ours.attacks) == (theirs.dataset, theirs.attacks)
-            and all(self._shared(each).experiment == base for each in self._ancestors(entry)[:1])
-        )
-        return entry.model_copy(update={"experiment": base}) if is_same else entry
+        """A set-up's entry has the runs of any twin, in the experiment or an earlier set-up."""
+        base, ours = base_of(entry.experiment), self.experiments[entry.experiment]
+        for name in takewhile(entry.experiment.__ne__, self.experiments):
+            theirs = self.experiments[name]
+            if base_of(name) != base or (ours.dataset, ours.attacks) != (
+                theirs.dataset,
+                theirs.attacks,
+            ):
+                continue
+            for twin in sorted(self.entries[name].values(), key=lambda e: e.name != entry.name):
+                parents = (self._ancestors(each)[:1] for each in (entry, twin))
+                own, other = ([self._shared(each).id for each in some] for some in parents)
+                if (twin.method, twin.settings, other) == (entry.method, entry.settings, own):
+                    return entry.model_copy(
+                        update={"experiment": twin.experiment, "name": twin.name}
+                    )
+        return entry
 
     def _ancestors(self, entry: Entry) -> list[Entry]:
         """The entry that it starts from, the one that that starts from, and so on."""

@@ -42,8 +42,8 @@ def setups_for(plan: Plan, reading: Reading) -> dict[str, dict[str, str]]:
             continue
         for setup, name in plan.setups_of(base).items():
             found[setup][base] = name
-            entry = plan.entries[name].get(quantity.method)
-            if entry and entry.experiment == name:
+            entry, usual = (plan.entries[each].get(quantity.method) for each in (name, base))
+            if entry and (not usual or entry.id != usual.id):
                 touching.add(setup)
     return {setup: names for setup, names in found.items() if setup in touching}
 
