@@ -7,15 +7,12 @@ claims:
     place: Figure 1
     claim: On the toy regression all three models predict the mean well.
     notes:
-      - &our_regression_rates >-
-        VI and MC dropout learn nothing at the paper's learning rates, so we chose theirs on
-        validation data.
       - >-
         The bound is ours. Noise alone gives an RMSE of 0.447, so 0.5 lets the mean miss the true
         function by half the noise STD.
       - &our_hybrid >-
-        We found no code for this paper. The reading of its network, the EM schedule and the
-        baselines' other settings, such as the dropout rate, are ours.
+        The reading of the network, the EM schedule and the dropout rate are ours. Validation data
+        chose the learning rates, and the weight of the baselines' prior.
     test: {experiment: hybrid_regression, method: [hybrid, vi, mcd], metric: rmse, at_most: 0.5}
 
   hybrid-2:
@@ -28,7 +25,6 @@ claims:
       - &band_size >-
         A tiny STD can pass that test, so we also read the claim by size: the mean STD outside
         must exceed that on test inputs by half the STD of the data's noise.
-      - *our_regression_rates
       - *our_hybrid
     readings:
       by rank: {metric: auroc_std, at_least: 0.75}
@@ -39,7 +35,7 @@ claims:
     paper: hybrid
     place: Figure 1, A3 and B3
     claim: MC dropout's band does not widen outside the training range.
-    notes: [*widening, *band_size, *our_regression_rates, *our_hybrid]
+    notes: [*widening, *band_size, *our_hybrid]
     readings:
       by rank: {metric: auroc_std, at_most: 0.75}
       by size: {metric: std, minus: {split: test}, at_most: 0.224}
@@ -51,12 +47,7 @@ claims:
     claim: All three models classify the two circles perfectly.
     notes:
       - We take 99% as perfect.
-      - &our_circles >-
-        The radius ratio of 0.4 is ours, since scikit-learn's default makes the classes overlap.
-        So is the region that counts as outside.
-      - &our_rates >-
-        Not every model trains at the paper's learning rate, so we chose each one's on validation
-        data, from the same grid. The weight of the baselines' prior term was chosen with it.
+      - &our_circles The circles' radius ratio is ours, and so is the region that counts as outside.
       - *our_hybrid
     test: {experiment: hybrid_circles, method: [hybrid, vi, mcd], metric: accuracy, at_least: 0.99}
 
@@ -71,7 +62,6 @@ claims:
         A tiny STD can pass that test, so we also read the claim by size: the mean STD outside
         must exceed that on test inputs by 1 in logits, or by 0.1 in probabilities.
       - *our_circles
-      - *our_rates
       - *our_hybrid
     readings:
       logits:
@@ -92,8 +82,16 @@ claims:
     paper: hybrid
     place: Figure 2, C and E
     claim: On the circles themselves the three models are about equally well calibrated.
-    notes: [We take ECEs within 0.02 of each other as alike., *our_circles, *our_rates, *our_hybrid]
-    test: {experiment: hybrid_circles, metric: ece, near: 0, within: 0.02}
+    notes:
+      - >-
+        We take ECEs within 0.02 of each other as alike, and calibrated log-likelihoods (CLL) within
+        0.02 nats, which is 2% in the true label's probability.
+      - *our_circles
+      - *our_hybrid
+    readings:
+      ECE: {metric: ece}
+      CLL: {metric: cll}
+    test: {experiment: hybrid_circles, near: 0, within: 0.02}
     parts:
       - {method: hybrid, minus: {method: [vi, mcd]}}
       - {method: vi, minus: {method: mcd}}
@@ -103,10 +101,9 @@ claims:
     place: Appendix A.1, Figure 4
     claim: As EM goes on, HybridBNN's STD gets better at marking points away from the circles.
     notes:
-      - We compare the trained model with round 0, which comes before the first M-step.
+      - &round_zero We compare the trained model with round 0, which comes before the first M-step.
       - *which_std
       - *our_circles
-      - *our_rates
       - *our_hybrid
     readings: &logits_or_probabilities
       logits: {metric: auroc_logit_std}
@@ -120,7 +117,6 @@ claims:
     notes:
       - The paper gives no size for the gap, so any AUROC above chance counts.
       - *which_std
-      - *our_rates
       - *our_hybrid
     readings: *logits_or_probabilities
     test: {experiment: hybrid_mnist, method: hybrid, split: noise, at_least: 0.5}
@@ -129,39 +125,52 @@ claims:
     paper: hybrid
     place: Figure 3, B
     claim: On MNIST HybridBNN is better calibrated than VI and MC dropout.
-    notes: [The paper shows reliability diagrams. We compare their ECEs., *our_rates, *our_hybrid]
+    notes: [The paper shows reliability diagrams. We compare their ECEs., *our_hybrid]
     test:
       {experiment: hybrid_mnist, method: hybrid, metric: ece, minus: {method: [vi, mcd]}, at_most: 0}
+
+  hybrid-10:
+    paper: hybrid
+    place: Appendix A.1, Figure 4
+    claim: As EM goes on, HybridBNN predicts the circles better.
+    notes: [*round_zero, *our_circles, *our_hybrid]
+    readings:
+      accuracy: {metric: accuracy, at_least: 0}
+      NLL: {metric: nll, at_most: 0}
+    test: {experiment: hybrid_circles, method: hybrid, minus: {step: 0}}
 
   cdn-1:
     paper: cdn
     place: Table 1
     claim: On MNIST against notMNIST, six methods have the MMC-in, MMC-out and AUROC of Table 1.
     notes:
-      - The tolerances are ours, and one value outside its tolerance is enough to fail the claim.
+      - The tolerances are ours, and one value outside its tolerance is enough to fail a reading.
       - &our_baselines >-
-        The baselines are our implementations. Settings that the paper leaves open come from each
-        method's own code where we found it, and are otherwise ours.
+        The baselines are our implementations, and some of their settings are ours.
+    readings:
+      all six:
+        parts:
+          - {method: vmg, metric: mmc, near: 0.938, within: 0.02}
+          - {method: mnf, metric: mmc, near: 0.959, within: 0.02}
+          - {method: mcd, metric: mmc, near: 0.950, within: 0.02}
+          - {method: ensemble, metric: mmc, near: 0.970, within: 0.02}
+          - {method: kfac, metric: mmc, near: 0.949, within: 0.02}
+          - {method: vmg, split: notmnist, metric: mmc, near: 0.507, within: 0.08}
+          - {method: mnf, split: notmnist, metric: mmc, near: 0.504, within: 0.08}
+          - {method: mcd, split: notmnist, metric: mmc, near: 0.665, within: 0.08}
+          - {method: ensemble, split: notmnist, metric: mmc, near: 0.740, within: 0.08}
+          - {method: kfac, split: notmnist, metric: mmc, near: 0.744, within: 0.08}
+          - {method: vmg, split: notmnist, metric: auroc, near: 0.964, within: 0.03}
+          - {method: mnf, split: notmnist, metric: auroc, near: 0.977, within: 0.03}
+          - {method: mcd, split: notmnist, metric: auroc, near: 0.928, within: 0.03}
+          - {method: ensemble, split: notmnist, metric: auroc, near: 0.862, within: 0.03}
+          - {method: kfac, split: notmnist, metric: auroc, near: 0.848, within: 0.03}
+      the CDN alone: {}
     test: {experiment: cdn_mnist}
     parts:
       - {method: cdn, metric: mmc, near: 0.978, within: 0.02}
-      - {method: vmg, metric: mmc, near: 0.938, within: 0.02}
-      - {method: mnf, metric: mmc, near: 0.959, within: 0.02}
-      - {method: mcd, metric: mmc, near: 0.950, within: 0.02}
-      - {method: ensemble, metric: mmc, near: 0.970, within: 0.02}
-      - {method: kfac, metric: mmc, near: 0.949, within: 0.02}
       - {method: cdn, split: notmnist, metric: mmc, near: 0.430, within: 0.08}
-      - {method: vmg, split: notmnist, metric: mmc, near: 0.507, within: 0.08}
-      - {method: mnf, split: notmnist, metric: mmc, near: 0.504, within: 0.08}
-      - {method: mcd, split: notmnist, metric: mmc, near: 0.665, within: 0.08}
-      - {method: ensemble, split: notmnist, metric: mmc, near: 0.740, within: 0.08}
-      - {method: kfac, split: notmnist, metric: mmc, near: 0.744, within: 0.08}
       - {method: cdn, split: notmnist, metric: auroc, near: 0.993, within: 0.03}
-      - {method: vmg, split: notmnist, metric: auroc, near: 0.964, within: 0.03}
-      - {method: mnf, split: notmnist, metric: auroc, near: 0.977, within: 0.03}
-      - {method: mcd, split: notmnist, metric: auroc, near: 0.928, within: 0.03}
-      - {method: ensemble, split: notmnist, metric: auroc, near: 0.862, within: 0.03}
-      - {method: kfac, split: notmnist, metric: auroc, near: 0.848, within: 0.03}
 
   cdn-2:
     paper: cdn
@@ -227,11 +236,16 @@ claims:
       - &our_pgd >-
         "pgd" is a stronger attack of our own. The paper reports only FGSM, so this reading tests
         how far the claim extends, not what the authors measured.
+      - &averaged_eps A reading averages over eps unless its name says "each".
       - *our_baselines
-    readings: &three_protocols
+    readings: &attack_readings
       authors: {attack: authors}
       fgsm: {attack: fgsm}
       pgd: {attack: pgd}
+      authors at each eps:
+        attack: authors
+        each_eps: &each_radius [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1]
+      fgsm at each eps: {attack: fgsm, each_eps: *each_radius}
     test:
       experiment: cdn_mnist
       method: cdn
@@ -261,10 +275,11 @@ claims:
     notes:
       - &two_tasks >-
         The paper says so of two tasks. Better means a higher mean entropy on notMNIST, or a
-        higher accuracy under the attack in the authors' code.
+        higher accuracy under attack, which is the one in the authors' code unless fgsm is named.
     readings: &ood_or_attack
       out of distribution: {split: notmnist, metric: entropy}
       under attack: {metric: accuracy, attack: authors, eps: *every_attack}
+      under fgsm: {metric: accuracy, attack: fgsm, eps: *every_attack}
     test: {experiment: cdn_mnist, method: cdn_ml10, minus: {method: cdn_vib10}, at_least: 0}
 
   cdn-10:
@@ -286,7 +301,12 @@ claims:
       - *same_lambda
       - *two_attacks
       - *our_pgd
-    readings: *three_protocols
+      - *averaged_eps
+    readings:
+      authors: {attack: authors}
+      fgsm: {attack: fgsm}
+      pgd: {attack: pgd}
+      authors at each eps: {attack: authors, each_eps: &each_strong_radius [0.5, 0.6, 0.7, 0.8, 0.9, 1]}
     test: {experiment: cdn_mnist, method: cdn_ml10, metric: accuracy, eps: [0.5, 1], at_least: 0.75}
 
   cdn-12:
@@ -315,9 +335,19 @@ claims:
       under an attack of one.
     notes:
       - &averaged_attacks >-
-        These attacks follow the authors' code, which averages the perturbed images and not the
-        gradients.
+        The attacks of 10 and 20 samples follow the authors' code, which averages the perturbed
+        images and not the gradients.
+      - >-
+        We have no FGSM of several samples that is free of that code's underflow, so two attacks
+        stand in for one, with the baselines under one-pass fgsm. "fgsm" gives the CDN one pass too,
+        which is kinder to it than the claim. "pgd" gives it our own stronger attack, which is harsher.
+      - *averaged_eps
       - *our_baselines
+    readings:
+      authors: {}
+      authors at each eps: {each_eps: *each_radius}
+      fgsm: {attack: fgsm, minus: &baselines_under_fgsm {method: *attacked_baselines, attack: fgsm}}
+      pgd: {attack: pgd, minus: *baselines_under_fgsm}
     test:
       experiment: cdn_mnist
       method: cdn
@@ -350,8 +380,8 @@ claims:
       - *widening
       - *band_size
       - &our_toys >-
-        At a KL weight of 1 the VMG, MNF and noisy K-FAC return to their prior on the toys, so we
-        chose their weight on validation data. The baselines' noise models are ours too.
+        Validation data chose the KL weight of the VMG, MNF and noisy K-FAC. The baselines' noise
+        models are ours.
     readings:
       by rank: {metric: auroc_std, at_least: 0.75}
       by size: {metric: std, minus: {split: test}, at_least: 1.5}
@@ -372,7 +402,16 @@ claims:
       - &captured_noise >-
         The true noise is five times larger on one side. We take a model to capture that if its
         predictive STD, noise included, is twice as large there.
+      - >-
+        A band of the wrong width can pass that test, so "by size" also asks that the CDN's and the
+        ensemble's STD be within a factor of 1.5 of the true 15 and 3.
       - *our_toys
+    readings:
+      by ratio: {}
+      by size:
+        parts:
+          - {method: [cdn, ensemble], split: noisy_side, over: null, at_least: 10, at_most: 22.5}
+          - {method: [cdn, ensemble], split: quiet_side, over: null, at_least: 2, at_most: 4.5}
     test: {experiment: cdn_hetero, split: noisy_side, metric: total_std, over: {split: quiet_side}}
     parts:
       - {method: [cdn, ensemble], at_least: 2}
@@ -402,8 +441,15 @@ claims:
     paper: cdn
     place: Appendix D.4, Figure 7
     claim: On Fashion-MNIST the CDN is the most accurate model under attack.
-    notes: [*two_attacks, *our_pgd, *our_baselines]
-    readings: *three_protocols
+    notes:
+      - *two_attacks
+      - *our_pgd
+      - *averaged_eps
+      - The paper says so as the perturbation grows, so one reading starts at eps 0.5.
+      - *our_baselines
+    readings:
+      <<: *attack_readings
+      authors at each strong eps: {attack: authors, each_eps: *each_strong_radius}
     test:
       experiment: cdn_fashion
       method: cdn
@@ -456,12 +502,12 @@ claims:
     paper: cdn
     place: Appendix D.1, Figure 3c
     claim: Training with 10 samples also makes the VIB model more accurate under attack.
-    notes: [With one sample VIB and ML are the same objective. The attack is the authors' own.]
+    notes: [With one sample VIB and ML are the same objective., *two_attacks]
+    readings: *two_protocols
     test:
       experiment: cdn_mnist
       method: cdn_vib10
       metric: accuracy
-      attack: authors
       eps: *every_attack
       minus: {method: cdn}
       at_least: 0
@@ -488,6 +534,10 @@ claims:
         We take behaving like them to be what the paper reports of them: the band widens beyond
         the cubic's data, and misses noise that depends on the input. Barely is a factor of 1.5 in
         the predictive STD.
+      - >-
+        A model can do both and still predict quite differently, so two readings compare it with
+        them on test inputs. Alike is a coverage within 0.05, or an NLL within 0.405, which is that
+        factor of 1.5 in the density.
       - *widening
       - *band_size
       - *captured_noise
@@ -498,6 +548,10 @@ claims:
       by size:
         parts:
           - {experiment: cdn_cubic, method: cdn_1, split: ood, metric: std, minus: {split: test}, at_least: 1.5}
+      by NLL:
+        parts: [{method: cdn_1, split: test, metric: nll, minus: {method: [vmg, kfac]}, near: 0, within: 0.405}]
+      by coverage:
+        parts: [{method: cdn_1, split: test, metric: coverage, minus: {method: [vmg, kfac]}, near: 0, within: 0.05}]
     test: {experiment: [cdn_cubic, cdn_hetero], split: [test, ood], metric: total_std}
     parts:
       - {experiment: cdn_hetero, method: cdn_1, split: noisy_side, over: {split: quiet_side}, at_most: 2}

@@ -36,7 +36,7 @@ def test_the_default_config_produces_all_that_the_claims_refer_to():
 
 
 def test_table_1_is_judged_by_the_values_that_it_is_printed_beside():
-    (table_1,) = (reading for reading in READINGS if reading.claim_id == "cdn-1")
+    (table_1,) = (r for r in READINGS if (r.claim_id, r.name) == ("cdn-1", "all six"))
     centres = {method: [] for method in PAPER}
     for each in table_1.comparisons:
         centres[each.quantity.method].append(round((each.bounds.low + each.bounds.high) / 2, 3))

@@ -180,6 +180,24 @@ def test_a_range_of_eps_is_averaged_within_each_seed():
     assert (row["estimate"], row["seeds"]) == ("0.4", "3")
 
 
+def test_each_eps_finds_the_radius_that_an_average_hides():
+    curves = {"a": {0.1: 0.45, 0.2: 0.45, 0.3: 0.45}, "b": {0.1: 0.85, 0.2: 0.1, 0.3: 0}}
+    rows = [
+        Measurement(Quantity("toy", method, "accuracy", attack="fgsm"), seed, value, eps)
+        for method, curve in curves.items()
+        for eps, value in curve.items()
+        for seed in range(3)
+    ]
+    on_average, at_each = {"eps": [0.1, 0.3]}, {"each_eps": [0.3, 0.2, 0.1]}
+    readings = {"mean": on_average, "each": at_each, "unmeasured": {"each_eps": [0.2, 0.25]}}
+    for radii in on_average, at_each:
+        text = table(A_LEADS_B | {"attack": "fgsm"} | radii, rows, readings=readings)
+        mean, each, unmeasured = csv.DictReader(io.StringIO(text))
+        assert (mean["verdict"], unmeasured["verdict"]) == ("reproduced", "not judged")
+        assert (each["verdict"], each["estimate"]) == ("not reproduced", "-0.4")
+        assert each["comparison"].endswith("at eps 0.1, minus that of b")
+
+
 def test_a_ratio_of_nothing_is_refused():
     with pytest.raises(UqflowError, match="needs values above 0"):
         row_of({"over": {"method": "b"}, "at_least": 1}, measured(a=[1, 1], b=[1, 0]))
@@ -206,6 +224,9 @@ def test_each_reading_gets_a_row_and_the_claim_counts_once(tmp_path):
         ({"at_least": 1, "at_most": 0}, "rising order"),
         ({"metric": None, "at_least": 0}, "needs an experiment, a method and a metric"),
         ({"attack": "fgsm", "at_least": 0}, "both attack and eps"),
+        ({"each_eps": [0.1], "at_least": 0}, "both attack and eps"),
+        ({"attack": "fgsm", "eps": [0, 1], "each_eps": [1], "at_least": 0}, "eps and each_eps"),
+        ({"attack": "fgsm", "each_eps": [], "at_least": 0}, "test.each_eps cannot be"),
         (A_LEADS_B | {"over": {"method": "b"}}, "both minus and over"),
         ({"minus": {"method": "a"}, "at_least": 0}, "with itself"),
     ],

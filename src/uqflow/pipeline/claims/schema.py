@@ -108,6 +108,9 @@ class Selector(Settings):
 class Check(Selector):
     """A test, or the keys that a reading or a part changes in one."""
 
+    each_eps: tuple[NonNegative, ...] | None = Field(
+        None, min_length=1, description="In the place of eps: a comparison at each of these radii"
+    )
     minus: Selector | None = None
     over: Selector | None = None
     at_least: float | None = None
@@ -117,7 +120,13 @@ class Check(Selector):
 
     def changed_by(self, changes: "Check") -> "Check":
         given = {key: getattr(changes, key) for key in changes.model_fields_set - {"parts"}}
+        if given.keys() & {"eps", "each_eps"}:
+            given = {"eps": None, "each_eps": None} | given
         return self.model_copy(update=given)
+
+    def combinations(self) -> Iterator[dict[str, Any]]:
+        radii = [{"eps": (radius, radius)} for radius in self.each_eps or ()] or [{}]
+        return (fields | eps for fields, eps in itertools.product(super().combinations(), radii))
 
 
 class ReadingChanges(Check):
@@ -187,6 +196,8 @@ def _comparisons(check: Check) -> Iterator[Comparison]:
         raise UqflowError("needs an experiment, a method and a metric.")
     if check.minus and check.over:
         raise UqflowError("has both minus and over. Keep one.")
+    if check.eps and check.each_eps:
+        raise UqflowError("has both eps and each_eps. Keep one.")
     bounds, selector = _bounds(check), check.minus or check.over
     for fields in check.combinations():
         quantity = _checked(Quantity(**fields))
