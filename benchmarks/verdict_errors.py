@@ -1,7 +1,8 @@
 """How often a claim gets a verdict that it has not earned: python benchmarks/verdict_errors.py
 
 Each trial judges "a is at least b" where their true means are equal, which is the hardest case.
-Either verdict should then come up in at most 2.5% of trials. Only a's seeds are skewed.
+Either verdict should then come up in at most 2.5% of trials. Only a's seeds are skewed. Where
+b has no seeds it is a fixed bound, which is also how a comparison paired by seed is judged.
 """
 
 from collections import Counter
@@ -15,11 +16,12 @@ from uqflow.pipeline.claims.verdicts import Verdict, judge
 LAWS = {
     "normal": lambda rng, count: rng.standard_normal(count),
     "exponential": lambda rng, count: 1 - rng.exponential(size=count),
+    "lognormal": lambda rng, count: (np.exp(0.5) - rng.lognormal(size=count)) / 2.16,
     "one seed in ten collapses": lambda rng, count: (
         0.3 * rng.standard_normal(count) - 3 * ((rng.random(count) < 0.1) - 0.1)
     ),
 }
-SEEDS = ((3, 3), (5, 5), (20, 5), (20, 20))
+SEEDS = ((3, 0), (5, 0), (10, 0), (20, 0), (5, 5), (20, 5))
 
 
 def error_rates(law: str, seeds: tuple[int, int], trials: int) -> tuple[float, float]:
@@ -28,7 +30,7 @@ def error_rates(law: str, seeds: tuple[int, int], trials: int) -> tuple[float, f
         "experiment": "e",
         "method": "a",
         "metric": "m",
-        "minus": {"method": "b"},
+        "minus": {"method": "b"} if seeds[1] else None,
         "at_least": 0,
     }
     claim = {"paper": "cdn", "place": "", "claim": "", "test": test}

@@ -60,4 +60,4 @@ def test_the_report_fits_a_phone_and_its_images_load(tmp_path, monkeypatch):
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
 
     seen = json.loads(re.search(r"<body>(.*)</body>", shown.stdout, re.DOTALL)[1])
-    assert seen == {"screen": SCREEN, "overflow": 0, "claims": 35, "loaded": [True, True]}
+    assert seen == {"screen": SCREEN, "overflow": 0, "claims": 36, "loaded": [True, True]}

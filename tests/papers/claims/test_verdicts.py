@@ -62,8 +62,8 @@ def test_the_verdict_follows_where_the_interval_lies(bounds, verdict):
     assert row_of(bounds, measured(a=[0.79, 0.8, 0.81]))["verdict"] == verdict
 
 
-@pytest.mark.parametrize("seeds", [2, 3, 5])
-def test_intervals_agree_with_scipy(seeds):
+@pytest.mark.parametrize("seeds", [2, 3, 4])
+def test_intervals_of_few_seeds_agree_with_scipy(seeds):
     a, b = np.random.default_rng(seeds).uniform(0.5, 1, (2, seeds))
     alone = stats.ttest_1samp(a, 0).confidence_interval()
     difference = stats.ttest_rel(a, b).confidence_interval()
@@ -77,7 +77,7 @@ def test_intervals_agree_with_scipy(seeds):
 
 def test_on_fixed_data_two_methods_get_welchs_interval_from_all_their_seeds():
     rng = np.random.default_rng(0)
-    a, b = rng.uniform(0.5, 1, 8), rng.uniform(0.7, 0.8, 3)
+    a, b = rng.uniform(0.5, 1, 4), rng.uniform(0.7, 0.8, 3)
     for operation, scale, unscale in (("minus", np.array, np.array), ("over", np.log, np.exp)):
         expected = stats.ttest_ind(scale(a), scale(b), equal_var=False).confidence_interval()
         test = {operation: {"method": "b"}, "at_least": 0}
@@ -111,8 +111,19 @@ def test_seed_dependence_follows_scipys_exact_interval_and_is_rarely_found_in_er
 
 
 def test_a_true_mean_on_the_bound_is_rarely_given_either_verdict():
-    """benchmarks/verdict_errors.py has more cases, with skewed seeds too."""
+    """benchmarks/verdict_errors.py has more cases."""
     assert max(error_rates("normal", (3, 8), trials=600)) < 0.045
+
+
+def test_seeds_with_a_long_tail_towards_the_bound_need_a_larger_lead():
+    seeds = np.array([0.9, 0.91, 0.92, 0.93, 0.94, 0.95, 0.8, 0.6])
+    mirrored = 2 * seeds.mean() - seeds
+    bound = {"at_least": stats.ttest_1samp(seeds, 0).confidence_interval().low - 0.01}
+    assert row_of(bound, measured(a=mirrored))["verdict"] == "reproduced"
+    assert row_of(bound, measured(a=seeds))["verdict"] == "inconclusive"
+    # The comparison that is shown is the undecided one, though the other's mean is lower.
+    row = row_of(bound | {"method": ["a", "b"]}, measured(a=mirrored - 0.005, b=seeds))
+    assert row["comparison"] == "accuracy of b in toy on test"
 
 
 def test_a_reading_may_bring_parts_of_its_own():

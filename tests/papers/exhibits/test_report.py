@@ -25,7 +25,7 @@ def test_the_page_is_labelled_escaped_and_self_contained():
     assert "<script" not in page
     assert f"<td>{html.escape(LABEL)}</td>" in page
     assert "Reduced run" in page.partition("<main>")[0]
-    assert "judges none of the papers' 35 claims" in page.partition("<main>")[0]
+    assert "judges none of the papers' 36 claims" in page.partition("<main>")[0]
     assert 'id="verdicts"' not in page
     assert "Stand-in data" not in page
     assert page.count("data:image/png") == 3

@@ -4,11 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import NamedTuple, Self
 
 from uqflow.core.errors import UqflowError
 from uqflow.metrics.intervals import LEVEL
+from uqflow.metrics.skewed_means import margins
 from uqflow.pipeline.claims.schema import Comparison, Quantity
 
 
@@ -108,14 +109,9 @@ class Evidence:
         return self._unscaled(self._mean)
 
     def interval(self, among: int = 1) -> tuple[float, float]:
-        """Student's interval, or Welch's, widened by Bonferroni's rule to hold `among` at once."""
-        # Importing this takes longer than judging does.
-        from scipy.special import stdtrit
-
-        parts = zip(self._variances, self.samples, strict=True)
-        freedom = sum(self._variances) ** 2 / sum(v**2 / (len(each) - 1) for v, each in parts)
-        margin = float(stdtrit(freedom, 1 - (1 - LEVEL) / (2 * among))) * self._standard_error
-        return self._unscaled(self._mean - margin), self._unscaled(self._mean + margin)
+        """It allows for skew, and is widened by Bonferroni's rule to hold `among` at once."""
+        below, above = self._margins(among)
+        return self._unscaled(self._mean - below), self._unscaled(self._mean + above)
 
     def holds(self) -> bool:
         (low, high), bounds = self.interval(), self.comparison.bounds
@@ -127,28 +123,23 @@ class Evidence:
 
     @property
     def slack(self) -> float:
-        """Standard errors from the mean to the nearer bound; negative outside the bounds."""
+        """From the mean to the nearer bound, in margins: it holds from 1, and fails below -1."""
         mean, bounds = self._mean, self.comparison.bounds
-        distance = min(mean - self._scaled(bounds.low), self._scaled(bounds.high) - mean)
-        return distance / self._standard_error
+        # One seed gives no interval, and no verdict for the order to explain.
+        below, above = self._margins() if self.seeds > 1 else (SMALLEST_STD, SMALLEST_STD)
+        over_low, under_high = mean - self._scaled(bounds.low), self._scaled(bounds.high) - mean
+        return min(
+            over_low / (below if over_low > 0 else above),
+            under_high / (above if under_high > 0 else below),
+        )
 
     @property
     def _mean(self) -> float:
         first, *others = map(fmean, self.samples)
         return first - sum(others)
 
-    @property
-    def _variances(self) -> list[float]:
-        """Of each sample's mean."""
-        spreads = (stdev(each) if len(each) > 1 else 0 for each in self.samples)
-        return [
-            max(s, SMALLEST_STD) ** 2 / len(each)
-            for s, each in zip(spreads, self.samples, strict=True)
-        ]
-
-    @property
-    def _standard_error(self) -> float:
-        return math.sqrt(sum(self._variances))
+    def _margins(self, among: int = 1) -> tuple[float, float]:
+        return margins(self.samples, (1 - LEVEL) / (2 * among), SMALLEST_STD)
 
     def _scaled(self, value: float) -> float:
         if self.comparison.operation == "minus":
