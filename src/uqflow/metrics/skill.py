@@ -4,7 +4,8 @@ import numpy as np
 
 from uqflow.metrics.scoring import Summaries, scored
 
-SKILL = "skill"
+SKILL, CONVERGED = "skill", "converged"
+"""The metrics that say whether a fit has worked."""
 
 
 def skill(summaries: Summaries, y: np.ndarray, training_y: np.ndarray) -> float:
