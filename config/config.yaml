@@ -33,6 +33,7 @@ experiments:
         choice: &two_layers two weight matrices before the output layer, not three
         seeds: 10
         network: {hidden: [10, 10]}
+        methods: &three {vi_elbo: {enabled: false}}
       more_dropout: &more_dropout
         choice: a dropout rate of 0.5, not 0.1
         seeds: 10
@@ -74,11 +75,19 @@ experiments:
         choice: *full_prior
         seeds: 10
         methods: {vi: *full_vi, mcd: {training: {learning_rate: 0.001}, options: {weight_decay: null}}}
-      two_layers: {choice: *two_layers, seeds: 10, network: {hidden: [200, 10]}}
+      two_layers:
+        choice: *two_layers
+        seeds: 10
+        network: {hidden: [200, 10]}
+        methods: &circles_three {<<: *three, hybrid_gp: {enabled: false}, sngp: {enabled: false}}
       more_dropout: *more_dropout
       long_m_steps: *long_m_steps
-      close_circles: {choice: "scikit-learn's radius ratio of 0.8, not 0.4", seeds: 10, dataset: {radius_ratio: 0.8}}
-      near_ood: {choice: "OOD points out to 2, not 3", seeds: 10, dataset: {ood_reach: 2}}
+      close_circles:
+        choice: scikit-learn's radius ratio of 0.8, not 0.4
+        seeds: 10
+        dataset: {radius_ratio: 0.8}
+        methods: *circles_three
+      near_ood: {choice: "OOD points out to 2, not 3", seeds: 10, dataset: {ood_reach: 2}, methods: *circles_three}
 
   hybrid_mnist:
     seeds: 5
@@ -109,7 +118,7 @@ experiments:
           vi: {training: {optimizer: sgd, learning_rate: 0.01}, options: {kl_weight: 1}}
           mcd: {training: {optimizer: sgd, learning_rate: 0.001}}
       full_prior: {choice: *full_prior, seeds: 10, methods: {vi: *full_vi}}
-      two_layers: {choice: *two_layers, seeds: 10, network: {hidden: [200, 20]}}
+      two_layers: {choice: *two_layers, seeds: 10, network: {hidden: [200, 20]}, methods: *three}
       more_dropout: *more_dropout
       long_m_steps: *long_m_steps
       mcd_learning_rate: {choice: the paper's learning rate for MC dropout alone, seeds: 10, methods: {mcd: *stated_rate}}
@@ -120,6 +129,7 @@ experiments:
     network: {hidden: [100]}
     training: {steps: 20000, batch_size: 200, learning_rate: 0.001}
     attacks: {images: 1000}
+    attacked_seeds: 5
     lambda_sweep: {values: [1.0e-4, 1.0e-5, 1.0e-6, 1.0e-7, 1.0e-8], followers: [cdn_ml10]}
     methods:
       cdn:

@@ -2,6 +2,7 @@ rule judge_claims:
     """Give each of the papers' claims a verdict."""
     input:
         metrics=layout.metrics,
+        setups=lambda wildcards: selections.of_own_setups(plan).score_files(),
         choices=files_of(targets.lambda_choices),
     output:
         claims=report(targets.paper_claims(plan), category="Claims"),

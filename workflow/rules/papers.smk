@@ -4,6 +4,7 @@ from functools import partial, reduce
 
 import yaml
 
+from uqflow.core.layout import Layout
 from uqflow.papers.exhibits import PAPERS
 from uqflow.pipeline import selections, summaries, targets
 from uqflow.pipeline.claims import scope
@@ -88,6 +89,7 @@ else:
         PAPERS,
         config=default_config,
         claims=shipped_config("claims"),
+        verdicts=Layout(str(REFERENCE)).claims,
         thorough=merged(default_config, shipped_config("thorough")),
     )
 # A module's prefix would reach the rules' files, but not the paths in their specs. So the plan
@@ -98,7 +100,7 @@ workflow.modifier.path_modifier = PathModifier(None, None, workflow)
 layout = plan.layout
 plan.lambda_choice = lambda_choice
 recorded_costs = RecordedCosts(plan, REFERENCE)
-plan.recorded = or_exit(ReusedRuns, REFERENCE, plan) if plan.config.reuse else None
+plan.recorded = or_exit(ReusedRuns, REFERENCE, plan, config) if plan.config.reuse else None
 if workflow.is_main_process:
     for config_file in workflow.config_settings.configfiles:
         warn(repeated_keys(Path(config_file)))

@@ -22,7 +22,9 @@ rule reference:
         job_command("reference={params.reference:q}")
 
 
-for experiment_name in dict.fromkeys([*default_config["experiments"], *plan.part()]):
+for experiment_name in dict.fromkeys(
+    [*default_config["experiments"], *plan.part(), recording.SETUPS]
+):
 
     rule:
         name:

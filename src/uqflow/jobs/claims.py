@@ -9,8 +9,10 @@ from uqflow.core.files import write_text
 from uqflow.pipeline.claims.evidence import Measurements, measurement
 from uqflow.pipeline.claims.schema import Reading, parse_claims
 from uqflow.pipeline.claims.table import claims_csv, numbers, sensitivity_csv
-from uqflow.pipeline.claims.verdicts import BySetup, judge
+from uqflow.pipeline.claims.verdicts import BySetup, judge, of_setup
 from uqflow.pipeline.setups import DEFAULT
+from uqflow.report.metric_rows import gather_rows
+from uqflow.report.selection import Selection
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +23,7 @@ def judge_claims(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
     for each in judged:
         for evidence in each.as_it_stands.evidence:
             logger.info("%s: %s", each.as_it_stands.reading.claim_id, numbers(evidence))
-    write_text(claims, claims_csv(judged))
+    write_text(claims, claims_csv(judged, spec.get("recorded", {})))
 
 
 def judge_setups(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
@@ -29,15 +31,17 @@ def judge_setups(spec: dict[str, Any], metrics: Path, claims: Path) -> None:
 
 
 def _judged(spec: dict[str, Any], metrics: Path) -> list[BySetup]:
-    measurements = Measurements(map(measurement, read_csv(metrics)))
+    further = gather_rows(Selection(**spec["further"])) if "further" in spec else []
+    measurements = Measurements(map(measurement, [*read_csv(metrics), *further]))
 
     def judged(reading: Reading) -> BySetup:
-        setups = spec["setups"].get(f"{reading.claim_id}/{reading.name}", {})
+        setups = spec["setups"].get(reading.key, {})
         variants = {name: reading.under(each["experiments"]) for name, each in setups.items()}
         judgements = {
             name: judge(each, measurements, spec["caveats"], spec["fixed_data"])
             for name, each in ({DEFAULT: reading} | variants).items()
         }
+        judgements |= {name: of_setup(judgements[name], measurements) for name in variants}
         return BySetup(judgements, {name: each["choice"] for name, each in setups.items()})
 
     return list(map(judged, parse_claims(spec["claims"])))

@@ -27,6 +27,7 @@ from uqflow.jobs import (
 from uqflow.metrics.score_files import read_scores
 from uqflow.papers.exhibits import PAPERS
 from uqflow.pipeline import selections
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.exhibits import Publication
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.reference import probes, scripted_probes
@@ -67,7 +68,8 @@ def list_moved(spec: dict[str, Any], reference: Path, moved: Path) -> None:
     """Of some entries of one experiment, those that no longer come out as they were recorded."""
     name = spec["name"]
     recording = Snapshot.load(reference).recordings[name]
-    probed = run_probes(Plan({"experiments": {name: recording.config}}), name, spec["entries"])
+    plan = Plan({"experiments": {base_of(name): recording.config | {"setups": {}}}})
+    probed = run_probes(plan, base_of(name), spec["entries"])
     then = {key: recording.entries[key]["probe"] for key in probed}
     write_json(moved, [key for key in probed if any(moved_numbers(then[key], probed[key]))])
 
@@ -95,6 +97,7 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
         return {}
     with TemporaryDirectory() as scratch, _without_warnings():
         small = Plan(probes.miniature(plan, experiment), Layout(scratch), published=PAPERS)
+        experiment = base_of(experiment)
         dataset, settings = (
             Path(small.dataset_path(experiment, 0)),
             small.experiments[experiment].dataset,

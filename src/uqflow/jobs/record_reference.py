@@ -17,23 +17,26 @@ from typing import Any
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import atomic, read_json, write_text
 from uqflow.core.layout import Layout
-from uqflow.jobs.claims import judge_claims
+from uqflow.jobs.claims import judge_claims, judge_setups
 from uqflow.jobs.exhibits import make_figure, make_table
 from uqflow.jobs.probe import published_plan, run_probes
-from uqflow.jobs.records import choose_lambda
+from uqflow.jobs.records import choose_lambda, collect_metrics
 from uqflow.jobs.reports import write_snapshot_report
 from uqflow.metrics.curves import Curves
-from uqflow.papers.exhibits import EXHIBITS, PAPERS
+from uqflow.papers.exhibits import PAPERS
 from uqflow.pipeline import costs, selections, summaries, targets
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.provenance import circumstances
 from uqflow.pipeline.reference import probes
 from uqflow.pipeline.reference.front_page import front_page
-from uqflow.pipeline.reference.reuse import SnapshotRuns
+from uqflow.pipeline.reference.reuse import OnlyRecordedRuns, SnapshotRuns
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, is_snapshot, locked
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.results import NotRecordedError
 from uqflow.report.selection import Selection
+
+SENSITIVITY = "sensitivity"
 
 
 def run(spec: dict[str, Any], reference: Path) -> None:
@@ -43,43 +46,58 @@ def run(spec: dict[str, Any], reference: Path) -> None:
             f"{reference} holds something other than a snapshot. Choose a new folder."
         )
     reference.mkdir(parents=True, exist_ok=True)
-    for new in spec["experiments"] or [None]:
-        _record(plan, new, spec["claims"], reference)
+    with locked(reference), TemporaryDirectory() as scratch:
+        _record(plan, spec["experiments"], spec["claims"], reference, Path(scratch))
 
 
 def _record(
-    plan: Plan, new: dict[str, Any] | None, claims: dict[str, Any], reference: Path
+    plan: Plan, news: list[dict[str, Any]], claims: dict[str, Any], reference: Path, scratch: Path
 ) -> None:
-    with locked(reference), TemporaryDirectory() as scratch:
-        replaced = new["name"] if new and new["is_whole"] else None
-        recordings = Snapshot.load(reference, replacing=replaced).recordings
-        if new:
-            recordings[new["name"]] = _recording(plan, new, recordings.get(new["name"]))
-        expected = {name: each.beyond for name, each in plan.experiments.items()}
-        snapshot, staged = Snapshot.of(recordings, expected), Layout(scratch)
-        made = snapshot.save(staged)
-        recorded = [Path(file) for each in recordings.values() for file in each.files]
-        fresh = {Path(file) for *_, file in _files(new)} if new else set()
-        _copy(fresh, Path(new["selection"]["root"]) if new else reference, Path(scratch))
-        _copy(set(recorded) - fresh, reference, Path(scratch))
-        if new:
-            _refuse_mixed_winners(plan, new["name"], recordings[new["name"]], Path(scratch))
-        # A study's readers make its figures and tables themselves, in seconds.
-        papers = None if plan.published.is_own else _plan_of(snapshot, staged, plan, claims)
-        exhibits = targets.available(papers) if papers else []
-        made += _summarize(papers) if papers else []
-        # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
-        made.sort(key=lambda file: file == staged.provenance)
-        _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], Path(scratch), reference)
-        write_text(reference / "README.md", front_page(snapshot, plan.published.is_own))
-        _remove_all_but(exhibits, recorded, reference)
-        if papers:
-            write_snapshot_report(Layout(str(reference)), summaries.described(papers, exhibits))
+    replaced = [new["name"] for new in news if new["is_whole"]]
+    recordings, fresh = Snapshot.load(reference, replacing=replaced).recordings, set[Path]()
+    for new in news:
+        recordings[new["name"]] = _recording(plan, new, recordings.get(new["name"]))
+        files = {Path(file) for *_, file in _files(new)}
+        _copy(files, Path(new["selection"]["root"]), scratch)
+        fresh |= files
+    # A set-up that the config no longer has would otherwise stay for ever.
+    recordings = {n: r for n, r in recordings.items() if n == base_of(n) or n in plan.experiments}
+    expected = {
+        name: each.beyond for name, each in plan.experiments.items() if name in plan.studies
+    }
+    snapshot, staged = Snapshot.of(recordings, expected), Layout(str(scratch))
+    made = snapshot.save(staged)
+    recorded = [Path(file) for each in recordings.values() for file in each.files]
+    _copy(set(recorded) - fresh, reference, scratch)
+    for new in news:
+        _refuse_mixed_winners(plan, new["name"], recordings[new["name"]], scratch)
+    # A study's readers make its figures and tables themselves, in seconds.
+    exhibits: dict[str, Plan] = {}
+    if not plan.published.is_own:
+        papers, judged = (
+            _plan_of(snapshot, staged, plan, claims),
+            _judged(snapshot, staged, plan, claims),
+        )
+        exhibits = {name: judged for name in [SENSITIVITY] if not targets.why_not(judged, name)}
+        exhibits |= dict.fromkeys(targets.available(papers), papers)
+        made += _summarize(papers, judged, exhibits)
+    # It vouches for the rest, so a job that is killed before it is copied leaves them refused.
+    made.sort(key=lambda file: file == staged.provenance)
+    _copy([*fresh, *(Path(f).relative_to(scratch) for f in made)], scratch, reference)
+    write_text(reference / "README.md", front_page(snapshot, plan.published.is_own))
+    _remove_all_but(exhibits, recorded, reference)
+    if not plan.published.is_own:
+        described = [summaries.described(each, [name])[0] for name, each in exhibits.items()]
+        write_snapshot_report(Layout(str(reference)), described)
 
 
 def _files(new: dict[str, Any]) -> list[tuple[str, int, str]]:
-    """What the snapshot keeps of each run besides its metrics, as paths inside the run."""
-    inside, entries = Layout("."), Selection(**new["selection"]).entries
+    """What the snapshot keeps of each run besides its metrics, as paths inside the run.
+
+    No figure draws a set-up's curves, and they would double the snapshot's size.
+    """
+    inside, is_setup = Layout("."), new["name"] != base_of(new["name"])
+    entries = [] if is_setup else Selection(**new["selection"]).entries
     runs = dict.fromkeys((shown.id, seed) for shown in entries for seed in shown.seeds)
     return [(*run, inside.curves(*run)) for run in runs] + [
         (variant, seed, inside.sampler_moments(variant, seed)) for variant, seed in new["samplers"]
@@ -165,7 +183,11 @@ def _agree(one: Any, other: Any) -> bool:
 
 def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan, claims: dict[str, Any]) -> Plan:
     """The recorded config, with today's labels and colours."""
-    experiments = {name: deepcopy(each.config) for name, each in snapshot.recordings.items()}
+    experiments = {
+        name: deepcopy(each.config) | {"setups": {}}
+        for name, each in snapshot.recordings.items()
+        if name == base_of(name)
+    }
     for variant in today.variants.values():
         if entry := experiments.get(variant.experiment, {}).get("methods", {}).get(variant.name):
             entry |= {"label": variant.own_label, "color": variant.own_colour}
@@ -181,7 +203,15 @@ def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan, claims: dict[str, 
     return plan
 
 
-def _summarize(plan: Plan) -> list[str]:
+def _judged(snapshot: Snapshot, layout: Layout, today: Plan, claims: dict[str, Any]) -> Plan:
+    """Today's claims and set-ups, with the runs that the snapshot has of them."""
+    config = today.raw_config
+    plan = Plan(config, layout, published=replace(PAPERS, config=config, claims=claims))
+    plan.recorded = OnlyRecordedRuns(snapshot, Path(layout.root), config)
+    return plan
+
+
+def _summarize(plan: Plan, judged: Plan, exhibits: dict[str, Plan]) -> list[str]:
     """Make the verdicts, the figures and the tables. Returns the files to keep."""
     layout = plan.layout
     for name, experiment in selections.whole(plan, *plan.experiments).experiments.items():
@@ -192,16 +222,19 @@ def _summarize(plan: Plan) -> list[str]:
             )
         if plan.swept(name):
             choose_lambda(summaries.choose_lambda(plan, name), Path(layout.lambda_choice(name)))
-    judge_claims(summaries.paper_claims(plan), Path(layout.metrics), Path(layout.claims))
-    files = [layout.claims]
-    for name in targets.available(plan):
-        exhibit = EXHIBITS[name]
+    metrics = Path(layout.claim_metrics)
+    collect_metrics(summaries.claim_metrics(judged), metrics)
+    judge_claims(summaries.claims(judged, "judge_claims"), metrics, Path(layout.claims))
+    judge_setups(summaries.claims(judged, "judge_setups"), metrics, Path(layout.sensitivity))
+    files = [layout.claims, layout.sensitivity]
+    for name, each in exhibits.items():
+        exhibit = each.exhibits[name]
         # Runs that were recorded without curves keep the picture that was drawn from them then.
         with suppress(NotRecordedError):
             if exhibit.kind == "figure":
-                make_figure(summaries.exhibit(plan, name), *map(Path, layout.figure(name)))
+                make_figure(summaries.exhibit(each, name), *map(Path, layout.figure(name)))
             else:
-                make_table(summaries.exhibit(plan, name), *map(Path, layout.table(name)))
+                make_table(summaries.exhibit(each, name), *map(Path, layout.table(name)))
             files += exhibit.kept_files(layout, name)
     return files
 
@@ -212,9 +245,10 @@ def _copy(files: Iterable[Path], source: Path, target: Path) -> None:
             shutil.copyfile(source / file, scratch)
 
 
-def _remove_all_but(exhibits: list[str], recorded: list[Path], reference: Path) -> None:
+def _remove_all_but(exhibits: dict[str, Plan], recorded: list[Path], reference: Path) -> None:
     layout = Layout(str(reference))
-    kept = {Path(file) for name in exhibits for file in EXHIBITS[name].kept_files(layout, name)}
+    shown = (plan.exhibits[name].kept_files(layout, name) for name, plan in exhibits.items())
+    kept = {Path(file) for files in shown for file in files}
     kept |= {reference / file for file in recorded}
     for folder in ("scores", "samplers", *("figures", "tables") * bool(exhibits)):
         for file in set(filter(Path.is_file, (reference / folder).rglob("*"))) - kept:

@@ -129,6 +129,9 @@ class Experiment(Seeded):
     draws: Count = Field(100, description="Draws that a prediction averages")
     methods: dict[Name, EntryConfig]
     attacks: Attacks | None = None
+    attacked_seeds: Count | None = Field(
+        None, description="An attack that only claims read, and no figure, runs on seeds below this"
+    )
     lambda_sweep: LambdaSweep | None = None
     setups: dict[Name, dict[str, Any]] = Field(
         {}, description="Named changes to this experiment, each run and judged separately"

@@ -44,7 +44,7 @@ def _model_jobs(layout: Layout, shown: ShownEntry, seed: str) -> Iterator[Job]:
     yield Job(f"train/{name}", (layout.model(*run), layout.weights(*run)))
     yield Job(f"predict/{name}", (layout.predictions(*run),))
     yield Job(f"score/{name}", (layout.scores(*run), layout.curves(*run)))
-    for attack in shown.attacks:
+    for attack in shown.attacks_of(int(seed)):
         each = (*run, attack)
         yield Job(f"attack/{name}.{attack}", (layout.attacked(*each),))
         yield Job(f"score/{name}.{attack}", (layout.attack_scores(*each),))

@@ -50,6 +50,8 @@ class Publication:
     """The steps that a paper states for an experiment. With fewer, a run is marked as reduced."""
     config: dict[str, Any] = field(default_factory=lambda: {"experiments": {}})
     claims: dict[str, Any] = field(default_factory=dict)
+    verdicts: str | None = None
+    """The recorded claims.csv, which says what the shipped set-ups do to each claim."""
     thorough: dict[str, Any] | None = None
     """The config with all the seeds that may be recorded."""
     is_own: bool = False
@@ -64,6 +66,7 @@ SENSITIVITY = Exhibit(
     "Each claim's verdict as its experiments stand, and under each set-up that touches it.",
     (),
     study="claims",
+    is_main=True,
 )
 SUITE_KINDS = {
     "table": Exhibit(

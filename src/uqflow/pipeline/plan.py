@@ -6,7 +6,7 @@ The spec of a job that can take long also has `work`, which is the same for jobs
 """
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -25,7 +25,7 @@ from uqflow.pipeline.digests import Code, code_of, digest
 from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
 from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
 from uqflow.pipeline.file_facts import check_splits, with_file_facts
-from uqflow.pipeline.setups import with_setups
+from uqflow.pipeline.setups import dropping_misfit, is_shipped, with_setups
 from uqflow.pipeline.starts import checkpoints_of
 from uqflow.pipeline.suites import check_suite
 from uqflow.pipeline.user_files import path_size, path_sum
@@ -87,9 +87,11 @@ def _refuse_unknown_experiments(experiments: Any) -> None:
 
 
 class RecordedRuns(Protocol):
-    def take(
-        self, entry: Entry, seeds: Collection[int], attacks: Collection[str]
-    ) -> Recorded | None: ...
+    def take(self, entry: Entry, attacks: Mapping[int, Collection[str]]) -> Recorded | None:
+        """Those of these seeds that were recorded, each with all of its attacks."""
+
+    def seeds(self, place: tuple[str, str], entry: Entry) -> tuple[int, ...]:
+        """Those to show of the entry that has this experiment and key in the config."""
 
 
 class Plan:
@@ -104,7 +106,8 @@ class Plan:
         _refuse_unknown_experiments(raw_config.get("experiments"))
         with explained(Config):
             config = Config.model_validate(raw_config)
-        self.config = config = with_setups(config, raw_config)
+        self.raw_config, self.published = raw_config, published or Publication()
+        self.config = config = with_setups(config, raw_config, self.published.config)
         if config.run == "reference":
             raise UqflowError(
                 "results/reference/ is kept for published results. Choose another run."
@@ -121,7 +124,11 @@ class Plan:
             if experiment.enabled
         }
         planned = config.model_copy(update={"experiments": self.experiments})
-        self.entries = {name: resolve_entries(planned, name) for name in self.experiments}
+        self.entries: dict[str, dict[str, Entry]] = {}
+        for name in list(self.experiments):
+            with dropping_misfit(name, raw_config, self.published.config):
+                self.entries[name] = resolve_entries(planned, name)
+        self.experiments = {name: self.experiments[name] for name in self.entries}
         for entries in self.entries.values():
             entries |= {key: self._shared(each) for key, each in entries.items()}
         self.variants = {
@@ -136,7 +143,6 @@ class Plan:
                 assert experiment.lambda_sweep
                 trials = (at_lambda(entry, value) for value in experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
-        self.published = published or Publication()
         self.studies = {name: (name,) for name in self.experiments if name == base_of(name)} | {
             name: tuple(filter(self.experiments.__contains__, suite.experiments))
             for name, suite in config.suites.items()
@@ -144,6 +150,10 @@ class Plan:
         """The experiments of each target that has a report of its own."""
         setups = {name: list(self.setups_of(name).values()) for name in self.experiments}
         self.exhibits = exhibits_of_studies(config, self.studies, setups) | self.published.exhibits
+        self.shipped_setups = {
+            name for name in self.experiments if is_shipped(name, raw_config, self.published.config)
+        }
+        """They take hours, so only a target about set-ups runs them."""
         self.recorded: RecordedRuns | None = None
         """Those that are not trained again."""
         self.lambda_choice: Callable[[str], str] = self.layout.lambda_choice
@@ -155,10 +165,8 @@ class Plan:
         base, ours = base_of(entry.experiment), self.experiments[entry.experiment]
         for name in takewhile(entry.experiment.__ne__, self.experiments):
             theirs = self.experiments[name]
-            if base_of(name) != base or (ours.dataset, ours.attacks) != (
-                theirs.dataset,
-                theirs.attacks,
-            ):
+            is_alike = ours.dataset == theirs.dataset and ours.attacks == theirs.attacks
+            if base_of(name) != base or not is_alike:
                 continue
             for twin in sorted(self.entries[name].values(), key=lambda e: e.name != entry.name):
                 parents = (self._ancestors(each)[:1] for each in (entry, twin))
@@ -180,7 +188,8 @@ class Plan:
             check_suite(name, config, self.experiments)
         for name, entries in self.entries.items():
             check_splits(name, self.experiments[name], entries.values())
-            if entries and not set.intersection(*(set(each.seeds) for each in entries.values())):
+            seeds = [set(each.seeds) for each in entries.values()]
+            if seeds and name == base_of(name) and not set.intersection(*seeds):
                 raise UqflowError(
                     f"The entries of experiments.{name} have no seed in common, and figures show "
                     "them side by side on one. Give them all one seed, such as 0."

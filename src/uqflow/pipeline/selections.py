@@ -1,13 +1,14 @@
 """Which runs of a plan's entries a figure, a table or a summary reads."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from uqflow.core.files import read_json
 from uqflow.data.image_sets.sources import STAND_INS
 from uqflow.learning.entry import Entry
 from uqflow.pipeline.claims import scope
+from uqflow.pipeline.claims.schema import Quantity
 from uqflow.pipeline.config import base_of
 from uqflow.pipeline.entries import LAMBDA, at_lambda
 from uqflow.pipeline.exhibits import Exhibit
@@ -20,7 +21,12 @@ def whole(plan: Plan, *names: str) -> Selection:
     experiments = {}
     for experiment in names:
         methods = experiments[experiment] = {
-            name: _shown(plan, _as_chosen(plan, each), each.seeds, _all_attacks(plan, each))
+            name: _shown(
+                plan,
+                _as_chosen(plan, each),
+                _seeds(plan, experiment, name),
+                _all_attacks(plan, each),
+            )
             for name, each in plan.entries[experiment].items()
         }
         for value, trial in plan.lambda_trials(experiment).items():
@@ -34,37 +40,45 @@ def lambda_sweep(plan: Plan, experiment: str) -> Selection:
 
 
 def of_claims(plan: Plan, study: str = "") -> Selection:
-    """No more than their tests read."""
+    return reading(plan, scope.quantities_of(plan, scope.claims_of(plan, study)))
+
+
+def of_own_setups(plan: Plan) -> Selection:
+    """What the papers' claims read of the set-ups that a user has added or changed."""
+    read = scope.quantities_of(plan, plan.published.claims or {"claims": {}}, shipped=False)
+    return reading(plan, [each for each in read if each.experiment != base_of(each.experiment)])
+
+
+def reading(plan: Plan, quantities: Iterable[Quantity]) -> Selection:
+    """No more runs than have these quantities."""
     parts: dict[str, dict[str, set[str | None]]] = defaultdict(lambda: defaultdict(set))
-    for each in scope.quantities_of(plan, study):
+    for each in quantities:
         parts[each.experiment][each.method].add(each.attack)
 
-    def shown(entry: Entry, read: set[str | None]) -> ShownEntry:
+    def shown(name: str, key: str) -> ShownEntry:
+        entry, read = plan.entries[name][key], parts[name][key]
         attacks = tuple(sorted(filter(None, read))) if _can_attack(plan, entry) else ()
-        return _shown(plan, _as_chosen(plan, entry), entry.seeds, attacks, predicted=None in read)
+        # A set-up's clean scores say whether its models have learnt anything.
+        predicted = None in read or name != base_of(name)
+        return _shown(plan, _as_chosen(plan, entry), _seeds(plan, name, key), attacks, predicted)
 
-    return _selection(
-        plan,
-        {
-            name: {
-                key: shown(e, parts[name][key]) for key, e in entries.items() if key in parts[name]
-            }
-            for name, entries in plan.entries.items()
-        },
-    )
+    def wanted(name: str) -> list[str]:
+        return [key for key in plan.entries[name] if key in parts[name] and _seeds(plan, name, key)]
+
+    return _selection(plan, {n: {key: shown(n, key) for key in wanted(n)} for n in plan.entries})
 
 
 def of_exhibit(plan: Plan, exhibit: Exhibit) -> Selection:
     if exhibit.study == "claims":
         return of_claims(plan, exhibit.owner)
 
-    def shown(entry: Entry) -> ShownEntry:
+    def shown(name: str, key: str, entry: Entry) -> ShownEntry:
         if exhibit.study == "lambda":
             return _shown(plan, entry)
         return _shown(
             plan,
             _as_chosen(plan, entry),
-            entry.seeds[: 1 if exhibit.study else None],
+            _seeds(plan, name, key)[: 1 if exhibit.study else None],
             _attacks(plan, exhibit, entry),
             predicted=bool({*entry.groups} & {*exhibit.groups}),
         )
@@ -72,7 +86,7 @@ def of_exhibit(plan: Plan, exhibit: Exhibit) -> Selection:
     return _selection(
         plan,
         {
-            name: {key: shown(each) for key, each in entries_in(plan, exhibit, name).items()}
+            name: {key: shown(name, key, e) for key, e in entries_in(plan, exhibit, name).items()}
             for name in exhibit.experiments
         },
     )
@@ -105,8 +119,17 @@ def sampler_runs(plan: Plan, experiments: Collection[str]) -> list[tuple[str, in
 
 def reused_seeds(plan: Plan, experiments: Collection[str]) -> dict[str, tuple[int, ...]]:
     entries = (each for each in plan.variants.values() if each.experiment in experiments)
-    found = {each.id: _recorded(plan, each, each.seeds) for each in entries}
+    found = {
+        each.id: _recorded(plan, each, plan.recorded.seeds((each.experiment, each.name), each))
+        for each in entries
+        if plan.recorded
+    }
     return {name: each.seeds for name, each in found.items() if each and each.seeds}
+
+
+def _seeds(plan: Plan, experiment: str, key: str) -> tuple[int, ...]:
+    entry = plan.entries[experiment][key]
+    return plan.recorded.seeds((experiment, key), entry) if plan.recorded else entry.seeds
 
 
 def _can_attack(plan: Plan, entry: Entry) -> bool:
@@ -121,11 +144,28 @@ def _attacks(plan: Plan, exhibit: Exhibit, entry: Entry) -> tuple[str, ...]:
     return tuple(dict.fromkeys(attacks))
 
 
+def _drawn_attacks(plan: Plan, entry: Entry) -> set[str]:
+    exhibits = (each for each in plan.exhibits.values() if entry.experiment in each.experiments)
+    return {attack for each in exhibits for attack in _attacks(plan, each, entry)}
+
+
 def _all_attacks(plan: Plan, entry: Entry) -> tuple[str, ...]:
-    """Attacks run only where a figure shows them."""
-    base = base_of(entry.experiment)
-    exhibits = (each for each in plan.exhibits.values() if base in each.experiments)
-    return tuple(sorted({attack for each in exhibits for attack in _attacks(plan, each, entry)}))
+    """Attacks run only where a figure shows them, or a claim reads them."""
+    if not _can_attack(plan, entry):
+        return ()
+    return tuple(
+        sorted({*_drawn_attacks(plan, entry), *scope.claimed_attacks(plan).get(entry.id, ())})
+    )
+
+
+def _attacked_seeds(
+    plan: Plan, entry: Entry, seeds: tuple[int, ...], attacks: Collection[str]
+) -> dict[str, tuple[int, ...]]:
+    """They go by number, so that a run of one seed attacks it only if a run of all would."""
+    if not attacks or not (count := plan.experiments[entry.experiment].attacked_seeds):
+        return {}
+    undrawn = sorted({*attacks} - _drawn_attacks(plan, entry))
+    return dict.fromkeys(undrawn, tuple(seed for seed in seeds if seed < count))
 
 
 def _recorded(plan: Plan, entry: Entry, seeds: tuple[int, ...]) -> Recorded | None:
@@ -133,7 +173,10 @@ def _recorded(plan: Plan, entry: Entry, seeds: tuple[int, ...]) -> Recorded | No
         return None
     # A sweep's trials are never attacked, unless the winner takes its entry's place.
     is_attacked = entry.name in plan.entries[entry.experiment] or plan.config.use_best_lambda
-    return plan.recorded.take(entry, seeds, _all_attacks(plan, entry) if is_attacked else ())
+    attacks = _all_attacks(plan, entry) if is_attacked else ()
+    fewer = _attacked_seeds(plan, entry, seeds, attacks)
+    by_seed = {seed: [a for a in attacks if seed in fewer.get(a, seeds)] for seed in seeds}
+    return plan.recorded.take(entry, by_seed)
 
 
 def _as_chosen(plan: Plan, entry: Entry) -> Entry:
@@ -155,6 +198,7 @@ def _shown(
         **dict(entry) | {"settings": {}, "modules": (), "summary": "", "seeds": seeds},
         predicted=predicted,
         attacks=attacks,
+        attacked_seeds=_attacked_seeds(plan, entry, seeds, attacks),
         kl_weight=recipe.options.get(LAMBDA),
         trained_on_ood=dataset.auxiliary_name if entry.needs_auxiliary else None,
         recorded=_recorded(plan, entry, seeds),

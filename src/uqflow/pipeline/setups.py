@@ -1,12 +1,13 @@
 """Set-ups: an experiment with one of its open choices made otherwise."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.settings import explained
-from uqflow.pipeline.config import Config, Experiment, setup_name
-from uqflow.pipeline.merging import merged
+from uqflow.pipeline.config import Config, Experiment, base_of, setup_name
+from uqflow.pipeline.merging import UNSET, at, merged
 
 DEFAULT = "default"
 """Stands for the experiment as it is."""
@@ -15,7 +16,7 @@ CHOICE = "choice"
 FIXED = ("setups", "beyond", "lambda_sweep")
 
 
-def with_setups(config: Config, raw: dict[str, Any]) -> Config:
+def with_setups(config: Config, raw: dict[str, Any], shipped: dict[str, Any]) -> Config:
     """Each set-up follows its experiment, as an experiment of its own."""
     experiments = {}
     for name, experiment in config.experiments.items():
@@ -31,9 +32,21 @@ def with_setups(config: Config, raw: dict[str, Any]) -> Config:
                 raise UqflowError(f"experiments.{own}.{key} cannot be set there. Leave it out.")
             given = {key: value for key, value in changes.items() if key != CHOICE}
             settings = merged({"experiments": {own: base}}, {"experiments": {own: given}})
-            with explained(Experiment, "experiments", own):
+            with dropping_misfit(own, raw, shipped), explained(Experiment, "experiments", own):
                 experiments[own] = Experiment.model_validate(settings["experiments"][own])
     return config.model_copy(update={"experiments": experiments})
+
+
+def is_shipped(name: str, raw: dict[str, Any], shipped: dict[str, Any]) -> bool:
+    """Whether it is a set-up that comes with the workflow, and that the user has left alone."""
+    own, usual = (at(each, "experiments", *name.split(".")) for each in (raw, shipped))
+    return name != base_of(name) and usual is not UNSET and own == usual
+
+
+def dropping_misfit(name: str, raw: dict[str, Any], shipped: dict[str, Any]) -> suppress:
+    """A shipped set-up need not fit what a user has made of its experiment, such as other data."""
+    own, usual = (at(each, "experiments", base_of(name)) for each in (raw, shipped))
+    return suppress(*[UqflowError] * (own != usual and is_shipped(name, raw, shipped)))
 
 
 def choice_of(changes: dict[str, Any]) -> str:

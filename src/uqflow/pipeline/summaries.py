@@ -1,17 +1,19 @@
 """The specs of the jobs that gather many runs: metrics, figures, tables, verdicts and reports."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 from uqflow.pipeline import selections, targets
 from uqflow.pipeline.claims import scope
 from uqflow.pipeline.claims.schema import parse_claims
+from uqflow.pipeline.claims.table import recorded_dependence
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import Plan, Spec, job_spec
 from uqflow.pipeline.suites import metrics_of
 from uqflow.report.html import templates_digest
 from uqflow.report.labels import caveat
-from uqflow.report.selection import Selection
+from uqflow.report.selection import ShownExperiment
 
 
 def metrics(plan: Plan, *experiments: str) -> Spec:
@@ -64,10 +66,18 @@ def exhibit(plan: Plan, name: str) -> Spec:
 
 
 def paper_claims(plan: Plan) -> Spec:
-    """A mistake in a claim stops the run before any job."""
-    parse_claims(plan.published.claims)
-    selection = selections.whole(plan, *plan.part())
-    return _judging(plan, "judge_claims", selection, claims=plan.published.claims, setups={})
+    """The shipped set-ups take hours, so what they do to a claim comes from the snapshot."""
+    content, further = plan.published.claims, selections.of_own_setups(plan)
+    experiments = selections.whole(plan, *plan.part()).experiments | further.experiments
+    return _judging(
+        plan,
+        "judge_claims",
+        experiments,
+        claims=content,
+        setups=_setups(plan, content, shipped=False),
+        further=further.as_spec(),
+        recorded=recorded_dependence(Path(plan.published.verdicts or "")),
+    )
 
 
 def claim_metrics(plan: Plan, study: str = "") -> Spec:
@@ -78,18 +88,23 @@ def claim_metrics(plan: Plan, study: str = "") -> Spec:
 def claims(plan: Plan, job: str, study: str = "") -> Spec:
     """They are judged under every set-up that touches them."""
     content = scope.claims_of(plan, study)
-    setups = {
-        f"{reading.claim_id}/{reading.name}": {
+    experiments = selections.of_claims(plan, study).experiments
+    return _judging(plan, job, experiments, claims=content, setups=_setups(plan, content))
+
+
+def _setups(plan: Plan, content: dict[str, Any], shipped: bool = True) -> Spec:
+    return {
+        reading.key: {
             setup: {"experiments": experiments, "choice": scope.choices(plan, setup, experiments)}
-            for setup, experiments in scope.setups_for(plan, reading).items()
+            for setup, experiments in scope.setups_for(plan, reading, shipped).items()
         }
         for reading in parse_claims(content)
     }
-    return _judging(plan, job, selections.of_claims(plan, study), claims=content, setups=setups)
 
 
-def _judging(plan: Plan, job: str, selection: Selection, **settings: Any) -> Spec:
-    experiments = selection.experiments
+def _judging(
+    plan: Plan, job: str, experiments: dict[str, ShownExperiment], **settings: Any
+) -> Spec:
     return job_spec(
         f"claims:{job}",
         "the verdicts",

@@ -124,7 +124,11 @@ def own_studies(plan: Plan, beyond: bool = False) -> list[str]:
 
 
 def study_exhibits(plan: Plan, name: str) -> list[str]:
-    own = (key for key, exhibit in plan.exhibits.items() if exhibit.owner == name)
+    own = (
+        key
+        for key, exhibit in plan.exhibits.items()
+        if exhibit.owner == name and plan.shipped_setups.isdisjoint(exhibit.experiments)
+    )
     return [key for key in own if not why_not(plan, key)]
 
 

@@ -28,7 +28,7 @@ class ScoreReader:
             files = shown.score_files(self._layout, seed)
             return [row for file in files for row in read_scores(Path(file))]
         rows = self._recorded_runs(recorded.metrics)[shown.id, seed]
-        parts = [""] * shown.predicted + list(shown.attacks)
+        parts = [""] * shown.predicted + shown.attacks_of(seed)
         return [row for attack in parts for row in rows if row["attack"] == attack]
 
 

@@ -27,6 +27,8 @@ class ShownEntry(Entry):
 
     predicted: bool
     attacks: tuple[str, ...] = ()
+    attacked_seeds: dict[str, tuple[int, ...]] = {}  # noqa: RUF012
+    """For each attack that not all seeds get, those that do."""
     kl_weight: float | None
     trained_on_ood: str | None
     """The auxiliary set, if the method trains on one."""
@@ -34,6 +36,9 @@ class ShownEntry(Entry):
 
     def recording(self, seed: int) -> Recorded | None:
         return self.recorded if self.recorded and seed in self.recorded.seeds else None
+
+    def attacks_of(self, seed: int) -> list[str]:
+        return [each for each in self.attacks if seed in self.attacked_seeds.get(each, [seed])]
 
     @property
     def run_seeds(self) -> tuple[int, ...]:
@@ -48,7 +53,9 @@ class ShownEntry(Entry):
         if recorded := self.recording(seed):
             return [recorded.metrics]
         own = [layout.scores(self.id, seed)] if self.predicted else []
-        return own + [layout.attack_scores(self.id, seed, attack) for attack in self.attacks]
+        return own + [
+            layout.attack_scores(self.id, seed, attack) for attack in self.attacks_of(seed)
+        ]
 
     def curve_files(self, layout: Layout) -> dict[int, str]:
         """By seed, for those that have one."""

@@ -158,6 +158,10 @@ class Reading:
     comparisons: tuple[Comparison, ...]
 
     @property
+    def key(self) -> str:
+        return f"{self.claim_id}/{self.name}"
+
+    @property
     def quantities(self) -> list[Quantity]:
         return [each for comparison in self.comparisons for each in comparison.quantities]
 

@@ -1,6 +1,7 @@
 """The claims that a plan judges, and the set-ups that touch each."""
 
 from collections import defaultdict
+from functools import lru_cache
 from typing import Any
 
 from uqflow.core.errors import UqflowError, suggest
@@ -12,7 +13,7 @@ from uqflow.pipeline.setups import choice_of
 METRICS = (
     *("accuracy", "nll", "brier", "ece", "mce", "cll", "temperature", "mmc", "aupr", "fpr95"),
     *("entropy", "aleatoric", "epistemic", "logit_std", "prob_std", "auroc"),
-    *("rmse", "crps", "coverage", "std", "noise_std", "total_std"),
+    *("rmse", "crps", "coverage", "std", "noise_std", "total_std", "skill"),
 )
 
 
@@ -33,7 +34,7 @@ def layout_of(plan: Plan, study: str = "") -> Layout:
     return plan.layout.study(study) if study else plan.layout
 
 
-def setups_for(plan: Plan, reading: Reading) -> dict[str, dict[str, str]]:
+def setups_for(plan: Plan, reading: Reading, shipped: bool = True) -> dict[str, dict[str, str]]:
     """For each set-up that changes a run which it reads, the experiments to read instead."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     touching = set()
@@ -41,6 +42,8 @@ def setups_for(plan: Plan, reading: Reading) -> dict[str, dict[str, str]]:
         if (base := quantity.experiment) not in plan.experiments:
             continue
         for setup, name in plan.setups_of(base).items():
+            if name in plan.shipped_setups and not shipped:
+                continue
             found[setup][base] = name
             entry, usual = (plan.entries[each].get(quantity.method) for each in (name, base))
             if entry and (not usual or entry.id != usual.id):
@@ -53,13 +56,25 @@ def choices(plan: Plan, setup: str, experiments: dict[str, str]) -> str:
     return "; ".join(dict.fromkeys(said))
 
 
-def quantities_of(plan: Plan, study: str = "") -> list[Quantity]:
+def quantities_of(plan: Plan, claims: dict[str, Any], shipped: bool = True) -> list[Quantity]:
+    """Under every set-up, or else under all but the shipped ones."""
     return [
         quantity
-        for reading in parse_claims(claims_of(plan, study))
-        for experiments in ({}, *setups_for(plan, reading).values())
+        for reading in parse_claims(claims)
+        for experiments in ({}, *setups_for(plan, reading, shipped).values())
         for quantity in reading.under(experiments).quantities
     ]
+
+
+@lru_cache(4)
+def claimed_attacks(plan: Plan) -> dict[str, set[str]]:
+    """Those that the papers' claims or the config's read, by the entry's id."""
+    found = defaultdict(set)
+    for claims in filter(None, (plan.published.claims, plan.config.claims and claims_of(plan))):
+        for each in quantities_of(plan, claims):
+            if each.attack and (entry := plan.entries.get(each.experiment, {}).get(each.method)):
+                found[entry.id].add(each.attack)
+    return dict(found)
 
 
 def check_own_claims(plan: Plan) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
@@ -22,8 +22,17 @@ SENSITIVITY_COLUMNS = (
 )
 
 
-def claims_csv(judged: Iterable[BySetup]) -> str:
-    return _csv(COLUMNS, (_row(each.as_it_stands) | _dependence(each) for each in judged))
+def claims_csv(judged: Iterable[BySetup], recorded: Mapping[str, str]) -> str:
+    """`recorded` is what `recorded_dependence` gives."""
+    rows = (_row(each.as_it_stands) | _dependence(each, recorded) for each in judged)
+    return _csv(COLUMNS, rows)
+
+
+def recorded_dependence(path: Path) -> dict[str, str]:
+    """Of each reading that a snapshot has judged under set-ups, those that turn it."""
+    rows = read_csv(path) if path.is_file() else []
+    tried = (row for row in rows if row.get("setup_dependent"))
+    return {f"{row['id']}/{row['reading']}": row["turned_by"] for row in tried}
 
 
 def sensitivity_csv(judged: Iterable[BySetup]) -> str:
@@ -39,11 +48,14 @@ def _csv(columns: tuple[str, ...], rows: Iterable[dict[str, Value]]) -> str:
     return csv_text(columns, ([csv_cell(row.get(key), key) for key in columns] for row in rows))
 
 
-def _dependence(judged: BySetup) -> dict[str, Value]:
-    if (setups := judged.turned_by) is None:
+def _dependence(judged: BySetup, recorded: Mapping[str, str]) -> dict[str, Value]:
+    usual, setups = judged.as_it_stands, judged.turned_by
+    then = None if usual.verdict == Verdict.NOT_JUDGED else recorded.get(usual.reading.key)
+    if setups is None and then is None:
         return {}
-    said = (f"{s} ({judged.choices[s]}): {judged.judgements[s].verdict}." for s in setups)
-    return {"setup_dependent": bool(setups), "turned_by": " ".join(said)}
+    said = [f"{s} ({judged.choices[s]}): {judged.judgements[s].verdict}." for s in setups or ()]
+    said += [f"In the reference results: {then}"] if then else []
+    return {"setup_dependent": bool(said), "turned_by": " ".join(said)}
 
 
 def numbers(evidence: Evidence) -> dict[str, Value]:

@@ -5,17 +5,21 @@ intersection-union test). Any one can sink it, so a failure must survive the wid
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from uqflow.metrics.intervals import share_interval
+from uqflow.metrics.skill import CONVERGED, SKILL
 from uqflow.pipeline.claims.evidence import Evidence, Measurements
-from uqflow.pipeline.claims.schema import Reading
+from uqflow.pipeline.claims.schema import Quantity, Reading
 from uqflow.report.labels import warning
 
 GAPS_NAMED = 3
+UNCONVERGED = "Unconverged chains:"
 RARE = 0.05
 """A claim depends on the seed if it both holds and fails in more than this share of runs."""
+MIN_SKILL = 0.05
+"""A run that avoids less than this share of guessing's error is at chance."""
 
 
 class Verdict(StrEnum):
@@ -23,6 +27,8 @@ class Verdict(StrEnum):
     NOT_REPRODUCED = "not reproduced"
     INCONCLUSIVE = "inconclusive"
     NOT_JUDGED = "not judged"
+    AT_CHANCE = "at chance"
+    """Only a set-up gets this."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,8 @@ class BySetup:
         """The set-ups that give another verdict. None unless it is judged with and without one."""
         usual = self.as_it_stands.verdict
         verdicts = {name: self.judgements[name].verdict for name in self.choices}
-        judged = [name for name in verdicts if Verdict.NOT_JUDGED not in (usual, verdicts[name])]
+        silent = {Verdict.NOT_JUDGED, Verdict.AT_CHANCE}
+        judged = [name for name in verdicts if silent.isdisjoint((usual, verdicts[name]))]
         return [name for name in judged if verdicts[name] != usual] if judged else None
 
 
@@ -96,6 +103,26 @@ def judge(
     if obstacles := " ".join(_obstacles(reading, evidence, measurements, caveats)):
         return Judgement(reading, Verdict.NOT_JUDGED, obstacles, evidence)
     return Judgement(reading, *_weigh(evidence), evidence)
+
+
+def of_setup(judgement: Judgement, measurements: Measurements) -> Judgement:
+    """A model that learns nothing on half of its seeds is no evidence for a claim or against."""
+    if judgement.verdict == Verdict.NOT_JUDGED:
+        return judgement
+    idle, unconverged = [], []
+    models = dict.fromkeys((each.experiment, each.method) for each in judgement.reading.quantities)
+    for experiment, method in models:
+        skills, converged = (
+            measurements.per_seed(Quantity(experiment, method, metric)).values()
+            for metric in (SKILL, CONVERGED)
+        )
+        if (failed := sum(skill < MIN_SKILL for skill in skills)) and 2 * failed >= len(skills):
+            idle.append(f"{method} stays at chance on {failed} of {len(skills)} seeds.")
+        if failed := sum(not each for each in converged):
+            unconverged.append(f"{UNCONVERGED} {method}, {failed} of {len(converged)} seeds.")
+    if idle:
+        return replace(judgement, verdict=Verdict.AT_CHANCE, reason=" ".join(idle + unconverged))
+    return replace(judgement, reason=" ".join([judgement.reason, *unconverged]))
 
 
 def _obstacles(

@@ -1,5 +1,6 @@
 """The README of a snapshot, which says what it holds and what it lacks."""
 
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot
 from uqflow.report.table_formats import Printed, to_markdown
 
@@ -32,7 +33,7 @@ def front_page(snapshot: Snapshot, is_own: bool = False) -> str:
     rows = [
         [
             name,
-            "beyond" if each.beyond else "all",
+            "sensitivity" if name != base_of(name) else "beyond" if each.beyond else "all",
             _seed_counts(each),
             _origins(each, "commit"),
             _origins(each, "processor"),

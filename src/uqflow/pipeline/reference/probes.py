@@ -11,6 +11,7 @@ from typing import Any
 from uqflow.data.image_sets.sources import IMAGE_SETS
 from uqflow.data.settings import Images
 from uqflow.learning.entry import Entry
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.plan import Plan
 
 STEPS, DRAWS, ROWS, TRAINING_ROWS = 8, 4, 40, 400
@@ -79,6 +80,7 @@ def miniature(plan: Plan, name: str) -> dict[str, Any]:
         entry["options"] |= variant.record.brief_options
         methods[key] = entry | {"draws": DRAWS}
     cut = {"dataset": dataset, "methods": methods, "attacks": experiment.attacks and ATTACKS}
+    cut |= {"setups": {}}
     if sweep := experiment.lambda_sweep:
         cut["lambda_sweep"] = {**dict(sweep), "followers": []} if plan.swept(name) else None
-    return {"seeds": 1, "experiments": {name: experiment.model_dump(mode="json") | cut}}
+    return {"seeds": 1, "experiments": {base_of(name): experiment.model_dump(mode="json") | cut}}

@@ -1,5 +1,6 @@
 """The inputs and specs of the jobs that write the snapshot, and that check it or a run."""
 
+from functools import lru_cache
 from typing import Any
 
 from uqflow.core.errors import UqflowError
@@ -10,21 +11,32 @@ from uqflow.pipeline.reference.stamps import Stamp, stamp_of
 from uqflow.report.labels import caveat
 from uqflow.report.selection import Selection
 
+SETUPS = "sensitivity"
+"""`reference_sensitivity` records the set-ups of every experiment, and nothing else."""
+
 
 def recorded_by(plan: Plan, name: str = "") -> list[str]:
     """The experiments that `reference_<name>` records, or `reference`.
 
     For the papers that is none, since it only makes their snapshot's summaries anew.
     """
-    if name and name not in plan.defaults.experiments:
+    if name and name not in (*plan.defaults.experiments, SETUPS):
         raise UqflowError(
             f"{name} is not one of the papers' experiments. To give your study a snapshot of its "
             "own, name a folder for it in your config file, as in `reference: reference`."
         )
-    if not plan.published.is_own:
-        return [name] if name else []
-    names = (each for each, entries in plan.defaults.entries.items() if entries)
-    return [each for each in names if name in ("", base_of(each))]
+    if not (name or plan.published.is_own):
+        return []
+    bases = [each for each in plan.defaults.experiments if each == base_of(each)]
+    wanted = [each for each in bases if name in ("", each) and plan.defaults.entries[each]]
+    setups = (
+        each
+        for base in (bases if name == SETUPS else wanted)
+        for each in plan.defaults.setups_of(base).values()
+    )
+    # The experiment may have seeds that its set-ups have not.
+    has_runs = (n for n in setups if _runs_in(plan, n) & _recordable(plan, n))
+    return [*wanted, *has_runs]
 
 
 def inputs(plan: Plan, name: str = "") -> list[str]:
@@ -60,6 +72,7 @@ def verify(plan: Plan) -> Spec:
             "seeds": sorted({seed for _, seed in _runs_in(plan, name)}),
         }
         for name in plan.defaults.experiments
+        if name == base_of(name) or _runs_in(plan.defaults, name)
     }
     return _spec(plan, "verify", root=plan.layout.root, experiments=experiments)
 
@@ -87,7 +100,8 @@ def _stamps(defaults: Plan, name: str) -> dict[str, Stamp]:
     """They are taken as the run is planned, which holds its jobs to that very code."""
     whole = selections.whole(defaults, name).experiments
     methods = whole[name].methods if whole else {}
-    return {key: stamp_of(defaults, defaults.variants[each.id]) for key, each in methods.items()}
+    own = {key: each for key, each in methods.items() if each.experiment == name}
+    return {key: stamp_of(defaults, defaults.variants[each.id]) for key, each in own.items()}
 
 
 def _spec(plan: Plan, job: str, **settings: Any) -> Spec:
@@ -109,22 +123,31 @@ def _is_whole(plan: Plan, name: str) -> bool:
 
 
 def _recordable(plan: Plan, name: str) -> set[tuple[str, int]]:
-    thorough = Plan(plan.published.thorough or plan.published.config)
-    return _runs_in(plan.defaults, name) | _runs_in(thorough, name)
+    return _runs_in(plan.defaults, name) | _runs_in(_thorough(plan), name)
+
+
+@lru_cache(1)
+def _thorough(plan: Plan) -> Plan:
+    return Plan(plan.published.thorough or plan.published.config)
 
 
 def _runs(plan: Plan, name: str) -> Selection:
-    """The lambda sweep goes with the seed that runs it."""
+    """The lambda sweep goes with the seed that runs it, and shared runs with their owner."""
     selection = selections.whole(plan, name)
-    if any(TUNING_SEED in each.seeds for each in plan.swept(name)[:1]) or _is_whole(plan, name):
-        return selection
     whole = selection.experiments[name]
-    part = whole.model_copy(update={"methods": {k: whole.methods[k] for k in plan.entries[name]}})
+    sweeps = any(TUNING_SEED in each.seeds for each in plan.swept(name)[:1])
+    methods = {
+        key: shown
+        for key, shown in whole.methods.items()
+        if shown.experiment == name and (sweeps or key in plan.entries[name])
+    }
+    part = whole.model_copy(update={"methods": methods})
     return selection.model_copy(update={"experiments": {name: part}})
 
 
 def _sampler_runs(plan: Plan, name: str) -> list[tuple[str, int]]:
-    return selections.sampler_runs(plan, [name] if _is_whole(plan, name) else [])
+    usual = selections.sampler_runs(plan.defaults, [name])
+    return [run for run in selections.sampler_runs(plan, [name]) if run in usual]
 
 
 def _refuse_departures(plan: Plan, name: str) -> None:
@@ -158,8 +181,11 @@ def _departure(plan: Plan, name: str) -> str:
 
 
 def _runs_in(plan: Plan, experiment: str) -> set[tuple[str, int]]:
-    entries = plan.entries.get(experiment, {})
-    return {(name, seed) for name, entry in entries.items() for seed in entry.seeds}
+    """Without those that a set-up shares."""
+    own = plan.entries.get(experiment, {}).values()
+    return {
+        (each.name, seed) for each in own if each.experiment == experiment for seed in each.seeds
+    }
 
 
 def _without_seeds(plan: Plan, experiment: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
 from uqflow.learning.entry import Entry
 from uqflow.pipeline import ledger
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.digests import digest
+from uqflow.pipeline.merging import UNSET, at
 from uqflow.pipeline.plan import Plan, job_spec
 from uqflow.pipeline.reference import probes
 from uqflow.pipeline.reference.snapshot import RESTORE, Snapshot
@@ -33,18 +35,23 @@ class SnapshotRuns:
     def __init__(self, snapshot: Snapshot, folder: Path) -> None:
         self.snapshot, self.layout = snapshot, Layout(str(folder))
 
-    def take(
-        self, variant: Entry, seeds: Collection[int], attacks: Collection[str]
-    ) -> Recorded | None:
-        """Those of the `seeds` that were recorded with all these attacks."""
+    def seeds(self, place: tuple[str, str], entry: Entry) -> tuple[int, ...]:
+        return entry.seeds
+
+    def recorded_seeds(self, entry: Entry) -> set[int]:
+        recording = self.snapshot.recordings.get(entry.experiment)
+        runs = recording.entries.get(entry.name) if recording else None
+        return set(map(int, runs["seeds"])) if runs else set()
+
+    def take(self, variant: Entry, attacks: Mapping[int, Collection[str]]) -> Recorded | None:
         recording = self.snapshot.recordings.get(variant.experiment)
         if recording is None or variant.name not in recording.entries:
             return None
         runs = recording.entries[variant.name]["seeds"]
         files = {
             seed: runs[str(seed)].get("files", {})
-            for seed in seeds
-            if {"", *attacks} <= recording.parts[variant.name, seed]
+            for seed in attacks
+            if {"", *attacks[seed]} <= recording.parts[variant.name, seed]
         }
         inside = Layout(".")
         return Recorded(
@@ -57,13 +64,35 @@ class SnapshotRuns:
         )
 
 
+class OnlyRecordedRuns(SnapshotRuns):
+    """For judging claims on whatever the snapshot holds, under today's set-ups."""
+
+    def __init__(self, snapshot: Snapshot, folder: Path, config: dict[str, Any]) -> None:
+        super().__init__(snapshot, folder)
+        self._config = config
+
+    def seeds(self, place: tuple[str, str], entry: Entry) -> tuple[int, ...]:
+        recorded = self.recorded_seeds(entry)
+        is_limited = _has_seeds(self._config, *place, above=False) and base_of(place[0]) != place[0]
+        return tuple(sorted(recorded & {*entry.seeds} if is_limited else recorded))
+
+
+def _has_seeds(config: dict[str, Any], experiment: str, key: str, above: bool = True) -> bool:
+    """Whether a config says which seeds an entry has, in its experiment or else `above` that."""
+    places = [("experiments", *name.split(".")) for name in (experiment, base_of(experiment))]
+    places = [(*each, *rest) for each in places[: 1 + above] for rest in ((), ("methods", key))]
+    return any(at(config, *each, "seeds") not in (UNSET, None) for each in places + [()] * above)
+
+
 class ReusedRuns(SnapshotRuns):
     """The runs that today's code and config would still give, for `reuse: reference`."""
 
     is_reused = True
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: Plan, given: dict[str, Any]) -> None:
+        """`given` is the user's config, before it is laid over the shipped one."""
         super().__init__(Snapshot.load(folder), folder)
+        self._given, self._shipped = given, plan.published.config
         if not self.snapshot.recordings:
             raise UqflowError(f"{folder} holds no results to reuse. {RESTORE}.")
         self._entries: dict[str, dict[str, Any]] = {
@@ -100,12 +129,21 @@ class ReusedRuns(SnapshotRuns):
             )
         return found
 
-    def take(
-        self, variant: Entry, seeds: Collection[int], attacks: Collection[str]
-    ) -> Recorded | None:
-        if variant.id not in self._unedited or variant.name in self._moved(variant.experiment):
-            return None
-        return super().take(variant, seeds, attacks)
+    def seeds(self, place: tuple[str, str], entry: Entry) -> tuple[int, ...]:
+        """With all recorded ones, unless the user or a set-up says which."""
+        is_setup = base_of(place[0]) != place[0]
+        is_told = _has_seeds(self._given, *place) or (
+            is_setup and _has_seeds(self._shipped, *place, above=False)
+        )
+        if is_told or not self._holds(entry):
+            return entry.seeds
+        return tuple(sorted({*entry.seeds, *self.recorded_seeds(entry)}))
+
+    def take(self, variant: Entry, attacks: Mapping[int, Collection[str]]) -> Recorded | None:
+        return super().take(variant, attacks) if self._holds(variant) else None
+
+    def _holds(self, entry: Entry) -> bool:
+        return entry.id in self._unedited and entry.name not in self._moved(entry.experiment)
 
     def _moved_by_other_libraries(self, experiment: str) -> list[str]:
         """Probing needs torch, so a job does it, once for each set of versions."""

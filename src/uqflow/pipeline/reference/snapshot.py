@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import or_
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from uqflow.core.csv_files import read_csv
 from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.files import DAMAGE, read_json, require_format, sha256, write_json
 from uqflow.core.layout import Layout
+from uqflow.pipeline.config import base_of
 from uqflow.pipeline.digests import digest
 from uqflow.report.metric_rows import Row, write_rows
 
@@ -84,6 +86,8 @@ class Recording:
             kept + part.rows, key=lambda row: (order.index(row["method"]), int(row["seed"]))
         )
         changes = {"entries": entries, "config": config | {"methods": methods}, "in_parts": True}
+        seconds = (each.record.get("sampler_seconds", {}) for each in (self, part))
+        changes["sampler_seconds"] = dict(or_(*seconds))
         return type(self)(self.record | changes, rows)
 
     def with_runs_of(self, earlier: Self, runs: Collection[tuple[str, int]]) -> Self:
@@ -104,8 +108,8 @@ class Snapshot:
     """The experiments that it lacks, and whether each goes beyond the papers."""
 
     @classmethod
-    def load(cls, folder: Path, replacing: str | None = None) -> Self:
-        """The experiment that is about to be replaced may be damaged, and is then left out."""
+    def load(cls, folder: Path, replacing: Collection[str] = ()) -> Self:
+        """An experiment that is about to be replaced may be damaged, and is then left out."""
         layout = Layout(str(folder))
         if not Path(layout.metrics).exists() and not Path(layout.provenance).exists():
             return cls()
@@ -116,14 +120,14 @@ class Snapshot:
             for beyond in (False, True):
                 for row in read_csv(Path(layout.part(beyond).metrics)):
                     rows[row["experiment"]].append(row)
-            if strays := sorted(rows.keys() - provenance["experiments"].keys() - {replacing}):
+            if strays := sorted(rows.keys() - provenance["experiments"].keys() - {*replacing}):
                 raise UqflowError(
                     f"The snapshot has metrics of {strays[0]}, but no record of their origin. "
-                    f"{RESTORE}, or run `snakemake reference_{strays[0]}`."
+                    f"{RESTORE}, or run `snakemake reference_{base_of(strays[0])}`."
                 )
             recordings = {}
             for name, record in provenance["experiments"].items():
-                with suppress(*DAMAGE) if name == replacing else nullcontext():
+                with suppress(*DAMAGE) if name in replacing else nullcontext():
                     recording = Recording(_upgraded(record, rows[name]), rows[name])
                     recordings[name] = _checked(name, recording, folder)
             missing = provenance["missing"]
@@ -192,15 +196,13 @@ def file_sum(path: Path) -> str:
 
 
 def _checked(name: str, recording: Recording, folder: Path) -> Recording:
+    again = f"{RESTORE}, or run `snakemake reference_{base_of(name)}`."
     if digest(recording.rows) != recording.record["metrics_digest"]:
         raise UqflowError(
             f"The snapshot's metrics of {name} are not those that were recorded: they were edited, "
-            f"or a recording was cut short. {RESTORE}, or run `snakemake reference_{name}`."
+            f"or a recording was cut short. {again}"
         )
     for file, recorded in recording.files.items():
         if file_sum(folder / file) != recorded:
-            raise UqflowError(
-                f"{folder / file} is not the file that was recorded. {RESTORE}, or run "
-                f"`snakemake reference_{name}`."
-            )
+            raise UqflowError(f"{folder / file} is not the file that was recorded. {again}")
     return recording
