@@ -44,7 +44,7 @@ def blank_findings(task: str, rows: int, level: float) -> Findings:
 
 
 def coverage_findings(
-    outcomes: Outcomes, sizes: np.ndarray, curve: tuple[np.ndarray, np.ndarray] | None
+    outcomes: Outcomes, size: float | None, curve: tuple[np.ndarray, np.ndarray] | None
 ) -> Findings:
     share = outcomes.overall
     status = "holds" if share.low >= outcomes.level - NEAR else "unclear"
@@ -53,7 +53,7 @@ def coverage_findings(
         "labelled_rows": share.rows,
         "coverage": share.coverage,
         "coverage_interval": [share.low, share.high],
-        "size": float(sizes.mean()),
+        "size": size,
         "calibration": curve and {"claimed": curve[0].tolist(), "actual": curve[1].tolist()},
     }
 
@@ -109,7 +109,8 @@ def _with_labels(
         slicing = Slicing.fit(features[column])
     breakdown = outcomes.breakdown(schema.classes, slicing, guarantee)
     curve = calibration_curve(summaries, y, manifest.support)
-    found: Findings = coverage_findings(outcomes, conformal.sizes(regions), curve) | breakdown
+    size = float(conformal.sizes(regions).mean())
+    found: Findings = coverage_findings(outcomes, size, curve) | breakdown
     now, tested = Performance.of("new rows", summaries, labels, manifest.support), manifest.tested
 
     kind = "sets" if schema.classes else "intervals"

@@ -28,7 +28,6 @@ from uqflow.predictor.calibration.slices import Slicing
 from uqflow.predictor.performance import calibration_curve
 
 REPEATS = 5
-LEAST_PROBABILITY = 1e-15
 WORTHWHILE = 0.02
 """The share by which recalibrating must lower a loss to be advised."""
 
@@ -56,7 +55,7 @@ def check_predictions(predictions: GivenPredictions, level: float) -> Findings:
     outcomes = Outcomes(hits, labels.targets, labels.unit_of_each, sliced_by, level)
     slicing = next((Slicing.fit(values) for _, values in sliced_by.items()), None)
     found = blank_findings("classification" if classes else "regression", predictions.rows, level)
-    found |= coverage_findings(outcomes, conformal.sizes(judged.regions), judged.curve)
+    found |= coverage_findings(outcomes, _size(judged.regions), judged.curve)
     found |= outcomes.breakdown(classes, slicing, None)
     kind = "sets of the likeliest classes" if classes else "intervals"
     verdict = coverage_verdict(found["status"], outcomes.overall, level, kind)
@@ -85,9 +84,10 @@ def _of_classes(predictions: GivenPredictions, level: float, halves: Halves) -> 
     if impossible := int(np.sum(probs[rows, y] == 0)):
         warnings.append(
             f"In {counted(impossible, 'row')} the true class has a probability of 0, which would "
-            f"make the NLL infinite. It was taken as {LEAST_PROBABILITY:g}."
+            f"make the NLL infinite. It was taken as {predictions.least_probability:.2g}."
         )
-    log_probs = np.log(probs := np.maximum(probs, LEAST_PROBABILITY))
+    probs = np.maximum(probs, predictions.least_probability)
+    log_probs = np.log(probs := probs / probs.sum(1, keepdims=True))
     scores = scored(("accuracy", "nll", "brier", "ece"), {"log_probs": log_probs}, y)
     scores["cll"] = calibrated_log_likelihood(probs, y, REPEATS)
     trials = []
@@ -152,17 +152,22 @@ def _of_numbers(predictions: GivenPredictions, level: float, halves: Halves) -> 
     else:
         step = ndtri((1 + level) / 2) * numbers["std"]
         bounds = numbers["mean"][:, None] + step[:, None] * [-1, 1]
-    scores["interval_score"] = regression.interval_score(y, bounds[:, 0], bounds[:, 1], level)
-    if not halves:
+    if not (is_finite := np.isfinite(bounds).all(1)).any():
+        return Judged(bounds, scores, curve, None, "", [])
+    scores["interval_score"] = _interval_score(y, bounds, level)
+    if not halves or any(is_finite[rows].mean() < 0.5 for rows, _ in halves):
         return Judged(bounds, scores, curve, None, "", [])
 
     misses = np.maximum(bounds[:, 0] - y, y - bounds[:, 1]) / step
     units, trials = predictions.labels.unit_of_each, []
+    widths = np.full(len(y), np.inf)
+    widths[is_finite] = conformal.sizes(bounds[is_finite]).clip(0)
     for fitted, tested in halves:
         widened = threshold(misses[fitted], level, units[fitted]) * step
-        moved = bounds + np.maximum(widened, -conformal.sizes(bounds) / 2)[:, None] * [-1, 1]
-        moved = np.sort(moved[tested], 1)
-        loss = regression.interval_score(y[tested], moved[:, 0], moved[:, 1], level)
+        if not np.isfinite(widened).all():
+            return Judged(bounds, scores, curve, None, "", [])
+        moved = (bounds + np.maximum(widened, -widths / 2)[:, None] * [-1, 1])[tested]
+        loss = _interval_score(y[tested], moved, level)
         trials.append(_trial(moved, y[tested], interval_score=loss))
     change = threshold(misses, level, units)
     recalibrated: Findings = _averaged(trials) | (
@@ -174,7 +179,7 @@ def _of_numbers(predictions: GivenPredictions, level: float, halves: Halves) -> 
         how = f"Moving each bound {'out' if change > 0 else 'in'} by {plain(abs(change))}"
     advice = (
         f"{how} would give {recalibrated['coverage']:.1%}, and change the mean width from "
-        f"{plain(conformal.sizes(bounds).mean())} to {plain(recalibrated['size'])}."
+        f"{plain(_size(bounds) or 0)} to {plain(recalibrated['size'])}."
     )
     is_near = abs(conformal.holds(bounds, y).mean() - level) < SLACK
     if is_near and (gain < WORTHWHILE or not scores["interval_score"]):
@@ -182,9 +187,22 @@ def _of_numbers(predictions: GivenPredictions, level: float, halves: Halves) -> 
     return Judged(bounds, scores, curve, recalibrated, advice, [])
 
 
+def _interval_score(y: np.ndarray, bounds: np.ndarray, level: float) -> float:
+    """Of the bounded rows. As the sum of two quantiles' losses, it holds for crossed bounds too."""
+    is_finite = np.isfinite(bounds).all(1)
+    y, (lower, upper) = y[is_finite], bounds[is_finite].T
+    misses = np.maximum(lower - y, 0) + np.maximum(y - upper, 0)
+    return float(np.mean(upper - lower + 2 * misses / (1 - level)))
+
+
+def _size(regions: np.ndarray) -> float | None:
+    """The mean over those that are bounded. A crossed interval is empty."""
+    bounded = regions[np.isfinite(regions).all(1)]
+    return float(conformal.sizes(bounded).clip(0).mean()) if len(bounded) else None
+
+
 def _trial(regions: np.ndarray, y: np.ndarray, **scores: float) -> dict[str, float]:
-    held, sizes = conformal.holds(regions, y), conformal.sizes(regions)
-    return scores | {"coverage": held.mean(), "size": sizes.mean()}
+    return scores | {"coverage": conformal.holds(regions, y).mean(), "size": _size(regions) or 0}
 
 
 def _averaged(trials: list[dict[str, float]]) -> Findings:
