@@ -27,7 +27,8 @@ def inspect(
 ) -> None:
     """Show how DATA is read, and what each column is taken to be.
 
-    DATA is a CSV, TSV, whitespace, xlsx, Parquet or NPZ file, or a folder of images.
+    DATA is a table (text, xlsx, Parquet, NPZ, Stata, SAS or JSON lines), which may be
+    compressed, or a folder of images.
     """
     from uqflow.data.columns.describe import describe, describe_in_words
     from uqflow.data.columns.understand import MIN_ROWS, understand

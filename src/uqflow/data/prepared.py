@@ -13,6 +13,7 @@ from uqflow.core.files import atomic, sha256, write_text
 from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import through_backbone
+from uqflow.data.columns.describe import unused_warnings
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Schema
@@ -94,6 +95,7 @@ class Prepared:
         preprocessing = Preprocessing.fit(schema, features.iloc[train], y[train])
         wild = wild_warnings(features, y, schema, train if inspected is None else inspected)
         features, warnings = features.reset_index(drop=True), found.warnings + wild
+        warnings += unused_warnings(schema)
         return cls(preprocessing, features, labels_of(found), train, test, ood, warnings)
 
     @property

@@ -3,6 +3,7 @@
 from typing import Any
 
 from uqflow.core.spelling import setting
+from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
 from uqflow.data.reading.cells import listed
 
@@ -21,6 +22,20 @@ def describe(understood: Understood) -> dict[str, Any]:
         "notes": understood.notes,
         "warnings": understood.warnings,
     }
+
+
+def unused_warnings(schema: Schema) -> list[str]:
+    """One for each reason why columns are left out, unless the user asked for that."""
+    by_reason: dict[str | None, list[str]] = {}
+    for each in schema.columns:
+        is_asked = each.role != "feature" or each.name in schema.reading.ignore
+        if each.kind == "ignored" and not is_asked:
+            by_reason.setdefault(each.reason, []).append(each.name)
+    return [
+        f"{'Column' if len(names) == 1 else 'Each of the columns'} {listed(names, 30)} is not "
+        f"used, because {reason}. `uqflow inspect` shows how each column is read."
+        for reason, names in by_reason.items()
+    ]
 
 
 def describe_in_words(understood: Understood) -> str:

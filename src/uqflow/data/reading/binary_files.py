@@ -1,12 +1,11 @@
 """Read xlsx, Parquet and NPZ files. None of them can run code: formulas and pickles stay unread."""
 
+import io
 import math
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,29 +21,17 @@ from uqflow.data.reading.table import Precedent, RawTable, ReadOptions, match_na
 _FIRST_SHEET = "xl/worksheets/sheet1.xml"
 
 
-def read_zip(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
-    """Workbooks and NPZ files are both zip archives, told apart by what they hold."""
-    with zipfile.ZipFile(path) as archive:
-        names = archive.namelist()
-        limits.check_bytes(sum(each.file_size for each in archive.infolist()), "Unpacked, the file")
-        # openpyxl takes half a minute to reach the limit. A row that ends in a value is filled.
-        if _FIRST_SHEET in names and not (reading.sheet or (precedent and precedent.sheet)):
-            rows = len(re.findall(rb"</(?:v|is)></c></row>", archive.read(_FIRST_SHEET)))
-            limits.check_shape(rows - ROWS_OF_GRACE, 1)
-    if "xl/workbook.xml" in names:
-        return _read_workbook(path, reading, precedent)
-    if names and all(name.endswith(".npy") for name in names):
-        return _read_npz(path)
-    raise UqflowError(
-        "The file is a zip archive but neither xlsx nor NPZ. Unpack it, or save it as xlsx or CSV."
-    )
-
-
-def _read_workbook(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
+def read_workbook(content: bytes, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     import openpyxl
 
-    # An open file, because openpyxl judges a path by its extension.
-    with path.open("rb") as file, warnings.catch_warnings():
+    file = io.BytesIO(content)
+    with zipfile.ZipFile(file) as archive:
+        # openpyxl takes half a minute to reach the limit. A row that ends in a value is filled.
+        is_chosen = reading.sheet or (precedent and precedent.sheet)
+        if _FIRST_SHEET in archive.namelist() and not is_chosen:
+            rows = len(re.findall(rb"</(?:v|is)></c></row>", archive.read(_FIRST_SHEET)))
+            limits.check_shape(rows - ROWS_OF_GRACE, 1)
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which are not read
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
@@ -105,20 +92,23 @@ def _sheet_rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
         yield number, cells
 
 
-def read_parquet(path: Path) -> RawTable:
+def read_parquet(content: bytes) -> RawTable:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetFile(path) as file:
+    with pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)) as file:
         # pandas stores an unnamed index under such a name.
-        names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+        index = [each for each in file.schema_arrow if each.name.startswith("__index_level_")]
+        names = [each.name for each in file.schema_arrow if each not in index]
         limits.check_shape(file.metadata.num_rows, len(names))
         frame = file.read(names).to_pandas(ignore_metadata=True, date_as_object=False)
-    return _from_arrays(frame, [])
+    left_out = "The table's index has no name, so it is not read. To use it, save it as a column."
+    counts_rows = all(pyarrow.types.is_integer(each.type) for each in index)
+    return RawTable.from_arrays(frame, [] if counts_rows else [left_out])
 
 
-def _read_npz(path: Path) -> RawTable:
+def read_npz(content: bytes) -> RawTable:
     arrays: dict[str, np.ndarray] = {}
-    with np.load(path, allow_pickle=False) as archive:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         for key in archive.files:
             try:
                 arrays[key] = archive[key]
@@ -151,11 +141,5 @@ def _read_npz(path: Path) -> RawTable:
         names = [key] if width == 1 else [f"{key}_{place}" for place in range(width)]
         flat = array if array.dtype.names else array.reshape(len(array), width)
         parts.append(pd.DataFrame(flat, columns=array.dtype.names or names))
-    notes = [f"Skipped arrays that have no row for each example: {listed(skipped)}."]
-    return _from_arrays(pd.concat(parts, axis=1), notes if skipped else [])
-
-
-def _from_arrays(frame: pd.DataFrame, notes: list[str]) -> RawTable:
-    if frame.empty:
-        raise UqflowError("The file has no data rows. Export the table again.")
-    return replace(RawTable.from_frame(frame), notes=notes, source="arrays")
+    left_out = f"Skipped arrays that have no row for each example: {listed(skipped)}."
+    return RawTable.from_arrays(pd.concat(parts, axis=1), [left_out] if skipped else [])

@@ -31,7 +31,8 @@ _PLAIN_FORMS = {
     0x2212: ord("-"),
     0x2019: ord("'"),
 }
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
+COLOUR_CODE = r"\x1b\[[0-9;]*[mK]"
+_INVISIBLE = re.compile(f"{COLOUR_CODE}|[\x00\x1a\u200b\u200e\u200f\ufeff]")
 
 
 def clean(cell: str) -> str:

@@ -41,7 +41,7 @@ QUANTITY = f"{_PARTS}|{_ZERO}"
 READS_TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _EITHER_MARK = re.compile(rf"{READS_TWO_WAYS}(?:[eE].*)?")
 # Squares of anything larger overflow, and no measurement is this large.
-_LARGEST = 1e100
+LARGEST = 1e100
 
 
 @dataclass
@@ -170,7 +170,7 @@ def require_numbers(source: pd.Series, numbers: Numbers, otherwise: str = "") ->
             f"{numbers.decimal!r} is expected. Correct the cell, or "
             f"{as_missing(source, numbers.stray)}{otherwise}."
         )
-    too_large = np.abs(numbers.values) > _LARGEST
+    too_large = np.abs(numbers.values) > LARGEST
     if too_large.any():
         raise UqflowError(
             f"{locate(source, too_large)}, which is infinite or too large to use. "

@@ -9,22 +9,23 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
-from uqflow.data.reading.binary_files import read_parquet, read_zip
+from uqflow.data.reading.binary_files import read_npz, read_parquet, read_workbook
+from uqflow.data.reading.formats import PACKED, format_of, kind_of_zip, unpacked
 from uqflow.data.reading.given_splits import split_tables
 from uqflow.data.reading.images import ImageSize, read_images
+from uqflow.data.reading.record_files import read_json, read_sas, read_sas_transport, read_stata
 from uqflow.data.reading.table import Precedent, RawTable, ReadOptions
 from uqflow.data.reading.text_files import read_text
 
-_UNSUPPORTED_STARTS = {
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Excel file. Save it as plain xlsx or CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
-    b"\x93NUMPY": "a single NumPy array. Save it with numpy.savez(path, X=X, y=y)",
-    b"%PDF": "a PDF. Save the table as CSV",
-    b"\x89PNG": "one image. Give the folder that holds it",
-    b"\xff\xd8\xff": "one image. Give the folder that holds it",
+_TYPED = {
+    "Parquet": read_parquet,
+    "NPZ": read_npz,
+    "Stata": read_stata,
+    "SAS": read_sas,
+    "SAS transport": read_sas_transport,
+    "JSON": read_json,
 }
-# These are text, and splitting them at commas would give nonsense rather than an error.
-_UNSUPPORTED_SUFFIXES = {".json", ".jsonl", ".xml", ".html", ".htm", ".arff", ".yaml", ".yml"}
+_LAYERS = 3  # as in table.tar.gz: gzip, tar and the table
 
 
 def read_table(
@@ -33,7 +34,7 @@ def read_table(
     precedent: Precedent | None = None,
     image_size: ImageSize | None = None,
 ) -> RawTable:
-    """Read a text table, an xlsx, Parquet or NPZ file, a folder of those, or one of images."""
+    """Read a table, a folder of tables that gives a split, or a folder of images."""
     reading = reading or ReadOptions()
     if files := split_tables(path):
         return _joined(files, reading, precedent)
@@ -99,17 +100,18 @@ def _read_file(path: Path, reading: ReadOptions, precedent: Precedent | None) ->
     if path.exists() and not path.is_file():
         raise UqflowError("It is a pipe or a device. Save the table to a file first.")
     limits.check_bytes(path.stat().st_size, "The file")
-    with path.open("rb") as file:
-        start = file.read(8)
-    for signature, what in _UNSUPPORTED_STARTS.items():
-        if start.startswith(signature):
-            raise UqflowError(f"The file is {what}.")
-    if path.suffix.lower() in _UNSUPPORTED_SUFFIXES:
-        raise UqflowError(f"Files ending in {path.suffix} are not read. Save the table as CSV.")
-    # A text file may start with a column named PAR1, but then no binary field follows.
-    is_parquet = start[:4] == b"PAR1" and start[4:5] not in b",;\t |\r\n"
-    if not is_parquet and start[:4] != b"PK\x03\x04":
-        return read_text(path, reading, precedent)
-    # Each library has its own zoo of errors for a damaged file.
-    with refusing((Exception,), "The file is damaged or cut short", "Export it again."):
-        return read_parquet(path) if is_parquet else read_zip(path, reading, precedent)
+    content, name = path.read_bytes(), path.name
+    for _ in range(_LAYERS):
+        if (kind := format_of(content, name)) == "text":
+            return read_text(content, reading, precedent)
+        # Each library has its own zoo of errors for a damaged file.
+        with refusing((Exception,), f"The {kind} file is damaged or cut short", "Export it again."):
+            kind = kind_of_zip(content) if kind == "zip" else kind
+            if kind == "xlsx":
+                return read_workbook(content, reading, precedent)
+            if kind not in PACKED:
+                table = _TYPED[kind](content)
+                table.notes.insert(0, f"Read the file as {kind}.")
+                return table
+            content, name = unpacked(content, name, kind)
+    raise UqflowError("It is an archive of archives. Unpack it first.")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -86,6 +86,13 @@ class RawTable:
         wrapped.columns = pd.Index(unique_names(map(str, frame.columns)))
         wrapped.index = pd.RangeIndex(1, len(frame) + 1, name="row")
         return cls(wrapped, source="memory", reading=Precedent(**dict(reading or {})))
+
+    @classmethod
+    def from_arrays(cls, frame: pd.DataFrame, warnings: Iterable[str] = ()) -> "RawTable":
+        """Wrap what a file with typed columns holds."""
+        if frame.empty:
+            raise UqflowError("The file has no data rows. Export the table again.")
+        return replace(cls.from_frame(frame), warnings=list(warnings), source="arrays")
 
     def without_marks(self, marks: Iterable[str] | None = None) -> pd.DataFrame:
         """The frame, with a gap in place of each mark for a missing value."""

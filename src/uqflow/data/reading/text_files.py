@@ -7,12 +7,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 
 from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
-from uqflow.data.reading.cells import listed
+from uqflow.data.reading.cells import COLOUR_CODE, listed
 from uqflow.data.reading.decoding import UNICODE, guess_encoding
 from uqflow.data.reading.header import SAMPLE_ROWS
 from uqflow.data.reading.layout import build_grid, find_table
@@ -30,14 +29,12 @@ _FENCE = re.compile(r"```\w*\s*")
 _FOREIGN = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}")
 
 
-def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
-    content = path.read_bytes()
+def read_text(content: bytes, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
     known = precedent.encoding if precedent else None
     fix = f"Name its encoding with {setting('encoding')}, such as utf-8 or cp1252."
     with refusing((ValueError, LookupError), "It is cut short, or cannot be decoded", fix):
         encoding = reading.encoding or _encoding_like(content, precedent or Precedent())
         text = content.decode(encoding).removeprefix("\ufeff")
-    del content
     head = list(islice(_lines(text), _SNIFFED_LINES))
     separator = _sniff_separator(head)
     bare_commas = separator == "," and not all(line[0] in '"\r\n' for line in head)
@@ -65,10 +62,14 @@ def read_text(path: Path, reading: ReadOptions, precedent: Precedent | None) -> 
 
 def _encoding_like(content: bytes, earlier: Precedent) -> str:
     """A file shares an earlier one's encoding, unless it is Unicode."""
+    content = re.sub(COLOUR_CODE.encode(), b"", content)
     if (guess := guess_encoding(content, earlier.never_guessed)) is None:
+        odd = re.search(rb"[\0-\x08\x0e-\x1f]", content)
+        line = content.count(b"\n", 0, odd.start()) + 1 if odd else 0
+        cause = f": line {line} has the control character 0x{odd[0].hex()}" if odd else ""
         raise UqflowError(
-            "The file is neither text nor xlsx, Parquet or NPZ. If it is text, pass "
-            f"{setting('encoding')}."
+            f"The file is neither text nor in a format that uqflow knows{cause}. Save the table "
+            f"as CSV or, if it is text, name its encoding, as in {setting('encoding', 'utf-8')}."
         )
     return guess if guess in UNICODE else earlier.encoding or guess
 
