@@ -304,7 +304,7 @@ experiments:
       learned_noise: {choice: *learned_noise, seeds: 10, methods: {cdn: *learned, cdn_1: *learned}}
 
   # The target `beyond`. Its first study trains for the CDN paper's 73 epochs, on a subset.
-  # The first seed tries each entry's alternatives, and validation NLL decides.
+  # Three seeds try each entry's alternatives, and their mean validation NLL decides.
   beyond_mnist:
     beyond: true
     seeds: 3

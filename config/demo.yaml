@@ -84,6 +84,7 @@ experiments:
 
   # `all` leaves these three out. They show what the target `beyond` makes.
   beyond_mnist:
+    tuning_seeds: 1
     dataset:
       source: demo_digits
       ood: [demo_letters]
@@ -98,6 +99,7 @@ experiments:
       hybrid_gp: {options: {features: 64, m_steps: 80, chains: 1, warmup: 10, draws: 10, thinning: 1}}
 
   beyond_stochastic:
+    tuning_seeds: 1
     dataset: {source: demo_digits, ood: [demo_letters], validation_size: 200}
     training: {steps: 20}
     methods:

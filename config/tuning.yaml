@@ -13,6 +13,7 @@ experiments:
   beyond_lenet: {enabled: false}
 
   hybrid_circles:
+    tuning_seeds: 1
     methods: &rates
       hybrid: {enabled: false}
       hybrid_1: {method: hybrid, training: {steps: 600, learning_rate: 0.1}}
@@ -40,8 +41,10 @@ experiments:
         method: mcd
         grid: {options: {weight_decay: [7.8125e-4, 7.8125e-5, 7.8125e-6]}, training: *slower}
   hybrid_mnist:
+    tuning_seeds: 1
     methods: *rates
   hybrid_regression:
+    tuning_seeds: 1
     methods:
       <<: *rates
       hybrid_1: {method: hybrid, training: {steps: 2000, learning_rate: 0.1}}

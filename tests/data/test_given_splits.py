@@ -69,8 +69,9 @@ def test_each_seed_has_its_own_split_only_if_asked():
 def test_with_its_own_split_a_seed_is_not_tuned_on_seed_0s_rows():
     entry = {"grid": {"options": {"dropout": [0.1, 0.2]}}}
     assert plan_of(entry).train("own/mcd", "1")["tuned"]
-    spec = plan_of(entry, resplit=True).train("own/mcd", "1")
-    assert (spec["tuned"], spec["fits"]) == ([], 2)
+    for seed in "01":
+        spec = plan_of(entry, resplit=True).train("own/mcd", seed)
+        assert (spec["tuned"], spec["other_inputs"], spec["fits"]) == ([], [], 2)
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_the_reference_cannot_tell_for_other_settings_or_where_it_is_missing(tmp
 
 def test_one_seeds_logs_tell_for_the_others_which_fit_one_candidate_each(tmp_path):
     plan = Plan({"experiments": {"mine": MINE}})
-    ran(tmp_path, training(plan, "mine/mcd", 0), 900)
+    ran(tmp_path, training(plan, "mine/mcd", 0), 2700)
     ran(tmp_path, training(plan, "mine/vi", 0), 60)
     ran(tmp_path, training(plan, "mine/vi", 1), 1, error="It diverged.")
     write_text(tmp_path / "train/mine/vi/2.log.json", '{"work": ')

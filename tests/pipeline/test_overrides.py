@@ -57,6 +57,7 @@ def own(text):
             "grid: {training: {steps: [7, 9]}}}}",
             "methods.mcd.training.steps",
         ),
+        (f"{SINE}, tuning_seeds: 2", "tuning_seeds"),
     ],
 )
 def test_a_setting_without_effect_is_refused_by_its_key(text, key):

@@ -64,7 +64,9 @@ def saved_net(outputs=2, seed=0):
 
 
 def plan_of(methods, dataset=TABLE, **experiment):
-    config = {"experiments": {"e": {"dataset": dataset, "methods": methods} | experiment}}
+    config = {
+        "experiments": {"e": {"seeds": 1, "dataset": dataset, "methods": methods} | experiment}
+    }
     check_effects(plan := Plan(config), {}, config)
     return plan
 

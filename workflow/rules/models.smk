@@ -4,6 +4,7 @@ rule train_model:
         dataset=dataset_of_model,
         tuned=signed(lambda wildcards: plan.tuned(*wildcards)),
         start=signed(lambda wildcards: plan.start(*wildcards)),
+        others=signed(lambda wildcards: sum(plan.other_inputs(*wildcards), [])),
     output:
         model=layout.model("{variant}", "{seed}"),
         weights=layout.weights("{variant}", "{seed}"),

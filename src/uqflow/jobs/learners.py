@@ -4,6 +4,7 @@ Each is fitted on the networks' training rows, as `compare` and the estimators w
 """
 
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,21 @@ def train(spec: dict[str, Any], dataset: Path, model: Path) -> None:
     data = Dataset.load(dataset)
     tuned = read_json(spec["tuned"][0]) if spec["tuned"] else None
     recipes = [tuned["recipe"]] if tuned else spec["recipes"]
+    tried = [Recipe(**each) for each in recipes]
+    others = [
+        _validation_nlls(tried, Dataset.load(Path(files[0])), seed)
+        for seed, files in zip(spec["other_seeds"], spec["other_inputs"], strict=True)
+    ]
     best, nlls = None, list[float]()
-    for recipe in recipes:
-        predictor = _fitted(Recipe(**recipe), data, spec["seed"])
-        nlls.append(_validation_nll(predictor, data) if len(recipes) > 1 else 0)
+    for index, recipe in enumerate(tried):
+        predictor = _fitted(recipe, data, spec["seed"])
+        own = _validation_nll(predictor, data) if len(tried) > 1 else 0
+        nlls.append(fmean([own, *(each[index] for each in others)]))
         if nlls[-1] < min(nlls[:-1], default=np.inf):
-            best = predictor, recipe
-    assert best
-    candidates = (
-        tuned["candidates"] if tuned else ranked_candidates([Recipe(**r) for r in recipes], nlls)
-    )
+            best = predictor, recipes[index]
+    if best is None:
+        raise UqflowError("No candidate has a finite validation NLL. Try other settings.")
+    candidates = tuned["candidates"] if tuned else ranked_candidates(tried, nlls, 1 + len(others))
     # An entry of this name may have been a network that was stopped.
     for checkpoint in model.parent.glob("checkpoint*"):
         checkpoint.unlink()
@@ -93,4 +99,9 @@ def _summaries(predictor: Predictor, data: Dataset, split: str) -> Arrays:
 
 
 def _validation_nll(predictor: Predictor, data: Dataset) -> float:
-    return float(row_nll(_summaries(predictor, data, "validation"), data.y("validation")).mean())
+    nll = row_nll(_summaries(predictor, data, "validation"), data.y("validation")).mean()
+    return float(nll) if np.isfinite(nll) else np.inf
+
+
+def _validation_nlls(recipes: list[Recipe], data: Dataset, seed: int) -> list[float]:
+    return [_validation_nll(_fitted(recipe, data, seed), data) for recipe in recipes]

@@ -148,9 +148,12 @@ class Recipe(Settings):
     observation: Observation = Observation()
 
 
-def ranked_candidates(recipes: Sequence[Recipe], nlls: list[float]) -> list[dict[str, Any]]:
+def ranked_candidates(
+    recipes: Sequence[Recipe], nlls: list[float], seeds: int
+) -> list[dict[str, Any]]:
     """Of several recipes, the `settings` in which they differ, as `options.dropout`, each one's
-    `validation_nll`, and which was `chosen`. One that diverged has None for its NLL."""
+    `validation_nll`, and which was `chosen`. One that diverged has None for its NLL. Where
+    the NLL is a mean, `seeds` says over how many."""
     dumps = [each.model_dump(mode="json", exclude={"method", "implementation"}) for each in recipes]
     flat = [{f"{p}.{k}": v for p, part in dump.items() for k, v in part.items()} for dump in dumps]
     keys = dict.fromkeys(key for each in flat for key in each)
@@ -161,6 +164,7 @@ def ranked_candidates(recipes: Sequence[Recipe], nlls: list[float]) -> list[dict
             "validation_nll": nll if nll < math.inf else None,
             "chosen": index == nlls.index(min(nlls)),
         }
+        | ({"seeds": seeds} if seeds > 1 else {})
         for index, (each, nll) in enumerate(zip(flat, nlls, strict=True))
         if len(recipes) > 1
     ]

@@ -103,10 +103,10 @@ class EntryConfig(Changes, Seeded):
         ("comparison", "attacks"), description="Which figures and tables show this entry"
     )
     grid: Grid | None = Field(
-        None, description="Seed 0 tries every combination; all seeds take the best"
+        None, description="Every combination is tried; all seeds take the best"
     )
     alternatives: tuple[Changes, ...] = Field(
-        (), description="Further settings that seed 0 tries; all seeds take the best"
+        (), description="Further settings to try; all seeds take the best"
     )
     seeds: tuple[Index, ...] | None = Field(None, description="Replaces the experiment's `seeds`")
     draws: Count | None = Field(None, description="Replaces the experiment's `draws`")
@@ -118,10 +118,16 @@ class LambdaSweep(Settings):
     followers: tuple[Name, ...] = Field((), description="Other entries that take the winner")
 
 
+USUAL_TUNING_SEEDS = 3
+
+
 class Experiment(Seeded):
     enabled: bool = True
     beyond: bool = Field(False, description="Built by the target `beyond`, and not by `all`")
     seeds: tuple[Index, ...] = Field((0, 1, 2), description="A count or a list")
+    tuning_seeds: Count | None = Field(
+        None, description="How many seeds try each candidate; 3, or as many as `seeds` if fewer"
+    )
     dataset: AnyData
     network: Network = Network()
     training: Training = Training()
@@ -136,6 +142,10 @@ class Experiment(Seeded):
     setups: dict[Name, dict[str, Any]] = Field(
         {}, description="Named changes to this experiment, each run and judged separately"
     )
+
+    @property
+    def tuning_count(self) -> int:
+        return self.tuning_seeds or min(USUAL_TUNING_SEEDS, len(self.seeds))
 
     @property
     def task(self) -> Task:

@@ -105,7 +105,7 @@ STUDY_KINDS = {
     "grid": Exhibit(
         "report.study_tables:candidates_table",
         "Settings that were tried",
-        "Every candidate's validation score in seed 0. All seeds use the best, unless each has its "
+        "Every candidate's mean validation score. All seeds use the best, unless each has its "
         "own split and tunes for itself.",
         (),
         EVERY_GROUP,

@@ -49,6 +49,10 @@ def _in_experiment(experiment: Experiment, entries: list[Entry], is_own: bool) -
     networks = [entry for entry in entries if entry.is_network]
     others = {entry.name for entry in entries if not entry.is_network}
     given = [each for name, each in experiment.methods.items() if name not in others]
+    if not any(each.grid or each.alternatives for each in experiment.methods.values()):
+        yield ("tuning_seeds",), "no entry has a grid or alternatives. Leave it out"
+    elif data.splits_vary and experiment.tuning_count > 1:
+        yield ("tuning_seeds",), "each seed has its own split, and tunes for itself. Leave it out"
     if entries and not given:
         for key in ("network", "training", "observation", "draws", "attacks"):
             yield (key,), "it is for networks, and no entry is one. Leave it out"

@@ -40,7 +40,7 @@ JOBS_THAT_TAKE_RECORDS = (
 """Their specs hold what they use of the catalogs, so that a new record reruns none of them."""
 
 TUNING_SEED = 0
-"""It tries the grids, the alternatives and the lambda sweep, whichever seeds are run."""
+"""It runs the lambda sweep, and its job tries the candidates, whichever seeds are run."""
 
 COMPARES_SAMPLERS = "hybrid"
 """The method whose last E-step can be run by both NUTS engines."""
@@ -70,6 +70,11 @@ def job_code(job: str, *modules: str) -> Code:
 @cache
 def _digest_of_job(job: str, *modules: str) -> str:
     return digest(job_code(job, *modules))
+
+
+def _job_seed(job: str, entry: Entry, seed: str) -> int:
+    """Entries of one method share their randomness, so they differ by their settings alone."""
+    return derive_seed(base_of(entry.experiment), entry.method, int(seed), job)
 
 
 def _refuse_unknown_experiments(experiments: Any) -> None:
@@ -171,7 +176,9 @@ class Plan:
             for twin in sorted(self.entries[name].values(), key=lambda e: e.name != entry.name):
                 parents = (self._ancestors(each)[:1] for each in (entry, twin))
                 own, other = ([self._shared(each).id for each in some] for some in parents)
-                if (twin.method, twin.settings, other) == (entry.method, entry.settings, own):
+                is_tuned_alike = self.tuning_seeds(twin) == self.tuning_seeds(entry)
+                is_same = (twin.method, twin.settings, other) == (entry.method, entry.settings, own)
+                if is_same and is_tuned_alike:
                     return entry.model_copy(
                         update={"experiment": twin.experiment, "name": twin.name}
                     )
@@ -307,13 +314,16 @@ class Plan:
         variant = self.variants[variant_id]
         ancestors = self._ancestors(variant)
         files = [path for each in (variant, *ancestors) for path in checkpoints_of(each)]
+        others, recipes = self.other_tuners(variant_id, seed), variant.settings["recipes"]
         return self._model_spec(
             "train",
             variant,
             seed,
-            recipes=variant.settings["recipes"],
+            recipes=recipes,
             tuned=self.tuned(variant_id, seed),
-            fits=1 if self.tuned(variant_id, seed) else len(variant.settings["recipes"]),
+            fits=1 if self.tuned(variant_id, seed) else len(recipes) * (1 + len(others)),
+            other_seeds=[_job_seed("train", variant, each) for each in others],
+            other_inputs=self.other_inputs(variant_id, seed),
             auxiliary=variant.needs_auxiliary,
             device=variant.device,
             scaled=getattr(self.experiments[variant.experiment].dataset, "scale", True),
@@ -334,6 +344,25 @@ class Plan:
         # Seed 0's validation rows are other seeds' test rows, so each then tunes for itself.
         follows &= not self.experiments[self.variants[variant_id].experiment].dataset.splits_vary
         return [self.layout.model(variant_id, TUNING_SEED)] if follows else []
+
+    def tuning_seeds(self, entry: Entry) -> int:
+        """Over how many seeds a candidate's score is averaged."""
+        experiment = self.experiments[entry.experiment]
+        is_pooled = entry.is_tuned and not experiment.dataset.splits_vary
+        return experiment.tuning_count if is_pooled else 1
+
+    def other_tuners(self, variant_id: str, seed: str) -> list[str]:
+        """The further seeds with which this seed's job fits each candidate."""
+        count = self.tuning_seeds(self.variants[variant_id]) if int(seed) == TUNING_SEED else 1
+        return [str(TUNING_SEED + offset) for offset in range(1, count)]
+
+    def other_inputs(self, variant_id: str, seed: str) -> list[list[str]]:
+        """For each of those, its dataset and then any model that it starts from."""
+        experiment = self.variants[variant_id].experiment
+        return [
+            [self.dataset_path(experiment, each), *self.start(variant_id, each)]
+            for each in self.other_tuners(variant_id, seed)
+        ]
 
     def predict(self, variant_id: str, seed: str) -> Spec:
         variant = self.variants[variant_id]
@@ -384,8 +413,7 @@ class Plan:
             job if entry.is_network else f"learners:{job}",
             f"{entry.id}, seed {seed}",
             *entry.modules,
-            # Entries of one method share their randomness, so they differ by their settings alone.
-            seed=derive_seed(base_of(entry.experiment), entry.method, int(seed), job),
+            seed=_job_seed(job, entry, seed),
             work=digest([job, self._data_work(entry.experiment), recipes, given]),
             imports_own_code=True,
             # The job reads this from the catalog, which its digest leaves out.

@@ -22,6 +22,8 @@ def with_setups(config: Config, raw: dict[str, Any], shipped: dict[str, Any]) ->
     for name, experiment in config.experiments.items():
         experiments[name] = experiment
         base = raw["experiments"][name] | {"setups": {}, "lambda_sweep": None}
+        # More seeds for a set-up must not change how it is tuned.
+        base["tuning_seeds"] = experiment.tuning_count
         for setup, changes in experiment.setups.items() if experiment.enabled else ():
             own = setup_name(name, setup)
             if setup == DEFAULT:

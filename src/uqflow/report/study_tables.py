@@ -126,23 +126,24 @@ def temperature_notes(results: Results) -> list[str]:
 CANDIDATE_COLUMNS = (
     *NAMES,
     Column("settings", "Settings"),
-    Column("validation_nll", "Validation NLL", ".4f"),
+    Column("validation_nll", "Mean validation NLL", ".4f"),
+    Column("seeds", "Seeds"),
     Column("chosen", "Chosen"),
 )
 
 
 def candidates_table(results: Results) -> Table:
     rows = [row for entry in results.entries for row in _candidates(entry)]
-    notes = ["Seed 0 tried each candidate, and the lowest validation NLL chose."]
+    notes = ["Each candidate was fitted with that many seeds, from 0 on. The lowest mean chose."]
     if any(row["validation_nll"] is None for row in rows):
-        notes.append("A candidate without a score diverged.")
+        notes.append("A candidate without a score diverged with at least one seed.")
     return Table(results, CANDIDATE_COLUMNS, rows, notes)
 
 
 def _candidates(entry: EntryResults) -> list[Row]:
     return [
         {
-            **entry.origin(0),
+            **entry.origin(of=tuple(range(candidate.get("seeds", 1)))),
             **candidate,
             "settings": ", ".join(f"{k} = {v}" for k, v in candidate["settings"].items()),
         }

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -92,31 +93,52 @@ def _start_noise(model: Model, data: TrainingData) -> None:
 logger = logging.getLogger(__name__)
 
 
+def scored_fits(
+    recipes: Sequence[Recipe],
+    shape: Shape,
+    data: TrainingData,
+    seed: int,
+    checkpoints: Sequence[Checkpoint | None],
+) -> Iterator[tuple[Fitted | Diverged, float]]:
+    """Each recipe's fit, with its validation NLL. That is infinite if it diverged."""
+    assert data.validation
+    for index, (recipe, checkpoint) in enumerate(zip(recipes, checkpoints, strict=True)):
+        try:
+            fitted = fit(recipe, shape, data, seed, checkpoint)
+        except Diverged as error:
+            logger.info("Settings %d of %d: %s", index + 1, len(recipes), error)
+            yield error, math.inf
+            continue
+        nll = validation_nll(fitted.model, data.validation, seed)
+        logger.info("Settings %d of %d: validation NLL %.4g", index + 1, len(recipes), nll)
+        yield fitted, nll
+
+
 def fit_best(
     recipes: Sequence[Recipe],
     shape: Shape,
     data: TrainingData,
     seed: int,
     checkpoints: Sequence[Checkpoint | None],
+    others: Sequence[Sequence[float]] = (),
 ) -> Fitted:
-    """The fit with the lowest validation NLL. A recipe that diverges only loses."""
+    """The fit with the lowest mean validation NLL. A recipe that diverges only loses.
+
+    `others` holds, for each further seed, the NLL of every recipe.
+    """
     if len(recipes) == 1:
         return fit(recipes[0], shape, data, seed, checkpoints[0])
-    assert data.validation
     best, nlls = None, [math.inf] * len(recipes)
-    failure = Diverged(recipes[0].training.steps, "the validation NLL")
-    for index, (recipe, checkpoint) in enumerate(zip(recipes, checkpoints, strict=True)):
-        try:
-            fitted = fit(recipe, shape, data, seed, checkpoint)
-        except Diverged as error:
-            logger.info("Settings %d of %d: %s", index + 1, len(recipes), error)
-            failure = error
-            continue
-        nll = validation_nll(fitted.model, data.validation, seed)
-        logger.info("Settings %d of %d: validation NLL %.4g", index + 1, len(recipes), nll)
-        if nll < min(nlls):
-            best = fitted
+    failure = Diverged(
+        recipes[0].training.steps, "the validation NLL" + " of a tuning seed" * bool(others)
+    )
+    for index, (outcome, own) in enumerate(scored_fits(recipes, shape, data, seed, checkpoints)):
+        nll = fmean([own, *(each[index] for each in others)])
+        if isinstance(outcome, Diverged):
+            failure = outcome
+        elif nll < min(nlls):
+            best = outcome
         nlls[index] = nll
     if best is None:
         raise failure
-    return replace(best, candidates=ranked_candidates(recipes, nlls))
+    return replace(best, candidates=ranked_candidates(recipes, nlls, 1 + len(others)))

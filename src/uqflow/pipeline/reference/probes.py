@@ -28,15 +28,16 @@ def settings_of(plan: Plan, variant: Entry, non_default: bool = False) -> dict[s
     """All that the config and the catalog say about an entry's results, under dotted keys."""
     experiment = plan.experiments[variant.experiment]
     parts: dict[str, Any] = {"dataset": experiment.dataset, "attacks": experiment.attacks}
-    learned = {}
+    # Left out at 1, which is what a recording without the key had.
+    plain: dict[str, Any] = {"tuning_seeds": n} if (n := plan.tuning_seeds(variant)) > 1 else {}
     for index, recipe in enumerate(variant.recipes):
         prefix = f"alternatives.{index}." if index else ""
         if not variant.is_network:
-            learned[f"{prefix}options"] = recipe.options
+            plain[f"{prefix}options"] = recipe.options
             continue
         parts[f"{prefix}options"] = variant.record.options(**recipe.options)
         parts |= {prefix + k: getattr(recipe, k) for k in ("network", "training", "observation")}
-    return {"method": variant.method, "draws": variant.settings.get("draws"), **learned} | {
+    return {"method": variant.method, "draws": variant.settings.get("draws"), **plain} | {
         f"{name}.{key}": value
         for name, part in parts.items()
         if part
@@ -79,8 +80,12 @@ def miniature(plan: Plan, name: str) -> dict[str, Any]:
         entry["training"] |= {"steps": STEPS}
         entry["options"] |= variant.record.brief_options
         methods[key] = entry | {"draws": DRAWS}
-    cut = {"dataset": dataset, "methods": methods, "attacks": experiment.attacks and ATTACKS}
-    cut |= {"setups": {}}
+    cut: dict[str, Any] = {
+        "dataset": dataset,
+        "methods": methods,
+        "attacks": experiment.attacks and ATTACKS,
+    }
+    cut |= {"setups": {}, "tuning_seeds": 1}
     if sweep := experiment.lambda_sweep:
         cut["lambda_sweep"] = {**dict(sweep), "followers": []} if plan.swept(name) else None
     return {"seeds": 1, "experiments": {base_of(name): experiment.model_dump(mode="json") | cut}}

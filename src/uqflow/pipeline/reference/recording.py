@@ -190,4 +190,6 @@ def _runs_in(plan: Plan, experiment: str) -> set[tuple[str, int]]:
 
 def _without_seeds(plan: Plan, experiment: str) -> dict[str, Any]:
     seeds: Any = {"seeds": True, "methods": {"__all__": {"seeds"}}}
-    return plan.experiments[experiment].model_dump(exclude=seeds)
+    given = plan.experiments[experiment]
+    is_tuned = any(each.grid or each.alternatives for each in given.methods.values())
+    return given.model_dump(exclude=seeds) | {"tuning_seeds": is_tuned and given.tuning_count}

@@ -6,7 +6,16 @@ from uqflow.learning.entry import Entry
 from uqflow.pipeline.digests import digest
 from uqflow.pipeline.plan import COMPARES_SAMPLERS, TUNING_SEED, Plan, Spec, job_code
 
-OF_THE_MACHINE = ("code", "title", "work", "device", "tuned", "start", "local_files")
+OF_THE_MACHINE = (
+    "code",
+    "title",
+    "work",
+    "device",
+    "tuned",
+    "start",
+    "other_inputs",
+    "local_files",
+)
 """The parts of a spec that go by versions, names, hardware or paths."""
 
 
