@@ -334,7 +334,7 @@ experiments:
       vmg: {alternatives: *tempered}
       mnf: {alternatives: *tempered}
       kfac: {training: {learning_rate: 0.01}, alternatives: *tempered}
-      hybrid:
+      hybrid: &small_hybrid
         options:
           m_steps: 146
           round_warmup: 10
@@ -344,9 +344,41 @@ experiments:
           draws: 50
           thinning: 10
           max_tree_depth: 6
-      hybrid_gp:
+      hybrid_gp: &small_hybrid_gp
         options:
           {m_steps: 365, round_warmup: 10, round_draws: 10, chains: 2, warmup: 50, draws: 50, thinning: 6}
+
+  # beyond_mnist without the digits 8 and 9, which are then a near OOD set. Nothing is tuned.
+  beyond_near:
+    beyond: true
+    seeds: 3
+    dataset:
+      source: mnist
+      held_out_classes: [8, 9]
+      ood: [notmnist]
+      auxiliary: fashion
+      train_size: 2000
+      validation_size: 1000
+    network: {hidden: [100]}
+    training: {steps: 1460, batch_size: 100, learning_rate: 0.001}
+    draws: 50
+    methods:
+      map: {}
+      laplace: {}
+      sngp: {}
+      mcd: {options: {dropout: 0.5, weight_decay: 1.0e-4}}
+      ensemble: {}
+      dpn: {}
+      # Its detection depends on the rate, which OOD data must not choose. So both are shown.
+      cdn: {label: "CDN, rate 0.001", options: {kl_weight: 1.0e-5}}
+      cdn_faster:
+        method: cdn
+        label: CDN, rate 0.01
+        options: {kl_weight: 1.0e-5}
+        training: {learning_rate: 0.01}
+      vi: {}
+      hybrid: *small_hybrid
+      hybrid_gp: *small_hybrid_gp
 
   beyond_stochastic:
     beyond: true

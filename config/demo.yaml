@@ -82,7 +82,7 @@ experiments:
       kfac: {enabled: false}
       kfac_1: {enabled: false}
 
-  # `all` leaves these three out. They show what the target `beyond` makes.
+  # `all` leaves these four out. They show what the target `beyond` makes.
   beyond_mnist:
     tuning_seeds: 1
     dataset:
@@ -92,6 +92,19 @@ experiments:
       train_size: 200
       validation_size: 200
       rotated_size: 100
+    training: {steps: 160}
+    draws: 10
+    methods:
+      hybrid: {options: {m_steps: 80, chains: 1, warmup: 10, draws: 10, thinning: 1}}
+      hybrid_gp: {options: {features: 64, m_steps: 80, chains: 1, warmup: 10, draws: 10, thinning: 1}}
+
+  beyond_near:
+    dataset:
+      source: demo_digits
+      ood: [demo_letters]
+      auxiliary: demo_patches
+      train_size: 200
+      validation_size: 200
     training: {steps: 160}
     draws: 10
     methods:

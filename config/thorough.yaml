@@ -16,5 +16,6 @@ experiments:
     seeds: 5
     methods: {cdn: {seeds: 10}}
   beyond_mnist: {seeds: 5}
+  beyond_near: {seeds: 5}
   beyond_stochastic: {seeds: 5}
   beyond_lenet: {seeds: 5}

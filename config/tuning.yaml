@@ -9,6 +9,7 @@ experiments:
   cdn_mnist: {enabled: false}
   cdn_fashion: {enabled: false}
   beyond_mnist: {enabled: false}
+  beyond_near: {enabled: false}
   beyond_stochastic: {enabled: false}
   beyond_lenet: {enabled: false}
 

@@ -52,6 +52,7 @@ def only(**experiments):
     everything_off = {
         name: {
             "enabled": name in experiments,
+            "ood_baselines": False,
             "methods": {
                 method: {"enabled": method in experiments.get(name, {}).get("methods", {})}
                 for method in experiment["methods"]

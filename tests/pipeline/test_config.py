@@ -164,7 +164,7 @@ def test_settings_that_cannot_work_are_refused(key, value, message):
 )
 def test_seeds_on_the_command_line_are_a_count_or_a_list(argument, seeds):
     plan = plan_with(parse_config([argument]))
-    assert {entry.seeds for entry in plan.variants.values()} == {seeds}
+    assert {entry.seeds for entry in plan.variants.values() if not entry.is_baseline} == {seeds}
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "1.5", "True", "0,1", "[]", "[1,1]", "[-1]", "all"])

@@ -143,7 +143,11 @@ class TestData:
 
 
 def of_papers(plan):
-    return {n: v for n, v in plan.variants.items() if not plan.experiments[v.experiment].beyond}
+    return {n: v for n, v in models(plan).items() if not plan.experiments[v.experiment].beyond}
+
+
+def models(plan):
+    return {name: each for name, each in plan.variants.items() if not each.is_baseline}
 
 
 class TestGpus:
@@ -276,8 +280,8 @@ class TestLambdaSweep:
 
     def test_no_two_models_are_the_same(self):
         plan = plan_with()
-        specs = {json.dumps(plan.train(name, "0") | {"title": ""}) for name in plan.variants}
-        assert len(specs) == len(plan.variants)
+        specs = {json.dumps(plan.train(name, "0") | {"title": ""}) for name in models(plan)}
+        assert len(specs) == len(models(plan))
 
     def test_other_values_train_with_seed_0_alone_whichever_seeds_are_listed(self):
         files = targets.scores(plan_with(seeds=[4, 2]), *plan_with(seeds=[4, 2]).part())

@@ -45,6 +45,8 @@ rule score_predictions:
         curves=layout.curves("{variant}", "{seed}"),
     log:
         layout.log("score/{variant}/{seed}"),
+    wildcard_constraints:
+        variant=one_of(name for name, each in plan.variants.items() if not each.is_baseline),
     priority: AT_ONCE
     conda:
         "../../envs/environment.yaml"
@@ -59,6 +61,29 @@ rule score_predictions:
             "dataset={input.dataset:q} model={input.model:q} predictions={input.predictions:q} "
             "scores={output.scores:q} curves={output.curves:q}"
         )
+
+
+rule score_ood_baseline:
+    """Tell test inputs from OOD ones by a score that needs no model."""
+    input:
+        dataset=dataset_of_model,
+    output:
+        scores=layout.scores("{variant}", "{seed}"),
+    log:
+        layout.log("score/{variant}/{seed}"),
+    wildcard_constraints:
+        variant=one_of(name for name, each in plan.variants.items() if each.is_baseline),
+    priority: AT_ONCE
+    conda:
+        "../../envs/environment.yaml"
+    threads: 1
+    resources:
+        mem_mb=memory(1500),
+        runtime=growing(10),
+    params:
+        **job(plan.score),
+    shell:
+        job_command("dataset={input.dataset:q} scores={output.scores:q}")
 
 
 rule attack_model:

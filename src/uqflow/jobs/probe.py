@@ -20,6 +20,7 @@ from uqflow.jobs import (
     build_images,
     build_synthetic,
     compare_samplers,
+    ood_baseline,
     predict,
     scoring,
     train,
@@ -127,6 +128,8 @@ def _without_warnings() -> Iterator[None]:
 
 def _probe(plan: Plan, shown: ShownEntry, dataset: Path) -> Probe:
     layout, run, variant = plan.layout, (shown.id, "0"), plan.variants[shown.id]
+    if variant.is_baseline:
+        return _of_baseline(plan.score(*run), dataset, Path(layout.scores(*run)))
     model, predictions = Path(layout.model(*run)), Path(layout.predictions(*run))
     # The configured lambda is also one of the sweep's, and is then already there.
     if not model.exists():
@@ -153,6 +156,14 @@ def _probe(plan: Plan, shown: ShownEntry, dataset: Path) -> Probe:
             probe |= {f"size of {name}": np.abs(arrays[name]).mean() for name in smooth}
     stopping = scripted_probes.stopping(variant.recipe.training)
     return probe | stopping | _of_scores(shown.score_files(layout, 0))
+
+
+def _of_baseline(spec: dict[str, Any], dataset: Path, scores: Path) -> Probe:
+    """Its scores are in double precision, so rounding moves no rank."""
+    ood_baseline.run(spec, dataset, scores)
+    probe = {f"{r['metric']} on {r['split']}": float(r["value"]) for r in read_scores(scores)}
+    found = ood_baseline.row_scores(spec, dataset)
+    return probe | {f"size of the score on {split}": each.mean() for split, each in found.items()}
 
 
 def _of_training(model: Path) -> Probe:

@@ -98,7 +98,7 @@ def _files(new: dict[str, Any]) -> list[tuple[str, int, str]]:
     """
     inside, is_setup = Layout("."), new["name"] != base_of(new["name"])
     entries = [] if is_setup else Selection(**new["selection"]).entries
-    runs = dict.fromkeys((shown.id, seed) for shown in entries for seed in shown.seeds)
+    runs = dict.fromkeys((e.id, seed) for e in entries if not e.is_baseline for seed in e.seeds)
     return [(*run, inside.curves(*run)) for run in runs] + [
         (variant, seed, inside.sampler_moments(variant, seed)) for variant, seed in new["samplers"]
     ]

@@ -612,6 +612,21 @@ BUILT_IN = {
 NETWORKS = {name: record for name, record in BUILT_IN.items() if record.is_network}
 ESTIMATOR = Method(SCIKIT, summary="Your scikit-learn estimator.", is_network=False, refits=True)
 
+MEAN_BRIGHTNESS, MAX_BASELINE_ROWS = "mean_brightness", 60_000
+OOD_BASELINES = {
+    "nearest_input": _no_network(
+        "uqflow.methods.ood_baselines:nearest_input",
+        label="Nearest input",
+        ood_score="the distance to the nearest training input",
+    ),
+    MEAN_BRIGHTNESS: _no_network(
+        "uqflow.methods.ood_baselines:mean_brightness",
+        label="Mean brightness",
+        ood_score="how far an image's mean pixel lies from the training images' median",
+    ),
+}
+"""They predict nothing, so only an experiment has them, and `record_of` does not know them."""
+
 
 @cache
 def _declared_plugins() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from uqflow.core.settings import Settings
-from uqflow.learning.catalog import Method, record_of
+from uqflow.learning.catalog import OOD_BASELINES, Method, record_of
 from uqflow.learning.em_options import EmOptions
 from uqflow.learning.recipe import Recipe
 
@@ -63,7 +63,7 @@ class Entry(Settings):
 
     @property
     def record(self) -> Method:
-        return record_of(self.method)
+        return OOD_BASELINES.get(self.method) or record_of(self.method)
 
     @property
     def recipes(self) -> list[Recipe]:
@@ -86,6 +86,11 @@ class Entry(Settings):
     @property
     def is_network(self) -> bool:
         return self.learner == NETWORK
+
+    @property
+    def is_baseline(self) -> bool:
+        """An OOD baseline has scores of detection alone: no model, predictions or curves."""
+        return self.method in OOD_BASELINES
 
     @property
     def is_tuned(self) -> bool:

@@ -1,11 +1,13 @@
 """The papers' figures and tables: what each is called, and which results it reads."""
 
+from uqflow.pipeline.config import BASELINES
 from uqflow.pipeline.exhibits import Exhibit, Publication
 
 HYBRID = ("hybrid_regression", "hybrid_circles", "hybrid_mnist")
 IMAGES = ("cdn_mnist", "cdn_fashion")
 TOYS = ("cdn_cubic", "cdn_hetero")
 PROTOCOLS = ("authors", "fgsm", "pgd")
+IN_OOD_TABLES = ("comparison", "table", BASELINES)
 
 EXHIBITS = {
     "hybrid_fig1": Exhibit(
@@ -39,7 +41,7 @@ EXHIBITS = {
         "HybridBNN in numbers",
         "The HybridBNN paper's experiments in numbers.",
         HYBRID,
-        ("comparison", "table"),
+        IN_OOD_TABLES,
     ),
     "hybrid_diagnostics": Exhibit(
         "papers.tables.hybrid:hybrid_diagnostics",
@@ -70,8 +72,15 @@ EXHIBITS = {
         "CDN, Table 1: OOD detection",
         "Mean maximal confidence in and out of distribution, and AUROC, beside the paper's values.",
         ("cdn_mnist",),
-        ("comparison", "table"),
+        IN_OOD_TABLES,
         is_main=True,
+    ),
+    "cdn_fashion_ood": Exhibit(
+        "report.study_tables:results_table",
+        "OOD detection on Fashion-MNIST",
+        "Each method's scores on the test set, and its AUROC against each OOD set.",
+        ("cdn_fashion",),
+        IN_OOD_TABLES,
     ),
     "cdn_seeds": Exhibit(
         "papers.figures.cdn_images:cdn_seeds",
@@ -160,6 +169,14 @@ EXHIBITS = {
         "Newer baselines",
         "Every method on MNIST against notMNIST, with one budget.",
         ("beyond_mnist",),
+        ("comparison", BASELINES),
+    ),
+    "beyond_near_ood": Exhibit(
+        "papers.tables.beyond:each_ood_set",
+        "Held-out digits",
+        "Detection of digits that were left out of training, beside that of notMNIST's letters.",
+        ("beyond_near",),
+        ("comparison", BASELINES),
     ),
     "beyond_rotation": Exhibit(
         "papers.figures.beyond:beyond_rotation",
@@ -172,12 +189,14 @@ EXHIBITS = {
         "Which layers are stochastic",
         "HybridBNN with its first, its last or all of its layers stochastic.",
         ("beyond_stochastic",),
+        ("comparison", BASELINES),
     ),
     "beyond_convolutions": Exhibit(
         "papers.tables.beyond:study_table",
         "LeNet-5",
         "HybridBNN and its Gaussian-process form on LeNet-5.",
         ("beyond_lenet",),
+        ("comparison", BASELINES),
     ),
 }
 STEPS = dict.fromkeys(IMAGES, 20_000) | dict.fromkeys(TOYS, 10_000)

@@ -26,6 +26,8 @@ Group = Literal[
 ]
 STUDY_GROUPS = ("comparison", "table", "attacks", "audit")
 """Those that an experiment's own figures and tables go by."""
+BASELINES = "ood_baselines"
+"""The group of the OOD baselines, which no other entry can join."""
 
 
 class Seeded(Settings):
@@ -134,6 +136,7 @@ class Experiment(Seeded):
     observation: Observation = Observation()
     draws: Count = Field(100, description="Draws that a prediction averages")
     methods: dict[Name, EntryConfig]
+    ood_baselines: bool = Field(True, description="Add OOD scores that need no model to its tables")
     attacks: Attacks | None = None
     attacked_seeds: Count | None = Field(
         None, description="An attack that only claims read, and no figure, runs on seeds below this"

@@ -41,6 +41,9 @@ def jobs_of(selection: Selection, sampler_runs: Iterable[tuple[str, int]]) -> li
 
 def _model_jobs(layout: Layout, shown: ShownEntry, seed: str) -> Iterator[Job]:
     run, name = (shown.id, seed), f"{shown.id}/{seed}"
+    if shown.is_baseline:
+        yield Job(f"score/{name}", (layout.scores(*run),))
+        return
     yield Job(f"train/{name}", (layout.model(*run), layout.weights(*run)))
     yield Job(f"predict/{name}", (layout.predictions(*run),))
     yield Job(f"score/{name}", (layout.scores(*run), layout.curves(*run)))

@@ -7,12 +7,13 @@ from typing import Any
 from uqflow.core.errors import UqflowError, errors_of, suggest
 from uqflow.core.settings import explained
 from uqflow.data.settings import Stored
-from uqflow.learning.catalog import ESTIMATOR, known_methods, record_of
+from uqflow.learning.catalog import ESTIMATOR, OOD_BASELINES, known_methods, record_of
 from uqflow.learning.entry import Entry
 from uqflow.learning.options import MethodOptions, Workload
 from uqflow.learning.recipe import Network, Observation, Recipe, Training
 from uqflow.pipeline.config import MAX_CANDIDATES, Changes, Config, EntryConfig, Experiment, Grid
 from uqflow.pipeline.merging import overlaid
+from uqflow.pipeline.ood_baselines import is_baseline, resolve_baseline
 from uqflow.pipeline.starts import in_order_of_training
 from uqflow.predictor.fitting.entries import members_of
 
@@ -41,7 +42,7 @@ def device_for(config: Config, job: str, gains_from_gpu: bool = True) -> str:
 def resolve_entries(config: Config, experiment_name: str) -> dict[str, Entry]:
     experiment = config.experiments[experiment_name]
     for name, entry in experiment.methods.items():
-        if not (entry.enabled or entry.method or name in known_methods()):
+        if not (entry.enabled or entry.method or name in (*known_methods(), *OOD_BASELINES)):
             raise UqflowError(
                 f"experiments.{experiment_name}.methods.{name} switches off an entry that does "
                 f"not exist. {suggest(name, experiment.methods.keys() - {name})}"
@@ -49,6 +50,9 @@ def resolve_entries(config: Config, experiment_name: str) -> dict[str, Entry]:
     given, found = experiment.methods, dict[str, Entry]()
     wanted = (n for n in given if given[n].enabled and (n in config.only or not config.only))
     for name in in_order_of_training(given, wanted, f"experiments.{experiment_name}.methods"):
+        if is_baseline(name, given[name]):
+            found[name] = resolve_baseline(config, experiment_name, name)
+            continue
         parent = found.get(given[name].start or "")
         found[name] = _with_candidates(config, experiment_name, name, given[name], parent)
     entries = {name: found[name] for name in given if name in found}

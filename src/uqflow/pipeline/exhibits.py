@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 from uqflow.core.layout import Layout
 from uqflow.learning.entry import Entry
-from uqflow.pipeline.config import Config, Experiment, Group
+from uqflow.pipeline.config import BASELINES, Config, Experiment, Group
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ STUDY_KINDS = {
         "Results",
         "Each method's scores on the test set, and its detection of each OOD set.",
         (),
-        EVERY_GROUP,
+        (*EVERY_GROUP, BASELINES),
         is_main=True,
     ),
     "grid": Exhibit(

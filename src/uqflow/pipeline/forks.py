@@ -24,7 +24,7 @@ from typing import Any, NoReturn
 ADDRESS, OFF = "UQFLOW_FORKS", "UQFLOW_COLD_JOBS"
 FAMILY_OF_JOB = {
     **dict.fromkeys(("train", "predict", "attack", "compare_samplers"), "models"),
-    **dict.fromkeys(("scoring", "build_synthetic"), "scores"),
+    **dict.fromkeys(("scoring", "ood_baseline", "build_synthetic"), "scores"),
     "folds": "tables",
 }
 EVERY_JOB = ("logging", "numpy", "psutil", "pydantic.main", "pydantic.fields", "tqdm")

@@ -9,6 +9,7 @@ from uqflow.learning.entry import Entry
 from uqflow.learning.recipe import Training
 from uqflow.pipeline.config import STUDY_GROUPS, EntryConfig, Experiment, Grid, base_of
 from uqflow.pipeline.merging import UNSET, at
+from uqflow.pipeline.ood_baselines import without_baselines
 from uqflow.pipeline.plan import Plan
 
 Key = tuple[str, ...]
@@ -30,8 +31,8 @@ def check_effects(plan: Plan, shipped: dict[str, Any], given: dict[str, Any]) ->
     for name, experiment in plan.experiments.items():
         own, usual = (at(each, "experiments", *name.split(".")) for each in (given, shipped))
         is_own = at(shipped, "experiments", base_of(name)) is UNSET
-        entries = list(plan.entries[name].values())
-        found = [*_in_experiment(experiment, entries, is_own)]
+        entries = [each for each in plan.entries[name].values() if not each.is_baseline]
+        found = [*_in_experiment(without_baselines(experiment), entries, is_own)]
         for entry in entries:
             found += _in_entry(entry, experiment, is_own)
         refusals += [

@@ -18,13 +18,14 @@ from uqflow.core.seeds import derive_seed
 from uqflow.core.settings import explained
 from uqflow.data.image_sets.sources import IMAGE_SETS, SOURCES
 from uqflow.data.settings import Images, is_weights_file
-from uqflow.learning.catalog import NETWORKS
+from uqflow.learning.catalog import MAX_BASELINE_ROWS, NETWORKS
 from uqflow.learning.entry import Entry
 from uqflow.pipeline.config import Config, base_of, setup_name
 from uqflow.pipeline.digests import Code, code_of, digest
 from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
 from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
 from uqflow.pipeline.file_facts import check_splits, with_file_facts
+from uqflow.pipeline.ood_baselines import with_baselines
 from uqflow.pipeline.setups import dropping_misfit, is_shipped, with_setups
 from uqflow.pipeline.starts import checkpoints_of
 from uqflow.pipeline.suites import check_suite
@@ -98,6 +99,8 @@ class RecordedRuns(Protocol):
     def seeds(self, place: tuple[str, str], entry: Entry) -> tuple[int, ...]:
         """Those to show of the entry that has this experiment and key in the config."""
 
+    def recorded_seeds(self, entry: Entry) -> set[int]: ...
+
 
 class Plan:
     def __init__(
@@ -124,7 +127,7 @@ class Plan:
         ).expanduser()
         self._sum, self._size = cache(path_sum), cache(path_size)
         self.experiments = {
-            name: with_file_facts(name, experiment, self._sum)
+            name: with_baselines(name, with_file_facts(name, experiment, self._sum))
             for name, experiment in config.experiments.items()
             if experiment.enabled
         }
@@ -195,7 +198,7 @@ class Plan:
             check_suite(name, config, self.experiments)
         for name, entries in self.entries.items():
             check_splits(name, self.experiments[name], entries.values())
-            seeds = [set(each.seeds) for each in entries.values()]
+            seeds = [set(each.seeds) for each in entries.values() if not each.is_baseline]
             if seeds and name == base_of(name) and not set.intersection(*seeds):
                 raise UqflowError(
                     f"The entries of experiments.{name} have no seed in common, and figures show "
@@ -401,7 +404,16 @@ class Plan:
         return self._model_spec("compare_samplers", self.variants[variant_id], seed)
 
     def score(self, variant_id: str, seed: str) -> Spec:
-        return job_spec("scoring:score", f"{variant_id}, seed {seed}")
+        entry, title = self.variants[variant_id], f"{variant_id}, seed {seed}"
+        if not entry.is_baseline:
+            return job_spec("scoring:score", title)
+        settings = {"score": entry.learner, "max_rows": MAX_BASELINE_ROWS, "imports_own_code": True}
+        return job_spec("ood_baseline", title, *entry.modules, **settings)
+
+    def model_specs(self, variant_id: str, seed: str) -> list[Spec]:
+        """Those of the jobs from a run's data to its scores."""
+        steps = () if self.variants[variant_id].is_baseline else (self.train, self.predict)
+        return [step(variant_id, seed) for step in (*steps, self.score)]
 
     def score_attack(self, variant_id: str, seed: str, attack: str) -> Spec:
         return job_spec("scoring:score_attack", f"{variant_id}, seed {seed}", attack=attack)

@@ -97,12 +97,13 @@ def entries_in(plan: Plan, exhibit: Exhibit, experiment: str) -> dict[str, Entry
         return {}
     if exhibit.study == "lambda":
         return {trial.name: trial for trial in plan.lambda_trials(experiment).values()}
-    return {
+    found = {
         name: entry
         for name, entry in plan.entries[experiment].items()
         if exhibit.only_method in (None, entry.method)
         and ({*entry.groups} & {*exhibit.groups} or _attacks(plan, exhibit, entry))
     }
+    return {} if all(each.is_baseline for each in found.values()) else found
 
 
 def sampler_runs(plan: Plan, experiments: Collection[str]) -> list[tuple[str, int]]:
@@ -207,8 +208,8 @@ def _shown(
 
 def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selection:
     experiments = {}
-    for name, methods in entries.items():
-        if methods:
+    for name, given in entries.items():
+        if methods := _less_unrecorded_baselines(plan, given):
             dataset = plan.experiments[name].dataset
             seeds = {seed for shown in methods.values() for seed in shown.run_seeds}
             experiments[name] = ShownExperiment(
@@ -222,6 +223,14 @@ def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selecti
                 stand_in=any(image_set in STAND_INS for image_set in dataset.image_sets),
             )
     return Selection(root=plan.layout.root, experiments=experiments)
+
+
+def _less_unrecorded_baselines(plan: Plan, methods: dict[str, ShownEntry]) -> dict[str, ShownEntry]:
+    """What is made of recorded runs alone needs no data, though its snapshot lacks baselines."""
+    others = [each for each in methods.values() if not each.is_baseline]
+    if not (plan.recorded and others) or any(each.run_seeds for each in others):
+        return methods
+    return {key: e for key, e in methods.items() if not e.is_baseline or plan.recorded.recorded_seeds(e)}
 
 
 def _is_reduced(plan: Plan, name: str, entries: Collection[ShownEntry]) -> bool:

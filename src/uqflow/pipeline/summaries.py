@@ -32,7 +32,7 @@ def provenance(plan: Plan, *experiments: str) -> Spec:
     specs = [plan.dataset(name, "0") for name in experiments]
     for name, entry in plan.variants.items():
         if entry.experiment in experiments:
-            specs += [plan.train(name, "0"), plan.predict(name, "0"), plan.score(name, "0")]
+            specs += plan.model_specs(name, "0")
             if plan.experiments[entry.experiment].attacks and entry.is_network:
                 specs.append(plan.attack(name, "0", "pgd"))
     config = plan.config.model_dump(mode="json", exclude={"data_dir", "figures"})

@@ -124,13 +124,13 @@ class ExperimentResults:
         self, name: str, shown: ShownExperiment, layout: Layout, reader: ScoreReader
     ) -> None:
         self.name, self.shown, self.layout = name, shown, layout
-        first, *others = (entry.seeds for entry in shown.methods.values())
+        first, *others = (entry.seeds for entry in shown.methods.values() if not entry.is_baseline)
         self.seeds = tuple(seed for seed in first if all(seed in each for each in others))
         """Those that all of its entries have."""
         self.caveat = labels.caveat(shown.stand_in, shown.reduced)
-        self.entries = [
-            EntryResults(self, key, entry, reader) for key, entry in shown.methods.items()
-        ]
+        every = [EntryResults(self, key, entry, reader) for key, entry in shown.methods.items()]
+        self.entries = [entry for entry in every if not entry.shown.is_baseline]
+        self.baselines = [entry for entry in every if entry.shown.is_baseline]
 
     @property
     def title(self) -> str:
@@ -147,10 +147,11 @@ class ExperimentResults:
 
     @property
     def reused_note(self) -> str:
-        if all(entry.shown.reused_seeds == entry.seeds for entry in self.entries):
+        every = (*self.entries, *self.baselines)
+        if all(entry.shown.reused_seeds == entry.seeds for entry in every):
             return "Every run."
         names = defaultdict(list)
-        for entry in self.entries:
+        for entry in every:
             if seeds := entry.shown.reused_seeds:
                 names[seeds].append(entry.plain_label)
         return " ".join(f"{'; '.join(each)}: {seeds_name(seeds)}." for seeds, each in names.items())

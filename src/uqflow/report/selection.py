@@ -60,7 +60,7 @@ class ShownEntry(Entry):
     def curve_files(self, layout: Layout) -> dict[int, str]:
         """By seed, for those that have one."""
         files = {}
-        for seed in self.seeds if self.predicted else ():
+        for seed in self.seeds if self.predicted and not self.is_baseline else ():
             if not (recorded := self.recording(seed)):
                 files[seed] = layout.curves(self.id, seed)
             elif seed in recorded.traced:

@@ -8,6 +8,7 @@ from uqflow.metrics.intervals import estimate
 from uqflow.metrics.scoring import SCORES
 from uqflow.metrics.temperature import MAX_TEMPERATURE, MIN_TEMPERATURE
 from uqflow.report.labels import corruption_name, data_name
+from uqflow.report.ood_baselines import baseline_notes, baseline_rows
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.table import Column, Row, Table, estimated
 
@@ -51,10 +52,12 @@ def results_table(results: Results) -> Table:
         }
         for entry in entries
     ]
+    rows += baseline_rows(experiment, {f"auroc_{name}": name for name in ood})
     notes = [f"Scores are on the test set of {experiment.title}."]
     notes += [CLL_NOTE, *temperature_notes(results)] * classifies
     by = "each row's OOD score" if has_own else usual
     notes += [f"AUROC tells test inputs from OOD ones by {by}."] * bool(ood)
+    notes += baseline_notes(results)
     notes += [MIXING_NOTE] * any(entry.worst_mixing for entry in entries)
     notes += [entry.auxiliary_note for entry in helped]
     return Table(results, [*NAMES, *columns, *MIXING, Column("trained_on_ood")], rows, notes)

@@ -11,6 +11,7 @@ from checkout import ROOT
 from uqflow.core.files import write_json
 from uqflow.data.dataset import FINAL, GRID, UNSCORED, Dataset, Facts, save_arrays, save_predictions
 from uqflow.data.synthetic import build_synthetic
+from uqflow.jobs import ood_baseline
 from uqflow.jobs.claims import judge_claims
 from uqflow.jobs.exhibits import make_figure, make_table
 from uqflow.jobs.records import collect_metrics, record_provenance
@@ -69,7 +70,7 @@ EXPERIMENTS = {
     },
     "cdn_cubic": TOY | {"dataset": {"source": "cubic", "train_size": ROWS}},
     "cdn_hetero": TOY | {"dataset": {"source": "heteroscedastic", "train_size": ROWS}},
-    **dict.fromkeys(("beyond_mnist", "beyond_stochastic", "beyond_lenet"), STUDY),
+    **dict.fromkeys(("beyond_mnist", "beyond_near", "beyond_stochastic", "beyond_lenet"), STUDY),
 }
 
 
@@ -78,6 +79,7 @@ class MadeUpRun:
 
     def __init__(self, seeds, experiments=EXPERIMENTS, only=(), more=None, **changes):
         """`changes` names the experiments to keep, and the keys to replace in each."""
+        experiments = {name: {"ood_baselines": False} | e for name, e in experiments.items()}
         chosen = {name: experiments[name] | changes[name] for name in changes} or experiments
         config = {"seeds": seeds, "only": only, "experiments": copy.deepcopy(chosen)} | (more or {})
         published = replace(PAPERS, config={"experiments": experiments}, claims=CLAIMS)
@@ -143,6 +145,10 @@ class MadeUpRun:
 
     def _write_model(self, shown, seed, dataset, rng):
         layout, variant = self.layout, shown.id
+        if shown.is_baseline:
+            scores = Path(layout.scores(variant, seed))
+            ood_baseline.run(self.plan.score(variant, seed), dataset, scores)
+            return
         recipe = self.plan.variants[variant].settings["recipes"][0]
         history = E_STEPS if shown.method == "hybrid" else [{"step": 1, "loss": 1.0}]
         write_json(Path(layout.model(variant, seed)), {"recipe": recipe, "history": history})

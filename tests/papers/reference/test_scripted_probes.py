@@ -8,6 +8,7 @@ import pytest
 
 from checkout import ROOT
 from papers.reference.mutations import OTHERS, UNSEEN_IN_EIGHT_STEPS
+from uqflow.learning.catalog import OOD_BASELINES
 from uqflow.learning.recipe import Training
 from uqflow.pipeline.reference import scripted_probes
 from uqflow.pipeline.reference.probes import moved_numbers
@@ -69,7 +70,11 @@ def test_a_mutation_moves_a_probe(before, monkeypatch, file, old, new):
 def test_every_recorded_metric_and_attack_is_in_its_entrys_probe():
     for recording in Snapshot.load(ROOT / "results/reference").recordings.values():
         for row in recording.rows:
+            probed = recording.entries[row["method"]]["probe"]
             names = [f"formula of {row['metric']}"] * (row["metric"] not in MARKS)
+            if row["method"] in OOD_BASELINES:
+                assert any(key.startswith(f"{row['metric']} on") for key in probed)
+                continue
             if row["attack"]:
                 names = [f"{names[0]} under attack", f"underflow of {row['attack']}"]
-            assert {*names} <= recording.entries[row["method"]]["probe"].keys(), row
+            assert {*names} <= probed.keys(), row

@@ -1,9 +1,12 @@
 """The table that each study beyond the papers has, and the statement of its scale."""
 
+from dataclasses import replace
+
 from uqflow.metrics.intervals import estimate
 from uqflow.papers.tables.cdn import DEFINITIONS, confidence_row, data_notes
+from uqflow.report.ood_baselines import baseline_notes, baseline_rows
 from uqflow.report.results import EntryResults, ExperimentResults, Results
-from uqflow.report.study_tables import MIXING, MIXING_NOTE
+from uqflow.report.study_tables import MIXING, MIXING_NOTE, results_table
 from uqflow.report.table import Cell, Column, Row, Table, estimated
 
 ROUNDING = 1e-12
@@ -30,8 +33,14 @@ NOTES = (
 
 def study_table(results: Results) -> Table:
     (experiment,) = results.experiments
-    notes = [scale_note(experiment), *data_notes(experiment), *NOTES]
-    return Table(results, COLUMNS, [_row(entry) for entry in experiment.entries], notes)
+    notes = [scale_note(experiment), *data_notes(experiment), *NOTES, *baseline_notes(results)]
+    rows = [*map(_row, experiment.entries), *baseline_rows(experiment)]
+    return Table(results, COLUMNS, rows, notes)
+
+
+def each_ood_set(results: Results) -> Table:
+    table = results_table(results)
+    return replace(table, notes=[scale_note(results.experiments[0]), *table.notes])
 
 
 def scale_note(experiment: ExperimentResults) -> str:

@@ -2,6 +2,7 @@
 
 from uqflow.metrics.intervals import estimate
 from uqflow.report.labels import data_name
+from uqflow.report.ood_baselines import baseline_notes, baseline_rows
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, ExperimentResults, Results
 from uqflow.report.table import Cell, Column, Table, estimated
 
@@ -67,7 +68,8 @@ def cdn_table1(results: Results) -> Table:
     if not comparable:
         paper_note += " They are not comparable with this run, whose data or settings differ."
     rows = [confidence_row(entry) | _paper(entry, comparable) for entry in experiment.entries]
-    return Table(results, TABLE1_COLUMNS, rows, [paper_note, *data_notes(experiment), DEFINITIONS])
+    notes = [paper_note, *data_notes(experiment), DEFINITIONS, *baseline_notes(results)]
+    return Table(results, TABLE1_COLUMNS, [*rows, *baseline_rows(experiment)], notes)
 
 
 def _paper(entry: EntryResults, comparable: bool) -> dict[str, float | bool]:

@@ -1,6 +1,7 @@
 """The HybridBNN paper's experiments in numbers, and their sampler's diagnostics."""
 
 from uqflow.metrics.intervals import estimate
+from uqflow.report.ood_baselines import baseline_notes, baseline_rows
 from uqflow.report.results import AUXILIARY_MARK, EntryResults, Results
 from uqflow.report.study_tables import CLL_NOTE, temperature_notes
 from uqflow.report.table import Column, Row, Table, estimated
@@ -38,9 +39,12 @@ def hybrid_metrics(results: Results) -> Table:
     flagged = (entry for entry in results.entries if entry.trained_on(entry.experiment.first_ood))
     notes = [CLL_NOTE, *temperature_notes(results), *METRICS_NOTES]
     notes += [entry.auxiliary_note for entry in flagged]
-    return Table(
-        results, METRICS_COLUMNS, [_metrics_row(entry) for entry in results.entries], notes
-    )
+    rows = [
+        row
+        for experiment in results.experiments
+        for row in (*map(_metrics_row, experiment.entries), *baseline_rows(experiment))
+    ]
+    return Table(results, METRICS_COLUMNS, rows, [*notes, *baseline_notes(results)])
 
 
 def _metrics_row(entry: EntryResults) -> Row:

@@ -1,5 +1,6 @@
 """The README of a snapshot, which says what it holds and what it lacks."""
 
+from uqflow.learning.catalog import OOD_BASELINES
 from uqflow.pipeline.config import base_of
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot
 from uqflow.report.table_formats import Printed, to_markdown
@@ -58,5 +59,6 @@ def _origins(recording: Recording, key: str) -> str:
 
 
 def _seed_counts(recording: Recording) -> str:
-    counts = sorted({len(entry["seeds"]) for entry in recording.config["methods"].values()})
+    methods = recording.config["methods"]
+    counts = sorted(len(methods[key]["seeds"]) for key in methods.keys() - OOD_BASELINES or methods)
     return " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))

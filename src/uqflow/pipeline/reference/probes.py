@@ -76,7 +76,9 @@ def miniature(plan: Plan, name: str) -> dict[str, Any]:
         }
     methods = {}
     for key, variant in plan.entries[name].items():
-        entry = experiment.methods[key].model_dump(mode="json")
+        entry = methods[key] = experiment.methods[key].model_dump(mode="json")
+        if variant.is_baseline:
+            continue
         entry["training"] |= {"steps": STEPS}
         entry["options"] |= variant.record.brief_options
         methods[key] = entry | {"draws": DRAWS}

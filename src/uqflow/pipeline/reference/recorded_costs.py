@@ -7,6 +7,7 @@ from typing import Any
 
 from uqflow.core.files import read_json
 from uqflow.core.layout import Layout
+from uqflow.learning.catalog import OOD_BASELINES
 from uqflow.pipeline.forecast import Duration, Pending
 from uqflow.pipeline.plan import TUNING_SEED, Plan
 from uqflow.pipeline.reference.probes import changed_settings
@@ -45,7 +46,8 @@ class RecordedCosts:
         own = self._run_seconds(job.subject, int(file.partition(".")[0]))
         if own is None:
             return None
-        every = [run["cpu_seconds"] for one in entries.values() for run in one["seeds"].values()]
+        models = (entries[key] for key in entries.keys() - OOD_BASELINES)
+        every = [run["cpu_seconds"] for one in models for run in one["seeds"].values()]
         return Duration(average if kind == "samplers" else average * own / fmean(every), basis)
 
     def chain_seconds(self, variant: str, seed: int | str) -> float:

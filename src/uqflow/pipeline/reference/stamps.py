@@ -42,8 +42,7 @@ def stamp_of(plan: Plan, variant: Entry) -> Stamp:
 
 def _specs(plan: Plan, variant: Entry, seed: str) -> list[Spec]:
     run = variant.id, seed
-    specs = [plan.dataset(variant.experiment, seed), plan.train(*run), plan.predict(*run)]
-    specs.append(plan.score(*run))
+    specs = [plan.dataset(variant.experiment, seed), *plan.model_specs(*run)]
     if plan.experiments[variant.experiment].attacks and variant.is_network:
         specs += [plan.attack(*run, attack) for attack in ("pgd", "authors")]
         specs.append(plan.score_attack(*run, "pgd"))
