@@ -63,7 +63,7 @@ def study(tmp_path_factory):
 def test_all_stand_in_one_table_with_the_scores_of_their_saved_models(study):
     table = pd.read_csv(study / "tables/sales_table.csv", index_col="method")
     test = sales().iloc[np.load(study / "datasets/sales/shared.npz")["rows/test"]]
-    assert set(table.index) == set(METHODS)
+    assert set(table.index) == {*METHODS, "nearest_input"}
     for name in list(METHODS)[1:]:
         predicted = uqflow.load(study / f"models/sales/{name}/0").predict(test[["price", "shop"]])
         assert table.loc[name, "rmse"] == pytest.approx(

@@ -4,6 +4,7 @@ import pytest
 
 from checkout import ROOT, default_config, merged
 from uqflow.core.files import read_json, write_json, write_text
+from uqflow.learning.catalog import OOD_BASELINES
 from uqflow.pipeline.forecast import Pending, forecast, wall_seconds
 from uqflow.pipeline.plan import Plan
 from uqflow.pipeline.reference.recorded_costs import RecordedCosts
@@ -31,6 +32,7 @@ def test_an_experiments_recorded_runs_average_to_its_recorded_time():
     seconds = [
         recorded(training(plan, f"{name}/{entry}", seed)).seconds
         for entry, runs in recording["entries"].items()
+        if entry not in OOD_BASELINES
         for seed in runs["seeds"]
     ]
     # Seeds that were added in parts are not in the recorded total.
