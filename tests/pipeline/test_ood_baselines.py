@@ -145,7 +145,7 @@ def test_they_join_a_snapshot_without_its_models_and_are_then_reused():
 
     def reused_table():
         run = MadeUpRun(None, config)
-        run.plan.recorded = ReusedRuns(REFERENCE, run.plan)
+        run.plan.recorded = ReusedRuns(REFERENCE, run.plan, {})
         assert all(str(REFERENCE) in f for f in targets.exhibit_inputs(run.plan, "cdn_table1"))
         return list(pd.read_csv(run.make("cdn_table1")["csv"])["method"])
 

@@ -230,7 +230,9 @@ def _less_unrecorded_baselines(plan: Plan, methods: dict[str, ShownEntry]) -> di
     others = [each for each in methods.values() if not each.is_baseline]
     if not (plan.recorded and others) or any(each.run_seeds for each in others):
         return methods
-    return {key: e for key, e in methods.items() if not e.is_baseline or plan.recorded.recorded_seeds(e)}
+    return {
+        key: e for key, e in methods.items() if not e.is_baseline or plan.recorded.recorded_seeds(e)
+    }
 
 
 def _is_reduced(plan: Plan, name: str, entries: Collection[ShownEntry]) -> bool:
