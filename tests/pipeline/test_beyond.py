@@ -20,7 +20,7 @@ def test_each_target_runs_only_its_own_experiments(tmp_path):
     assert beyond == {
         "dataset/cdn_cubic/0",
         *(f"{stage}/cdn_cubic/mcd/0" for stage in ("train", "predict", "score")),
-        *("figures/cdn_fig5", "beyond/metrics", "beyond/provenance"),
+        *("figures/cdn_fig5", "figures/cdn_fig5_noise", "beyond/metrics", "beyond/provenance"),
     }
     assert not papers & beyond
 

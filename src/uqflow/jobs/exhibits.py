@@ -6,6 +6,7 @@ from typing import Any
 
 from uqflow.core.files import write_bytes, write_json, write_text
 from uqflow.core.lazy import resolve
+from uqflow.report.budgets import mark_budgets
 from uqflow.report.figures.sheet import Sheet
 from uqflow.report.figures.style import paper_style
 from uqflow.report.latex import to_caption, to_latex
@@ -20,7 +21,7 @@ def make_figure(
 ) -> None:
     figures = spec["figures"]
     with paper_style(figures["width"], figures["font_size"]):
-        sheet: Sheet = _made(spec)
+        sheet: Sheet = _made(spec, _results(spec))
         sheet.finish(figures["notes"])
         write_bytes(pdf, sheet.pdf())
         write_bytes(png, sheet.png())
@@ -30,7 +31,7 @@ def make_figure(
 
 
 def make_table(spec: dict[str, Any], csv: Path, md: Path, tex: Path, json: Path) -> None:
-    table: Table = _made(spec)
+    table: Table = _made(spec, mark_budgets(_results(spec)))
     # This comes first, because it refuses numbers that are not finite.
     write_text(csv, table.csv())
     printed = table.printed()
@@ -39,6 +40,9 @@ def make_table(spec: dict[str, Any], csv: Path, md: Path, tex: Path, json: Path)
     write_json(json, asdict(printed))
 
 
-def _made(spec: dict[str, Any]) -> Any:
-    results = Results(Selection(**spec["selection"]))
+def _results(spec: dict[str, Any]) -> Results:
+    return Results(Selection(**spec["selection"]))
+
+
+def _made(spec: dict[str, Any], results: Results) -> Any:
     return resolve(spec["make"])(results, **spec.get("arguments", {}))

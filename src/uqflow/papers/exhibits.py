@@ -23,10 +23,22 @@ EXHIBITS = {
         "and out of distribution, and reliability.",
         ("hybrid_circles",),
     ),
+    "hybrid_fig2_logits": Exhibit(
+        "papers.figures.hybrid:hybrid_fig2_logits",
+        "Two circles: the STD of logits",
+        "The STD maps and histograms of HybridBNN's Figure 2, taken over logits.",
+        ("hybrid_circles",),
+    ),
     "hybrid_fig3": Exhibit(
         "papers.figures.hybrid:hybrid_fig3",
         "HybridBNN, Figure 3: 128 MNIST images",
         "The STD on test images and on noise, and reliability.",
+        ("hybrid_mnist",),
+    ),
+    "hybrid_fig3_logits": Exhibit(
+        "papers.figures.hybrid:hybrid_fig3_logits",
+        "128 MNIST images: the STD of logits",
+        "The histograms of HybridBNN's Figure 3, taken over logits.",
         ("hybrid_mnist",),
     ),
     "hybrid_fig4": Exhibit(
@@ -135,6 +147,12 @@ EXHIBITS = {
         "Toy regression with few points, and with noise that depends on the input.",
         TOYS,
     ),
+    "cdn_fig5_noise": Exhibit(
+        "papers.figures.cdn_toys:cdn_fig5_noise",
+        "The CDN's toys, with and without noise",
+        "The bands of the CDN's Figure 5, and what is left of them without observation noise.",
+        TOYS,
+    ),
     "cdn_toy_ablation": Exhibit(
         "papers.figures.cdn_toys:cdn_toy_ablation",
         "The CDN's toys, varied",
@@ -167,7 +185,7 @@ EXHIBITS = {
     "beyond_methods": Exhibit(
         "papers.tables.beyond:study_table",
         "Newer baselines",
-        "Every method on MNIST against notMNIST, with one budget.",
+        "Every method on MNIST against notMNIST.",
         ("beyond_mnist",),
         ("comparison", BASELINES),
     ),

@@ -25,6 +25,7 @@ from uqflow.pipeline.digests import Code, code_of, digest
 from uqflow.pipeline.entries import at_lambda, device_for, resolve_entries
 from uqflow.pipeline.exhibits import Publication, exhibits_of_studies
 from uqflow.pipeline.file_facts import check_splits, with_file_facts
+from uqflow.pipeline.looks import looks_of
 from uqflow.pipeline.ood_baselines import with_baselines
 from uqflow.pipeline.setups import dropping_misfit, is_shipped, with_setups
 from uqflow.pipeline.starts import checkpoints_of
@@ -151,6 +152,7 @@ class Plan:
                 assert experiment.lambda_sweep
                 trials = (at_lambda(entry, value) for value in experiment.lambda_sweep.values)
                 self.variants |= {trial.id: trial for trial in trials}
+        self.looks = looks_of(config)
         self.studies = {name: (name,) for name in self.experiments if name == base_of(name)} | {
             name: tuple(filter(self.experiments.__contains__, suite.experiments))
             for name, suite in config.suites.items()

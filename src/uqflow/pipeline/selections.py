@@ -7,6 +7,7 @@ from pathlib import Path
 from uqflow.core.files import read_json
 from uqflow.data.image_sets.sources import STAND_INS
 from uqflow.learning.entry import Entry
+from uqflow.pipeline.budgets import stages_of
 from uqflow.pipeline.claims import scope
 from uqflow.pipeline.claims.schema import Quantity
 from uqflow.pipeline.config import base_of
@@ -203,6 +204,9 @@ def _shown(
         kl_weight=recipe.options.get(LAMBDA),
         trained_on_ood=dataset.auxiliary_name if entry.needs_auxiliary else None,
         recorded=_recorded(plan, entry, seeds),
+        # A sweep's trial is named `<entry>.lambda<value>`.
+        look=plan.looks[entry.name.partition(".")[0], entry.method],
+        stages=stages_of(entry, plan.entries[entry.experiment]),
     )
 
 
@@ -219,6 +223,7 @@ def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selecti
                 shifted_sets=tuple(dataset.shifted_sets),
                 datasets={seed: plan.dataset_path(name, seed) for seed in sorted(seeds)},
                 methods=methods,
+                train_size=dataset.train_size,
                 reduced=_is_reduced(plan, name, methods.values()),
                 stand_in=any(image_set in STAND_INS for image_set in dataset.image_sets),
             )

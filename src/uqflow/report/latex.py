@@ -26,6 +26,7 @@ ESCAPES = str.maketrans(
         "±": r"$\pm$",
         "†": r"\dag{}",
         "‡": r"\ddag{}",
+        "§": r"\S{}",
         "∞": r"$\infty$",
         "≤": r"$\le$",
         "≥": r"$\ge$",

@@ -25,8 +25,8 @@ from uqflow.report.maths import formulas_in
 from uqflow.report.metric_rows import Row, ScoreReader
 from uqflow.report.selection import Selection, ShownEntry, ShownExperiment
 
-AUXILIARY_MARK, UNCONVERGED_MARK = "†", "‡"
-UNCONVERGED = "unconverged chains"
+AUXILIARY_MARK, UNCONVERGED_MARK, BUDGET_MARK = "†", "‡", "§"
+UNCONVERGED, OTHER_BUDGET = "unconverged chains", "other training budget"
 AS_IN_COMPARE = (
     "fitted as uqflow compare does, by cross-validation within the training rows. On a table, "
     "that also makes uncertainty grow outside their range."
@@ -48,6 +48,7 @@ class Results:
             ExperimentResults(name, shown, layout, reader)
             for name, shown in selection.experiments.items()
         ]
+        self.budget_notes: list[str] = []
 
     @property
     def entries(self) -> list["EntryResults"]:
@@ -67,13 +68,13 @@ class Results:
             if experiment.reused_note
         ]
         helped = [
-            f"{self._subject(entry.experiment)}{entry.plain_label} also trains on OOD inputs, from "
+            f"{self.subject(entry.experiment)}{entry.plain_label} also trains on OOD inputs, from "
             f"{data_name(entry.shown.trained_on_ood)}, which the other methods never see."
             for entry in self.entries
             if entry.shown.trained_on_ood and len(entry.experiment.entries) > 1
         ]
         unconverged = [
-            f"{UNCONVERGED_MARK} {self._subject(entry.experiment)}{entry.plain_label}, on "
+            f"{UNCONVERGED_MARK} {self.subject(entry.experiment)}{entry.plain_label}, on "
             f"{entry.unconverged_share}. {sampling_warning([entry.worst_mixing])} "
             "Each is the worst of any seed."
             for entry in self.entries
@@ -85,6 +86,7 @@ class Results:
             *[f"{', '.join(others)}: {AS_IN_COMPARE}"] * bool(others),
             *helped,
             *unconverged,
+            *self.budget_notes,
         ]
 
     @property
@@ -104,7 +106,7 @@ class Results:
             return f"Results cover {distinct.pop()}."
         return " ".join(f"{self._sole_subject(e)}{e.seeds_note}." for e in self.experiments)
 
-    def _subject(self, experiment: "ExperimentResults") -> str:
+    def subject(self, experiment: "ExperimentResults") -> str:
         # Several data sets may each lie in a file of one name.
         is_ambiguous = experiment.title == experiment.shown.source
         return f"{experiment.name if is_ambiguous else experiment.title}: " * (
@@ -116,7 +118,7 @@ class Results:
         is_built_in = experiment.title != experiment.shown.source
         if is_built_in and sum(each.title == experiment.title for each in self.experiments) > 1:
             return f"{experiment.title} ({experiment.name}): "
-        return self._subject(experiment)
+        return self.subject(experiment)
 
 
 class ExperimentResults:
@@ -215,6 +217,8 @@ class EntryResults:
     ) -> None:
         self.experiment, self.name, self.shown = experiment, name, shown
         self.seeds = shown.seeds
+        self.has_other_budget = False
+        """Than the other rows of its table. `mark_budgets` sets it."""
         self._curve_files = shown.curve_files(experiment.layout)
         self._scores = cache(lambda seed: reader.rows(shown, seed))
         self.curves = cache(lambda seed: Curves.load(Path(self._curve_files[seed])))
@@ -229,7 +233,8 @@ class EntryResults:
 
     @property
     def label(self) -> str:
-        return self.plain_label + UNCONVERGED_MARK * self.is_unconverged
+        marks = UNCONVERGED_MARK * self.is_unconverged + BUDGET_MARK * self.has_other_budget
+        return self.plain_label + marks
 
     @property
     def traced(self) -> tuple[int, ...]:
@@ -246,7 +251,7 @@ class EntryResults:
     @cached_property
     def worst_mixing(self) -> dict[str, float]:
         """Over the seeds' last E-steps. Empty without chains, or without curves."""
-        if not (last := self._last_e_steps):
+        if not (last := self.last_e_steps):
             return {}
         return {
             "min_ess": min(record["min_ess"] for record in last),
@@ -255,12 +260,12 @@ class EntryResults:
         }
 
     @property
-    def _last_e_steps(self) -> list[dict[str, float]]:
+    def last_e_steps(self) -> list[dict[str, float]]:
         return [step for seed in self._curve_files for step in self.curves(seed).e_steps[-1:]]
 
     @property
     def unconverged_share(self) -> str:
-        last = self._last_e_steps
+        last = self.last_e_steps
         if len(last) == 1:
             return "its one seed"
         return f"{sum(not has_converged(step) for step in last)} of {len(last)} seeds"
@@ -281,6 +286,7 @@ class EntryResults:
         caveats = (
             self.experiment.caveat,
             UNCONVERGED * self.is_unconverged,
+            OTHER_BUDGET * self.has_other_budget,
             labels.REUSED * bool({*seeds} & {*self.shown.reused_seeds}),
         )
         return {

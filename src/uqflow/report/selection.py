@@ -22,6 +22,13 @@ class Recorded(Settings):
     """False in the snapshot's own figures and tables."""
 
 
+class Look(Settings):
+    is_variant: bool = False
+    """Whether another entry beside it has its method's own look."""
+    spare: int | None = None
+    """Its place among the spare looks, if it may need one."""
+
+
 class ShownEntry(Entry):
     """Some runs of an entry. Its `name` is not the config's if a sweep chose its lambda."""
 
@@ -33,6 +40,9 @@ class ShownEntry(Entry):
     trained_on_ood: str | None
     """The auxiliary set, if the method trains on one."""
     recorded: Recorded | None = None
+    look: Look = Look()
+    stages: tuple[str, ...] = ()
+    """Its training budget, in words."""
 
     def recording(self, seed: int) -> Recorded | None:
         return self.recorded if self.recorded and seed in self.recorded.seeds else None
@@ -82,6 +92,8 @@ class ShownExperiment(Settings):
     methods: dict[str, ShownEntry]
     reduced: bool
     stand_in: bool
+    train_size: int | None = None
+    """If the config sets it."""
 
 
 class Selection(Settings):

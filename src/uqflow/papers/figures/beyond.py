@@ -1,18 +1,15 @@
 """The studies beyond the papers, as their test images are turned."""
 
-from string import ascii_lowercase
-
 from uqflow.core.errors import UqflowError
 from uqflow.data.settings import ROTATED
 from uqflow.papers.tables.beyond import network_names, scale_note
-from uqflow.report.figures.curves import method_keys
 from uqflow.report.figures.rotation import draw_rotation
-from uqflow.report.figures.sheet import Sheet
+from uqflow.report.figures.sheet import Sheet, panel_letters
 from uqflow.report.results import Results
 
 
 def beyond_rotation(results: Results) -> Sheet:
-    sheet, letters = Sheet(results), iter(ascii_lowercase)
+    sheet, letters = Sheet(results), panel_letters()
     for experiment in results.experiments:
         if not len(angles := experiment.entries[0].angles):
             raise UqflowError(
@@ -22,6 +19,5 @@ def beyond_rotation(results: Results) -> Sheet:
         images = experiment.rows[f"{ROTATED}{angles[0]}"]
         sheet.section(f"{experiment.title}: {network_names(experiment)}")
         draw_rotation(sheet, experiment.entries, letters)
-        sheet.legend(method_keys(experiment.entries))
         sheet.note(f"{scale_note(experiment)} Each angle turns the first {images:,} test images.")
     return sheet

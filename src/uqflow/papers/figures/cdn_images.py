@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.ticker import FixedLocator
 
 from uqflow.report.figures.attacks import (
-    authors_panels,
+    PROTOCOL_NOTES,
     draw_attack,
     draw_authors_attack,
     draw_protocols,
@@ -16,7 +16,7 @@ from uqflow.report.figures.curves import key, method_keys
 from uqflow.report.figures.entropy import draw_entropy_cdfs
 from uqflow.report.figures.runs import draw_seeds
 from uqflow.report.figures.sheet import TICK_FORMAT, Heading, Panel, Sheet
-from uqflow.report.figures.style import SPARE_COLOURS, colour_of, line_style
+from uqflow.report.figures.style import colour_of, line_style
 from uqflow.report.labels import data_name
 from uqflow.report.results import EntryResults, Results
 
@@ -73,18 +73,23 @@ MARKERS = {"accuracy": "o", "entropy": "x"}
 def cdn_fig4(results: Results) -> Sheet:
     """CDN, Figure 4: attacks that average several forward and backward passes."""
     sheet = Sheet(results)
-    for row, entry in enumerate(results.entries, 1):
-        suffix = row if len(results.entries) > 1 else ""
-        subject = f"{entry.label}, {data_name(entry.experiment.shown.source)}"
-        panels = authors_panels(sheet, (f"(a{suffix})", f"(b{suffix})"), subject)
-        keys = []
+    for letter, entry in zip(ascii_lowercase, results.entries, strict=False):
+        subject = f"{entry.label}, {entry.experiment.title}, “authors” protocol"
+        heading = Heading(f"({letter})", "Accuracy and entropy under attack", subject)
+        (panel,) = sheet.panels([heading], 1, aspect=0.5)
+        keys, colour = [], colour_of(entry)
         for index, attack in enumerate(entry.shown.attacks):
-            colour = (colour_of(entry), *SPARE_COLOURS[::3])[index]
             line = {"color": colour, "linestyle": line_style(index)}
-            for metric, panel in panels.items():
-                draw_attack(panel, entry, attack, metric, line | {"marker": MARKERS[metric]})
+            for metric, marker in MARKERS.items():
+                draw_attack(
+                    panel, entry, attack, metric, line | {"marker": marker, "markersize": 4}
+                )
             keys.append(key(f"{attack.removeprefix('authors') or 1}-sample attack", **line))
-        sheet.legend(keys)
+        panel.axes.set_ylabel("Accuracy; mean entropy (nats)")
+        panel.axes.autoscale(axis="y")
+        point = {"color": colour, "linestyle": "", "markersize": 4}
+        sheet.legend(keys + [key(m.capitalize(), marker=MARKERS[m], **point) for m in MARKERS])
+    sheet.note(PROTOCOL_NOTES["authors"])
     sheet.note("An attack with several samples averages the adversarial images, not the gradients.")
     return sheet
 
@@ -115,28 +120,23 @@ def cdn_seeds(results: Results) -> Sheet:
     for experiment in results.experiments:
         sheet.section(f"{experiment.title} against {data_name(experiment.first_ood)}")
         headings = [Heading(f"({next(letters)})", title) for title in SEED_METRICS.values()]
-        panels = sheet.panels(headings, columns=2, aspect=0.6)
-        places = range(len(experiment.entries))
+        panels = sheet.named_rows(headings, [entry.label for entry in experiment.entries])
         for panel, (metric, unit) in zip(panels, SEED_METRICS.items(), strict=True):
             draw_seeds(panel, experiment.entries, metric, experiment.first_ood, unit)
-            panel.axes.set_xticks(places, [str(place + 1) for place in places], size="small")
-            panel.label_axes("Method, by its number in the legend", unit)
         _stretch_near_one(panels[-1])
-        keys = method_keys(experiment.entries)
-        sheet.legend([(line, f"{n}: {label}") for n, (line, label) in enumerate(keys, 1)])
     return sheet
 
 
 def _stretch_near_one(panel: Panel) -> None:
     """Or else one model that fails would squeeze all the others together."""
-    past_one, ticks = 1.02, np.array([0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1])
-    low, high = panel.axes.dataLim.intervaly
+    past_one, ticks = 1.02, np.array([0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1])
+    low, high = panel.axes.dataLim.intervalx
     # The axis reaches a tick on each side, so that it has a scale even if all seeds agree.
     ends = ticks[ticks < low].max(initial=0), ticks[ticks > high].min(initial=1)
-    panel.axes.update_datalim([(0, end) for end in ends])
-    scale = lambda y: -np.log(past_one - y), lambda y: past_one - np.exp(-y)
-    panel.axes.set_yscale("function", functions=scale)
-    panel.axes.yaxis.set_major_locator(FixedLocator(ticks.tolist()))
-    panel.axes.yaxis.set_major_formatter(TICK_FORMAT)
-    panel.axes.autoscale(axis="y")
+    panel.axes.update_datalim([(end, 0) for end in ends])
+    scale = lambda x: -np.log(past_one - x), lambda x: past_one - np.exp(-x)
+    panel.axes.set_xscale("function", functions=scale)
+    panel.axes.xaxis.set_major_locator(FixedLocator(ticks.tolist()))
+    panel.axes.xaxis.set_major_formatter(TICK_FORMAT)
+    panel.axes.autoscale(axis="x")
     panel.note("the axis is stretched near 1.")

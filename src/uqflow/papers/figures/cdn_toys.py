@@ -1,6 +1,6 @@
 """The CDN paper's toy regressions: one panel for each method, one block for each data set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 
 import numpy as np
@@ -13,18 +13,25 @@ from uqflow.report.results import EntryResults, Results
 NOISE_NAMES = {"learned": "Noise: learned", "input": "Noise: by input"}
 NOTES = (
     "Panels show the first seed alone, because each seed draws data of its own.",
-    "Every method gets the same two bands. The darker holds the spread of the draws' means alone, "
-    "which is all that the CDN's authors draw. The lighter adds the method's observation noise, "
-    "and is the one to compare with the data. That noise has a fixed variance σ², one learned "
-    "level, or a variance that the network outputs for each input, as each panel says.",
     "The y axis is cropped around the training data. The CSV file has the bands in full.",
 )
+TWO_BANDS = (
+    "The darker band holds the spread of the draws' means alone, which is all that the CDN's "
+    "authors draw in their code. The lighter adds the method's observation noise, and is the one "
+    "to compare with the data. That noise has a fixed variance σ², one learned level, or a "
+    "variance that the network outputs for each input, as each panel says."
+)
+BANDS = {"total_std": f"±{BAND_STDS} STD with noise", "std": f"±{BAND_STDS} STD without"}
 
 
 def toy_regressions(
-    results: Results, columns: int, describe: Callable[[EntryResults], str]
+    results: Results,
+    columns: int,
+    aspect: float,
+    subtitles: Sequence[Callable[[EntryResults], str]],
+    bands: Sequence[str] = tuple(BANDS),
 ) -> Sheet:
-    """`describe` gives the lines below a panel's title."""
+    """Each of `subtitles` gives one line below a network's title."""
     sheet = Sheet(results)
     for letter, experiment in zip(ascii_uppercase, results.experiments, strict=False):
         seed, targets = experiment.shown_seed, experiment.data.aid("targets")
@@ -33,19 +40,20 @@ def toy_regressions(
             Heading(
                 f"{letter}{number}",
                 entry.shown.own_label or entry.shown.label,
-                f"{describe(entry)}\n{_noise_name(entry)}" if entry.shown.is_network else "\n",
+                "\n".join(line(entry) for line in subtitles if entry.shown.is_network),
             )
             for number, entry in enumerate(experiment.entries, 1)
         ]
         reach = 2 * np.abs(targets).max()
-        panels = sheet.panels(headings, columns, aspect=0.22 * columns, shared_y=True)
+        panels = sheet.panels(headings, columns, aspect, shared_y=True)
         for panel, entry in zip(panels, experiment.entries, strict=True):
             std, noise_std = map(entry.curves(seed).predicted, ("std", "noise_std"))
-            draw_fit(panel, entry, seed, {"total_std": np.hypot(std, noise_std), "std": std})
+            stds = {"total_std": np.hypot(std, noise_std), "std": std}
+            draw_fit(panel, entry, seed, {band: stds[band] for band in bands})
             panel.axes.set_ylim(-reach, reach)
             panel.axes.locator_params("x", nbins=4)
-    sheet.legend(fit_keys(f"±{BAND_STDS} STD with noise", f"±{BAND_STDS} STD without"))
-    for note in NOTES:
+    sheet.legend(fit_keys(*(BANDS[band] for band in bands)))
+    for note in (*NOTES, *[TWO_BANDS] * (len(bands) > 1)):
         sheet.note(note)
     return sheet
 
@@ -59,20 +67,27 @@ def _steps(entry: EntryResults) -> str:
     return counted(entry.recipe["training"]["steps"], "step")
 
 
-FIG5_COLUMNS = 6
+FIG5_COLUMNS, FIG5_ASPECT = 6, 1.45
 
 
 def cdn_fig5(results: Results) -> Sheet:
     """CDN, Figure 5: every method on the two toy regressions."""
-    return toy_regressions(results, FIG5_COLUMNS, _steps)
+    sheet = toy_regressions(results, FIG5_COLUMNS, FIG5_ASPECT, [_steps], ["total_std"])
+    sheet.note(
+        "Bands are of the predictive distribution, with each method's observation noise. "
+        "The CDN's authors leave that out in their code, and cdn_fig5_noise shows both."
+    )
+    return sheet
 
 
-ABLATION_COLUMNS = 4
+def cdn_fig5_noise(results: Results) -> Sheet:
+    """How much of each band of Figure 5 is observation noise."""
+    return toy_regressions(results, FIG5_COLUMNS, FIG5_ASPECT, [_noise_name])
 
 
 def cdn_toy_ablation(results: Results) -> Sheet:
     """By length of training and by training samples (the paper's footnote 11)."""
-    return toy_regressions(results, ABLATION_COLUMNS, _training)
+    return toy_regressions(results, 4, 0.72, [_training, _noise_name])
 
 
 def _training(entry: EntryResults) -> str:

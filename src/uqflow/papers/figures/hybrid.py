@@ -4,9 +4,8 @@ import numpy as np
 from matplotlib.patches import Rectangle
 
 from uqflow.data.dataset import FINAL
-from uqflow.papers.figures.maps import CLASS_COLOURS, MAP_LABELS, Mapped, draw_maps
+from uqflow.papers.figures.maps import CLASS_COLOURS, MAP_LABELS, Mapped, draw_maps, frame
 from uqflow.papers.figures.stds import (
-    BOTH_READINGS,
     STD_NAMES,
     draw_histograms,
     histogram_headings,
@@ -16,19 +15,20 @@ from uqflow.report.figures.curves import draw_over_seeds, key, method_keys
 from uqflow.report.figures.regression import BAND_STDS, draw_fit, fit_keys
 from uqflow.report.figures.reliability import draw_reliability
 from uqflow.report.figures.runs import draw_cll
-from uqflow.report.figures.sheet import Heading, Panel, Sheet, share_y
+from uqflow.report.figures.sheet import SQUARE_ROOT, Heading, Panel, Sheet, share_y
 from uqflow.report.figures.style import colour_of, line_style
 from uqflow.report.labels import data_name
 from uqflow.report.results import EntryResults, ExperimentResults, Results
 
-FIG1_COLUMNS = 3
+COLUMNS = 3
+"""One for each method of the paper."""
 
 
 def hybrid_fig1(results: Results) -> Sheet:
     """HybridBNN, Figure 1: the toy regression."""
     (experiment,) = results.experiments
     entries, sheet = experiment.entries, Sheet(results)
-    panels = sheet.panels(histogram_headings(entries, "A{}", "std"), FIG1_COLUMNS)
+    panels = sheet.panels(histogram_headings(entries, "A{}", "std"), COLUMNS, 0.7, shared_y=True)
     draw_histograms(panels, entries, "std")
     sheet.legend(histogram_keys())
 
@@ -36,7 +36,7 @@ def hybrid_fig1(results: Results) -> Sheet:
     seed, data = experiment.shown_seed, experiment.data
     train = np.column_stack([data.aid("train"), data.aid("targets")])
     headings = [Heading(f"B{n}", entry.label, f"Seed {seed}") for n, entry in enumerate(entries, 1)]
-    panels = sheet.panels(headings, FIG1_COLUMNS, aspect=0.95)
+    panels = sheet.panels(headings, COLUMNS, 0.85, shared_y=True)
     for panel, entry in zip(panels, entries, strict=True):
         draw_fit(panel, entry, seed, {"std": entry.curves(seed).predicted("std")})
         panel.axes.add_patch(Rectangle(train.min(0), *np.ptp(train, axis=0), fill=False, lw=0.7))
@@ -49,65 +49,108 @@ def hybrid_fig1(results: Results) -> Sheet:
     return sheet
 
 
-FIG2_COLUMNS = 4
+READINGS = (
+    "The paper does not say what its STD is taken over. It is taken over {} here, and over {} in "
+    "{}: across draws of the weights, and averaged over classes."
+)
+SHARES = (0, 0.05, 0.2, 0.5, 1)
 
 
 def hybrid_fig2(results: Results) -> Sheet:
     """HybridBNN, Figure 2: the two circles."""
     (experiment,) = results.experiments
     entries, seed, sheet = experiment.entries, experiment.shown_seed, Sheet(results)
-    sheet.note(BOTH_READINGS)
-    rows = {}
-    for quantity, label in MAP_LABELS.items():
-        titles = [entry.label for entry in entries] + ["Training data"] * (quantity == "mean")
-        headings = [Heading(label.format(n), title) for n, title in enumerate(titles, 1)]
-        rows[quantity] = sheet.panels(headings, FIG2_COLUMNS, 1, shared_y=True, colour_bar=True)
-    draw_maps(rows, [Mapped(entry, seed) for entry in entries])
-    _draw_data(rows["mean"][-1], experiment, seed)
+    sheet.note(READINGS.format("probabilities", "logits", "hybrid_fig2_logits"))
 
-    for std, label, beside, draw_beside in (
-        ("prob_std", "D{}", Heading("C", "CLL", "Test set"), draw_cll),
-        ("logit_std", "D{}*", Heading("E", "Reliability", "Test set"), draw_reliability),
-    ):
-        *panels, last = sheet.panels(
-            [*histogram_headings(entries, label, std), beside], FIG2_COLUMNS, 0.9
-        )
-        draw_histograms(panels, entries, std)
-        draw_beside(last, entries)
+    def row(headings: list[Heading], beside: Heading) -> list[Panel]:
+        # Histograms leave a colour bar's room too, so that the columns line up.
+        return sheet.panels(headings, COLUMNS, 1, shared_y=True, colour_bar=True, beside=beside)
+
+    *means, data = row(
+        _map_headings(entries, "mean"), Heading(f"A{len(entries) + 1}", "Training data")
+    )
+    *stds, cll = row(_map_headings(entries, "prob_std"), Heading("C", "Test CLL"))
+    *histograms, reliability = row(
+        histogram_headings(entries, "D{}", "prob_std"), _reliability("E")
+    )
+    draw_maps({"mean": means, "prob_std": stds}, [Mapped(entry, seed) for entry in entries])
+    _draw_data(data, experiment, seed)
+    sheet.name_rows(cll, [entry.label for entry in entries])
+    draw_cll(cll, entries)
+    draw_histograms(histograms, entries, "prob_std")
+    for panel in histograms:
+        # A saturated softmax puts most inputs in the first bin, which would flatten the rest.
+        panel.axes.set_yscale("function", functions=SQUARE_ROOT)
+        panel.axes.set(yticks=SHARES, yticklabels=[f"{s:g}" for s in SHARES], ylim=(0, 1.05))
+        panel.note("the y axis is stretched near 0.")
+    draw_reliability(reliability, entries)
     sheet.legend(histogram_keys() + method_keys(entries))
     return sheet
+
+
+def hybrid_fig2_logits(results: Results) -> Sheet:
+    """Figure 2's panels of the STD, under its other reading."""
+    (experiment,) = results.experiments
+    entries, sheet = experiment.entries, Sheet(results)
+    sheet.note(READINGS.format("logits", "probabilities", "hybrid_fig2"))
+    maps, histograms = (
+        sheet.panels(headings, COLUMNS, aspect, shared_y=True, colour_bar=True)
+        for headings, aspect in (
+            (_map_headings(entries, "logit_std"), 1),
+            (histogram_headings(entries, "D{}*", "logit_std"), 0.7),
+        )
+    )
+    draw_maps({"logit_std": maps}, [Mapped(entry, experiment.shown_seed) for entry in entries])
+    draw_histograms(histograms, entries, "logit_std")
+    sheet.legend(histogram_keys())
+    return sheet
+
+
+def _map_headings(entries: list[EntryResults], quantity: str) -> list[Heading]:
+    return [Heading(MAP_LABELS[quantity].format(n), e.label) for n, e in enumerate(entries, 1)]
+
+
+def _reliability(label: str) -> Heading:
+    return Heading(label, "Reliability", "Test set")
 
 
 def _draw_data(panel: Panel, experiment: ExperimentResults, seed: int) -> None:
     (x, y), labels = experiment.data.aid("train").T, experiment.data.aid("targets")
     panel.axes.scatter(x, y, 3, CLASS_COLOURS(labels.astype(float)), linewidths=0)
+    frame(panel, experiment.data.plane, experiment.data.aid("train"))
     panel.record(experiment.origin(seed), series="train", x=x, y=y, target=labels)
-
-
-FIG3_COLUMNS = 3
 
 
 def hybrid_fig3(results: Results) -> Sheet:
     """HybridBNN, Figure 3: a few MNIST images to train on, and noise as the OOD set."""
-    (experiment,) = results.experiments
-    entries, sheet = experiment.entries, Sheet(results)
-    sheet.section(f"{data_name(experiment.shown.source)} against {data_name(experiment.first_ood)}")
-    sheet.note(BOTH_READINGS)
-    for std, label in {"prob_std": "A{}", "logit_std": "A{}*"}.items():
-        panels = sheet.panels(histogram_headings(entries, label, std), FIG3_COLUMNS, aspect=0.65)
-        draw_histograms(panels, entries, std)
-    sheet.legend(histogram_keys())
-    (panel,) = sheet.panels([Heading("B", "Reliability", "Test set")], columns=2)
-    draw_reliability(panel, entries)
-    sheet.legend(method_keys(entries))
+    sheet, entries = _against_noise(results)
+    sheet.note(READINGS.format("probabilities", "logits", "hybrid_fig3_logits"))
+    headings = histogram_headings(entries, "A{}", "prob_std")
+    *panels, reliability = sheet.panels(headings, COLUMNS, 1.1, True, beside=_reliability("B"))
+    draw_histograms(panels, entries, "prob_std")
+    draw_reliability(reliability, entries)
+    sheet.legend(histogram_keys() + method_keys(entries))
     return sheet
 
 
+def hybrid_fig3_logits(results: Results) -> Sheet:
+    """Figure 3's panels of the STD, under its other reading."""
+    sheet, entries = _against_noise(results)
+    sheet.note(READINGS.format("logits", "probabilities", "hybrid_fig3"))
+    headings = histogram_headings(entries, "A{}*", "logit_std")
+    draw_histograms(sheet.panels(headings, COLUMNS, 0.7, shared_y=True), entries, "logit_std")
+    sheet.legend(histogram_keys())
+    return sheet
+
+
+def _against_noise(results: Results) -> tuple[Sheet, list[EntryResults]]:
+    (experiment,), sheet = results.experiments, Sheet(results)
+    sheet.section(f"{experiment.title} against {data_name(experiment.first_ood)}")
+    return sheet, experiment.entries
+
+
 FEWEST_COLUMNS, MOST_COLUMNS = 4, 7
-STD_LOOKS = {
-    "prob_std": {"linestyle": line_style(0), "marker": "o"},
-    "logit_std": {"linestyle": line_style(1), "marker": "s"},
-}
+STD_LOOKS = {"prob_std": {"linestyle": line_style(0)}, "logit_std": {"linestyle": line_style(1)}}
 
 
 def hybrid_fig4(results: Results) -> Sheet:
@@ -167,5 +210,7 @@ def _draw_metric(
     """Rounds are spaced evenly, since most of the change comes in the first few."""
     positions = np.arange(len(steps))
     per_seed = np.column_stack([entry.score(metric, split, step) for step in steps])
-    draw_over_seeds(panel, entry, positions, per_seed, look, series=metric, step=np.array(steps))
+    draw_over_seeds(
+        panel, entry, positions, per_seed, look, is_share=True, series=metric, step=np.array(steps)
+    )
     panel.axes.set_xticks(positions, [*steps[:-1], "last"])

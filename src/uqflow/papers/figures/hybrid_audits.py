@@ -6,10 +6,10 @@ from string import ascii_lowercase
 import numpy as np
 
 from uqflow.core.errors import counted
-from uqflow.learning.sampling.chain import has_converged
+from uqflow.learning.sampling.chain import MAX_R_HAT, MIN_ESS, has_converged
 from uqflow.metrics.curves import Curves
 from uqflow.papers.figures.stds import STD_NAMES, mean_auroc, tick_powers_of_ten
-from uqflow.report.figures.curves import draw_over_seeds, method_keys
+from uqflow.report.figures.curves import draw_over_seeds, method_keys, staggered
 from uqflow.report.figures.sheet import Heading, Panel, Sheet
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
 from uqflow.report.results import EntryResults, Results
@@ -59,9 +59,8 @@ def _draw_medians(panel: Panel, entry: EntryResults, std: str, bins: list[np.nda
     for seed, bin_of in zip(entry.traced, bins, strict=True):
         values = entry.curves(seed).predicted(std)
         per_seed.append([np.median(values[bin_of == each]) for each in filled])
-    # Curves that lie on each other stay visible, since each puts its markers at other bins.
     entries = entry.experiment.entries
-    look = {"markevery": (entries.index(entry), len(entries)), "markersize": 4}
+    look = staggered(entries.index(entry), len(entries))
     distances = (filled + 0.5) * BIN_WIDTH
     draw_over_seeds(panel, entry, distances, np.array(per_seed), look, entry.traced, series=std)
 
@@ -71,8 +70,9 @@ def _with_aurocs(entry: EntryResults) -> str:
 
 
 MOMENTS = {"mean": "Posterior mean", "std": "Posterior STD", "ess": "Effective draws"}
-ENGINES = {"pyro": "Pyro", "compiled": "Compiled"}
-DIAGNOSTICS = ("min_ess", "max_r_hat", "divergences")
+ENGINES = {"pyro": "Pyro", "compiled": "Compiled NUTS"}
+DIAGNOSTICS = ("min_ess", "max_r_hat", "divergences", "transitions")
+"""Older files lack the last. Both engines then made equally many."""
 
 
 def audit_sampler(results: Results) -> Sheet:
@@ -81,8 +81,12 @@ def audit_sampler(results: Results) -> Sheet:
     sheet.note(
         "Each dot is one sampled weight of the output layer, which for classes is a contrast "
         "between them, and the line marks equality. Both engines run NUTS on the same whitened "
-        "posterior, so they should differ by Monte Carlo error. Effective draws can outnumber the "
-        "draws, n, and are capped at n log10(n)."
+        "posterior, so they should differ by Monte Carlo error. Effective draws can outnumber a "
+        "chain's n draws, and are capped at n log10(n)."
+    )
+    sheet.note(
+        f"A chain has converged if its largest R-hat is at most {MAX_R_HAT}, and its smallest ESS "
+        f"at least {MIN_ESS}. One that has not cannot show whether the engines agree."
     )
     for entry in results.entries:
         _compare(sheet, entry, letters)
@@ -92,31 +96,41 @@ def audit_sampler(results: Results) -> Sheet:
 def _compare(sheet: Sheet, entry: EntryResults, letters: Iterator[str]) -> None:
     (seed,) = entry.seeds
     moments = entry.sampler_moments(seed)
-    draws = counted(entry.recipe["options"]["draws"], "draw")
-    sheet.section(f"{entry.experiment.title}: {entry.label}, seed {seed}, {draws}")
-    headings = [Heading(f"({next(letters)})", title) for title in MOMENTS.values()]
-    for panel, moment in zip(sheet.panels(headings, 3, aspect=0.8), MOMENTS, strict=True):
+    sheet.section(f"{entry.experiment.title}: {entry.label}, seed {seed}")
+    chains = {
+        engine: {n: moments[key].item() for n in DIAGNOSTICS if (key := f"{engine}/{n}") in moments}
+        for engine in ENGINES
+    }
+    for engine, chain in chains.items():
+        sheet.remark(f"{ENGINES[engine]} {_verdict(chain)}", is_warning=not has_converged(chain))
+    for name in chains["pyro"]:
+        values = {engine: chain[name] for engine, chain in chains.items()}
+        sheet.numbers.add({"panel": "notes", **entry.origin(seed), "series": name, **values})
+
+    titles = dict(MOMENTS)
+    if "transitions" in chains["pyro"]:
+        # Each chain runs until it has converged, so their lengths may differ.
+        titles["ess_per_transition"] = "ESS per transition"
+        del titles["ess"]
+        for engine, chain in chains.items():
+            moments[f"{engine}/ess_per_transition"] = (
+                moments[f"{engine}/ess"] / chain["transitions"]
+            )
+    headings = [Heading(f"({next(letters)})", title) for title in titles.values()]
+    for panel, moment in zip(sheet.panels(headings, 3, aspect=0.8), titles, strict=True):
         x, y = (moments[f"{engine}/{moment}"] for engine in ENGINES)
         ends = [min(x.min(), y.min(), 0), max(x.max(), y.max())]
         panel.axes.plot(ends, ends, color=LIGHT_GREY, linewidth=0.8)
         panel.axes.plot(x, y, ".", color=colour_of(entry), alpha=0.7)
         panel.label_axes(*ENGINES.values())
         panel.record(entry.origin(seed), series=moment, pyro=x, compiled=y)
-    for name in DIAGNOSTICS:
-        values = {engine: float(moments[f"{engine}/{name}"]) for engine in ENGINES}
-        sheet.numbers.add({"panel": "notes", **entry.origin(seed), "series": name, **values})
-    chains = "; ".join(_diagnostics(moments, engine) for engine in ENGINES)
-    sheet.note(f"{entry.experiment.title}, {entry.label}. {chains}.")
 
 
-def _diagnostics(moments: Mapping[str, np.ndarray], engine: str) -> str:
-    ess, r_hat, divergences = (moments[f"{engine}/{name}"] for name in DIAGNOSTICS)
-    diverged = counted(int(divergences), "divergence")
-    verdict = (
-        ""
-        if has_converged({"min_ess": float(ess), "max_r_hat": float(r_hat)})
-        else " (not converged)"
-    )
+def _verdict(chain: Mapping[str, float]) -> str:
+    verdict = "has converged" if has_converged(chain) else "has not converged"
+    if "transitions" in chain:
+        verdict += f" in {counted(int(chain['transitions']), 'transition')}"
     return (
-        f"{ENGINES[engine]}: smallest ESS {ess:.0f}, largest R-hat {r_hat:.3f}{verdict}, {diverged}"
+        f"{verdict}: largest R-hat {chain['max_r_hat']:.3f}, smallest ESS {chain['min_ess']:.0f}, "
+        f"{counted(int(chain['divergences']), 'divergence')}."
     )

@@ -32,10 +32,7 @@ class Mapped(NamedTuple):
 
 
 def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
-    """`rows` has a panel for each model under each of `QUANTITIES`, which share one scale.
-
-    Any further panels of a row get the same frame, and are left to the caller.
-    """
+    """`rows` has a panel for each model under some of `QUANTITIES`. A row shares one scale."""
     seed = models[0].seed
     curves = models[0].entry.curves(seed)
     plane, train = curves.plane, curves.aid("train")
@@ -44,7 +41,7 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
         is_mean = quantity == "mean"
         low, high = (0, 1) if is_mean else log_range(maps)
         norm = Normalize(low, high) if is_mean else LogNorm(low, high)
-        for panel, values in zip(panels, maps, strict=False):
+        for panel, values in zip(panels, maps, strict=True):
             image = panel.axes.imshow(
                 # A log scale would leave zeros blank.
                 values.clip(low, high).reshape(math.isqrt(len(values)), -1),
@@ -55,8 +52,7 @@ def draw_maps(rows: dict[str, list[Panel]], models: Sequence[Mapped]) -> None:
                 origin="lower",
                 extent=_extent(plane),
             )
-        for panel in panels:
-            _frame(panel, plane, train)
+            frame(panel, plane, train)
         scale = panels[-1].colour_bar(image, QUANTITIES[quantity])
         if not is_mean:
             tick_powers_of_ten(scale)
@@ -83,7 +79,7 @@ def _extent(plane: np.ndarray) -> tuple[float, float, float, float]:
     return left, right, bottom, top
 
 
-def _frame(panel: Panel, plane: np.ndarray, train: np.ndarray) -> None:
+def frame(panel: Panel, plane: np.ndarray, train: np.ndarray) -> None:
     left, right, bottom, top = _extent(plane)
     box = Rectangle(train.min(0), *np.ptp(train, axis=0), fill=False, color=BOX_COLOUR, lw=0.7)
     panel.axes.add_patch(box)

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from uqflow.metrics.curves import BINS_PER_DECADE, MOST_DECADES
 from uqflow.report.figures.curves import note_missing_seeds
-from uqflow.report.figures.sheet import Heading, Panel
+from uqflow.report.figures.sheet import Heading, Panel, share_y
 from uqflow.report.figures.style import LIGHT_GREY, colour_of
 from uqflow.report.results import AUXILIARY_MARK, EntryResults
 
@@ -21,11 +21,6 @@ STD_NAMES = {
     "prob_std": "STD of probabilities",
     "logit_std": "STD of logits",
 }
-BOTH_READINGS = (
-    "The paper does not say what its STD is taken over. Panels with its labels take it over "
-    "probabilities, and those with a star over logits. Both are across draws of the weights, "
-    "averaged over classes."
-)
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -65,7 +60,7 @@ def histogram_headings(entries: Sequence[EntryResults], label: str, std: str) ->
 
 
 def draw_histograms(panels: Sequence[Panel], entries: Sequence[EntryResults], std: str) -> None:
-    """All panels share their bins, so that methods can be compared by eye."""
+    """All panels share their bins and their range, so that methods can be compared by eye."""
     ood = entries[0].experiment.first_ood
     counts = {
         (entry, split): _pooled_counts(entry, split, std)
@@ -88,6 +83,7 @@ def draw_histograms(panels: Sequence[Panel], entries: Sequence[EntryResults], st
         _label(panel, std)
         if entry.trained_on(ood):
             panel.sheet.note(entry.auxiliary_note)
+    share_y(panels)
 
 
 def _pooled_counts(entry: EntryResults, split: str, std: str) -> tuple[np.ndarray, np.ndarray]:

@@ -24,7 +24,9 @@ def corruptions(results: Results) -> Sheet:
         for panel, metric in zip(sheet.panels(headings, 3, aspect=0.7), METRICS, strict=True):
             for entry in entries:
                 per_seed = np.column_stack([entry.score(metric, split) for split in splits])
-                draw_over_seeds(panel, entry, x, per_seed, series=metric, split=name)
+                draw_over_seeds(
+                    panel, entry, x, per_seed, is_share=metric != "nll", series=metric, split=name
+                )
             panel.label_axes("Severity", SCORES[metric].label)
             panel.axes.set_xticks(x)
             panel.axes.set_ylim(0, 1 if metric == "accuracy" else None)

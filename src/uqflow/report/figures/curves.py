@@ -1,5 +1,6 @@
 """Curves that are averaged over seeds, and their legend."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -8,12 +9,24 @@ from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
 
 from uqflow.core.csv_files import Value
+from uqflow.metrics.intervals import LEVEL, estimate
 from uqflow.report.figures.sheet import Panel
 from uqflow.report.figures.style import line_of
 from uqflow.report.labels import seeds_name
 from uqflow.report.results import EntryResults
 
-SPREAD = "Curves are means over seeds, and their shading spans the lowest to the highest seed."
+INTERVAL = f"{LEVEL:.0%} Student's t interval"
+SHADING = f"Curves are means over seeds, and shading is the mean's {INTERVAL} at each point."
+
+
+def interval_of(per_seed: np.ndarray, most: float = math.inf) -> np.ndarray:
+    """The ends for each column's mean. What figures plot lies between 0 and `most`."""
+    return np.array([estimate(column).bounds for column in per_seed.T]).T.clip(0, most)
+
+
+def staggered(place: int, curves: int) -> dict[str, Any]:
+    """Curves that lie on each other stay visible, if each puts its markers at other points."""
+    return {"markevery": (place, curves), "markersize": 4}
 
 
 def draw_over_seeds(
@@ -23,6 +36,8 @@ def draw_over_seeds(
     per_seed: np.ndarray,
     look: Mapping[str, Any] | None = None,
     of: tuple[int, ...] = (),
+    *,
+    is_share: bool = False,
     **columns: Value | np.ndarray,
 ) -> None:
     """`per_seed` is (seeds, x), for all of the entry's seeds or for those that `of` names.
@@ -32,9 +47,9 @@ def draw_over_seeds(
     line = line_of(entry, **look or {})
     mean, low, high = per_seed.mean(0), None, None
     if len(per_seed) > 1:
-        low, high = per_seed.min(0), per_seed.max(0)
+        low, high = interval_of(per_seed, 1 if is_share else math.inf)
         panel.axes.fill_between(x, low, high, color=line["color"], alpha=0.16, linewidth=0)
-        panel.sheet.note(SPREAD)
+        panel.sheet.note(SHADING)
     panel.axes.plot(x, mean, **line)
     panel.record(entry.origin(of=of), **columns, x=x, y=mean, low=low, high=high)
     note_missing_seeds(panel, entry, of or entry.seeds)

@@ -37,7 +37,15 @@ def _draw_cdf(panel: Panel, entry: EntryResults, split: str) -> None:
     flagged = entry.trained_on(split)
     look = {"markevery": (len(grid) // 10, len(grid) // 5)}
     draw_over_seeds(
-        panel, entry, grid, shares, look, entry.traced, series=split, trained_on_ood=flagged
+        panel,
+        entry,
+        grid,
+        shares,
+        look,
+        entry.traced,
+        is_share=True,
+        series=split,
+        trained_on_ood=flagged,
     )
     if flagged:
         panel.sheet.note(entry.auxiliary_note)

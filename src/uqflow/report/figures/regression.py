@@ -17,7 +17,7 @@ TRUTH: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": "--"}
 DATA: dict[str, Any] = {
     "color": "black",
     "marker": ".",
-    "markersize": 2,
+    "markersize": 2.5,
     "linestyle": "",
     "markeredgewidth": 0,
 }

@@ -6,8 +6,10 @@ Matplotlib's layout engines would take longer than the drawing does.
 import io
 import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
+from string import ascii_lowercase
 from typing import NamedTuple
 
 import numpy as np
@@ -18,14 +20,16 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox, BboxTransformTo, ScaledTranslation
 from PIL import Image
 
 from uqflow.core.csv_files import Value
 from uqflow.report.figures.numbers import PlottedNumbers
-from uqflow.report.figures.style import FONT_SIZE, GREY, SMALL, WARNING_COLOUR
+from uqflow.report.figures.style import FAINT_GREY, FONT_SIZE, GREY, SMALL, WARNING_COLOUR
 from uqflow.report.maths import outside_formulas
 from uqflow.report.results import Results
 
@@ -33,12 +37,14 @@ DPI = 150
 EDGE, GAP = 0.1, 0.12
 Y_AXIS, X_AXIS, COLOUR_BAR = 0.58, 0.42, 0.62
 """The room that each takes beside a panel, at the usual font size."""
-NARROWEST_PANEL, NARROWEST_MAP = 1.0, 0.65
+NARROWEST_PANEL, NARROWEST_MAP = 0.9, 0.65
 LINE_SPACING = 1.3
 CHARACTER_WIDTH = {"normal": 0.55, "bold": 0.66}
 LEGEND_HANDLE_WIDTH = 5.5
 """Both are in ems, with some to spare."""
 TICK_FORMAT = "{x:g}"
+SQUARE_ROOT = lambda x: np.sign(x) * np.sqrt(np.abs(x)), lambda x: x * np.abs(x)
+"""The scale of an axis that is stretched near 0, and its inverse."""
 
 
 class Heading(NamedTuple):
@@ -100,6 +106,12 @@ class Sheet:
         self._paragraph(title, self.font_size + 1, "bold")
         self._y -= GAP / 3
 
+    def remark(self, text: str, is_warning: bool = False) -> None:
+        """What must be read with the panels below it, even if the notes are left out."""
+        look = ("bold", WARNING_COLOUR) if is_warning else ("normal", "black")
+        self._paragraph(text, self.small_size, *look)
+        self._y -= GAP / 3
+
     def panels(
         self,
         headings: Sequence[Heading],
@@ -107,30 +119,62 @@ class Sheet:
         aspect: float = 0.75,
         shared_y: bool = False,
         colour_bar: bool = False,
+        beside: Heading | None = None,
     ) -> list[Panel]:
         """Rows of panels. `shared_y` shows only a row's first y axis: give the row one range.
 
-        A narrow sheet gets fewer `columns`.
+        The panel `beside` comes last, in a further column with a y axis of its own. A narrow sheet
+        gets fewer `columns`, and has that panel below the rest.
         """
         y_axis = Y_AXIS * self._scale
         between = GAP if shared_y else y_axis + GAP / 2
         room = self.width - y_axis - 2 * EDGE - COLOUR_BAR * self._scale * colour_bar
         narrowest = (NARROWEST_MAP if colour_bar else NARROWEST_PANEL) * self._scale
-        if (most := max(1, int((room + between) / (narrowest + between)))) < columns:
-            columns = math.ceil(columns / math.ceil(columns / most))
-        width = (room - (columns - 1) * between) / columns
+        if beside:
+            width = (room - y_axis - GAP / 2 - (columns - 1) * between) / (columns + 1)
+            if width < NARROWEST_PANEL * self._scale:
+                rest = self.panels(headings, columns, aspect, shared_y, colour_bar)
+                return rest + self.panels([beside], 2, aspect)
+        else:
+            if (most := max(1, int((room + between) / (narrowest + between)))) < columns:
+                columns = math.ceil(columns / math.ceil(columns / most))
+            width = (room - (columns - 1) * between) / columns
         panels = []
         for start in range(0, len(headings), columns):
-            row = headings[start : start + columns]
-            lefts = [EDGE / 2 + y_axis + (width + between) * index for index in range(len(row))]
-            depths = [self._heading(h, left, width) for h, left in zip(row, lefts, strict=True)]
-            self._y -= max(depths) + GAP / 3 + aspect * width
-            for index, (heading, left) in enumerate(zip(row, lefts, strict=True)):
-                box = Bbox.from_bounds(left, self._y, width, aspect * width)
-                axes = self._plot_area(box, shows_y=index == 0 or not shared_y)
-                panels.append(Panel(self, heading.label, axes, box))
-            self._y -= X_AXIS * self._scale
+            row = [
+                (heading, EDGE / 2 + y_axis + (width + between) * index, not (index and shared_y))
+                for index, heading in enumerate(headings[start : start + columns])
+            ]
+            if beside and start + columns >= len(headings):
+                row.append((beside, self.width - 1.5 * EDGE - width, True))
+            panels += self._row(row, width, aspect * width)
         return panels
+
+    def named_rows(
+        self, headings: Sequence[Heading], names: Sequence[str], row_height: float = 0.19
+    ) -> list[Panel]:
+        """Panels with a row for each name, at y = 0, 1 and so on, from the top down."""
+        wrapped = [self._wrap(name, self.width / 3, self.small_size, "normal") for name in names]
+        lines = [name.split("\n") for name in wrapped]
+        left = 2 * EDGE + max(_width(line, self.small_size) for name in lines for line in name)
+        text_height = max(map(len, lines)) * self.small_size * LINE_SPACING / 72
+        height = len(names) * max(row_height * self._scale, text_height)
+        room = self.width - left - 1.5 * EDGE
+        columns = 2 if len(headings) > 1 and room > 3 * self._scale else 1
+        width, panels = (room - (columns - 1) * 2 * GAP) / columns, []
+        for start in range(0, len(headings), columns):
+            places = enumerate(headings[start : start + columns])
+            row = [(heading, left + (width + 2 * GAP) * index, False) for index, heading in places]
+            for index, panel in enumerate(made := self._row(row, width, height)):
+                self._name_rows(panel, [""] * len(names) if index else wrapped)
+            panels += made
+        return panels
+
+    def name_rows(self, panel: Panel, names: Sequence[str]) -> None:
+        """As `named_rows` does, but in the room of a y axis, which holds two short lines."""
+        room, size = (Y_AXIS + GAP / 2) * self._scale, self.small_size
+        lines = (self._wrap(name, room, size, "normal").split("\n") for name in names)
+        self._name_rows(panel, ["\n".join(each[:2]) + "…" * (len(each) > 2) for each in lines])
 
     def canvas(self, height: float) -> Axes:
         """Bare axes across the whole sheet."""
@@ -209,6 +253,29 @@ class Sheet:
         width, height = self._canvas.get_width_height()
         return {"width": width, "height": height, "notes": self.notes, "warning": self.warning}
 
+    def _row(
+        self, row: Sequence[tuple[Heading, float, bool]], width: float, height: float
+    ) -> list[Panel]:
+        """`row` has each panel's heading, its left edge, and whether it shows its y axis."""
+        depths = [self._heading(heading, left, width) for heading, left, _ in row]
+        self._y -= max(depths) + GAP / 3 + height
+        panels = []
+        for heading, left, shows_y in row:
+            box = Bbox.from_bounds(left, self._y, width, height)
+            panels.append(Panel(self, heading.label, self._plot_area(box, shows_y), box))
+        self._y -= X_AXIS * self._scale
+        return panels
+
+    def _name_rows(self, panel: Panel, names: Sequence[str]) -> None:
+        axes = panel.axes
+        axes.yaxis.set_visible(False)
+        axes.set_ylim(len(names) - 0.5, -0.5)
+        for place, name in enumerate(names):
+            if place:
+                axes.axhline(place - 0.5, color=FAINT_GREY, linewidth=0.4, zorder=0)
+            label = self.label_in(panel, name, (-GAP / 3 / panel.box.width, place))
+            label.set(ha="right", transform=axes.get_yaxis_transform())
+
     def _plot_area(self, box: Bbox, shows_y: bool) -> Axes:
         axes = self.place(box)
         for axis, length in ((axes.xaxis, box.width), (axes.yaxis, box.height)):
@@ -252,6 +319,8 @@ class Sheet:
 
     def _wrap(self, text: str, width: float, size: float, weight: str) -> str:
         """A formula is never broken."""
+        if weight == "bold" and "\n" not in text and _width(text, size, weight) < width:
+            return text
         characters = max(1, int(width * 72 / (size * CHARACTER_WIDTH[weight])))
         for formula in (held := [each for each in self.formulas if each in text]):
             text = text.replace(formula, formula.replace(" ", "\0"))
@@ -264,6 +333,16 @@ class Sheet:
         if any(formula in words for formula in self.formulas):
             text.set_text(outside_formulas(words, self.formulas, lambda s: s.replace("$", r"\$")))
             text.set_parse_math(True)
+
+
+def _width(line: str, size: float, weight: str = "normal") -> float:
+    """In inches."""
+    font = FontProperties(size=size, weight=weight)
+    return text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] / 72
+
+
+def panel_letters() -> Iterator[str]:
+    return (letter * times for times in count(1) for letter in ascii_lowercase)
 
 
 def shortened(text: str, most: int) -> str:

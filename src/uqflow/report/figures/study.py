@@ -1,8 +1,6 @@
 """The figures that any experiment has. The papers' figures are made of the same panels."""
 
-from collections.abc import Iterator, Sequence
-from itertools import count
-from string import ascii_lowercase
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from uqflow.report.figures.entropy import draw_entropy_cdfs
 from uqflow.report.figures.reliability import draw_reliability
 from uqflow.report.figures.rotation import draw_rotation
 from uqflow.report.figures.runs import draw_cll, draw_seeds
-from uqflow.report.figures.sheet import Heading, Panel, Sheet
+from uqflow.report.figures.sheet import Heading, Panel, Sheet, panel_letters
 from uqflow.report.figures.style import LIGHT_GREY
 from uqflow.report.labels import data_name
 from uqflow.report.results import EntryResults, Results
@@ -33,9 +31,11 @@ def reliability(results: Results) -> Sheet:
 
 
 def cll(results: Results) -> Sheet:
-    sheet, panel, entries = _one_panel(results, "Calibrated log-likelihood")
+    (experiment,) = results.experiments
+    sheet, entries = Sheet(results), experiment.entries
+    heading = Heading("(a)", "Calibrated log-likelihood", f"{experiment.title}, test set")
+    (panel,) = sheet.named_rows([heading], [entry.label for entry in entries], row_height=0.3)
     draw_cll(panel, entries)
-    sheet.legend(method_keys(entries))
     return sheet
 
 
@@ -59,27 +59,24 @@ def entropy(results: Results) -> Sheet:
 
 def attacks(results: Results) -> Sheet:
     sheet = Sheet(results)
-    draw_protocols(sheet, results.entries, _letters())
+    draw_protocols(sheet, results.entries, panel_letters())
     return sheet
 
 
 def shift(results: Results) -> Sheet:
     (experiment,) = results.experiments
-    sheet, letters, entries = Sheet(results), _letters(), experiment.entries
+    sheet, letters, entries = Sheet(results), panel_letters(), experiment.entries
     ood = experiment.shown.ood
     headings = [Heading(f"({next(letters)})", data_name(name), "Detection") for name in ood]
-    for panel, name in zip(sheet.panels(headings, 2, aspect=0.6), ood, strict=True):
+    for panel, name in zip(
+        sheet.named_rows(headings, [e.label for e in entries]), ood, strict=True
+    ):
         draw_seeds(panel, entries, "auroc", name, "AUROC")
-        panel.axes.axhline(0.5, color=LIGHT_GREY, linewidth=0.8)
+        panel.axes.axvline(0.5, color=LIGHT_GREY, linewidth=0.8)
         sheet.note("AUROC tells test inputs from shifted ones. The grey line is chance.")
     if len(entries[0].angles):
         draw_rotation(sheet, entries, letters)
-    sheet.legend(method_keys(entries))
     return sheet
-
-
-def _letters() -> Iterator[str]:
-    return (letter * times for times in count(1) for letter in ascii_lowercase)
 
 
 def _one_panel(results: Results, title: str) -> tuple[Sheet, Panel, list[EntryResults]]:
@@ -94,4 +91,7 @@ def _draw_test_curves(
 ) -> None:
     for entry in entries:
         per_seed = np.array([entry.curves(seed).test[name] for seed in entry.traced])
-        draw_over_seeds(panel, entry, x, per_seed, {"markevery": 2}, entry.traced, series=name)
+        is_share, look = name == "coverage" or entry.has_score("accuracy"), {"markevery": 2}
+        draw_over_seeds(
+            panel, entry, x, per_seed, look, entry.traced, is_share=is_share, series=name
+        )

@@ -1,6 +1,5 @@
 """The look that every figure shares, and each method's own."""
 
-import zlib
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -11,9 +10,12 @@ from uqflow.report.results import EntryResults
 WIDTH, FONT_SIZE = 7.0, 7.0
 SMALL = 0.885
 """Of the font's size, for ticks and notes."""
-GREY, LIGHT_GREY, WARNING_COLOUR = "#555555", "#C4C4C4", "#A32000"
+GREY, LIGHT_GREY, FAINT_GREY, WARNING_COLOUR = "#555555", "#C4C4C4", "#DCDCDC", "#A32000"
 
-SPARE_COLOURS = ("#6699CC", "#CC6677", "#997700", "#AA4499", "#225555", "#EE8866")
+SPARE_COLOURS = (
+    *("#8C510A", "#A50F2D", "#7B3294", "#5F7F99"),
+    *("#225555", "#9DB300", "#F0308C", "#7F7FFF"),
+)
 SPARE_MARKERS = ("1", "2", "3", "4", "+")
 DASHES = ((4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2), (4, 1.2, 1, 1.2, 1, 1.2))
 
@@ -53,24 +55,10 @@ def paper_style(width: float = WIDTH, font_size: float = FONT_SIZE) -> AbstractC
     return matplotlib.style.context(["default", SETTINGS, sizes, ticks])
 
 
-def method_look(entry: EntryResults) -> tuple[str, str]:
-    """A colour and a marker. A method keeps its own, and its further entries get spare colours."""
-    shown, spare = entry.shown, zlib.crc32(entry.shown.method.encode())
-    colour = shown.colour or SPARE_COLOURS[spare % len(SPARE_COLOURS)]
-    further = [each for each in entry.experiment.entries if _is_further(each)]
-    if entry in further:
-        colour = SPARE_COLOURS[further.index(entry) % len(SPARE_COLOURS)]
-    return shown.own_colour or colour, shown.marker or SPARE_MARKERS[spare % len(SPARE_MARKERS)]
-
-
-def _is_further(entry: EntryResults) -> bool:
-    method = entry.shown.method
-    alike = [each for each in entry.experiment.entries if each.shown.method == method]
-    return entry is not next((each for each in alike if each.name == method), alike[0])
-
-
 def colour_of(entry: EntryResults) -> str:
-    return method_look(entry)[0]
+    shown = entry.shown
+    spare = SPARE_COLOURS[(shown.look.spare or 0) % len(SPARE_COLOURS)]
+    return shown.own_colour or (spare if shown.look.is_variant else shown.colour or spare)
 
 
 def line_style(variant: int) -> Any:
@@ -79,9 +67,11 @@ def line_style(variant: int) -> Any:
 
 
 def line_of(entry: EntryResults, **changes: Any) -> dict[str, Any]:
-    """The entry that is named after its method is solid, and the method's others are dashed."""
-    method = entry.shown.method
-    others = [e for e in entry.experiment.entries if e.shown.method == method and e.name != method]
-    colour, marker = method_look(entry)
-    variant = others.index(entry) + 1 if entry in others else 0
-    return {"color": colour, "marker": marker, "linestyle": line_style(variant)} | changes
+    """A method's variants keep its marker, but are hollow and dashed, in a colour of their own."""
+    look, spare = entry.shown.look, entry.shown.look.spare or 0
+    return {
+        "color": colour_of(entry),
+        "marker": entry.shown.marker or SPARE_MARKERS[spare % len(SPARE_MARKERS)],
+        "linestyle": line_style(look.is_variant * (spare + 1)),
+        "fillstyle": "none" if look.is_variant else "full",
+    } | changes
