@@ -204,8 +204,6 @@ def _shown(
         kl_weight=recipe.options.get(LAMBDA),
         trained_on_ood=dataset.auxiliary_name if entry.needs_auxiliary else None,
         recorded=_recorded(plan, entry, seeds),
-        # A sweep's trial is named `<entry>.lambda<value>`.
-        look=plan.looks[entry.name.partition(".")[0], entry.method],
         stages=stages_of(entry, plan.entries[entry.experiment]),
     )
 
@@ -222,7 +220,7 @@ def _selection(plan: Plan, entries: dict[str, dict[str, ShownEntry]]) -> Selecti
                 corruptions=dataset.corruptions,
                 shifted_sets=tuple(dataset.shifted_sets),
                 datasets={seed: plan.dataset_path(name, seed) for seed in sorted(seeds)},
-                methods=methods,
+                methods={key: _with_look(plan, key, shown) for key, shown in methods.items()},
                 train_size=dataset.train_size,
                 reduced=_is_reduced(plan, name, methods.values()),
                 stand_in=any(image_set in STAND_INS for image_set in dataset.image_sets),
@@ -238,6 +236,11 @@ def _less_unrecorded_baselines(plan: Plan, methods: dict[str, ShownEntry]) -> di
     return {
         key: e for key, e in methods.items() if not e.is_baseline or plan.recorded.recorded_seeds(e)
     }
+
+
+def _with_look(plan: Plan, key: str, shown: ShownEntry) -> ShownEntry:
+    """It goes by the config's key, since its runs may bear the name of a twin or of a trial."""
+    return shown.model_copy(update={"look": plan.looks.get((key, shown.method), shown.look)})
 
 
 def _is_reduced(plan: Plan, name: str, entries: Collection[ShownEntry]) -> bool:

@@ -17,9 +17,7 @@ USUAL = "10,000 steps on batches of 200"
 def marked(methods, target="cdn_cubic_table", **changes):
     run = MadeUpRun(1, cdn_cubic={"methods": methods} | changes)
     results = mark_budgets(Results(Selection(**summaries.exhibit(run.plan, target)["selection"])))
-    return [e.name for e in results.entries if e.label.endswith("§")], " ".join(
-        results.budget_notes
-    )
+    return [e.name for e in results.entries if e.has_other_budget], " ".join(results.budget_notes)
 
 
 @pytest.mark.parametrize(

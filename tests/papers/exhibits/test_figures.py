@@ -256,7 +256,10 @@ def test_each_method_has_a_colour_and_its_variants_differ_in_colour_and_line():
 def looks_in(config):
     plan = Plan(config)
     results = Results(selections.whole(plan, *plan.experiments))
-    return {e.name: {each.name: line_of(each) for each in e.entries} for e in results.experiments}
+    return {
+        experiment.name: {e.name: line_of(e) for e in experiment.entries if ".lambda" not in e.name}
+        for experiment in results.experiments
+    }
 
 
 def test_the_shipped_entries_keep_one_look_that_no_entry_beside_them_has():

@@ -51,7 +51,6 @@ def toy_regressions(
             stds = {"total_std": np.hypot(std, noise_std), "std": std}
             draw_fit(panel, entry, seed, {band: stds[band] for band in bands})
             panel.axes.set_ylim(-reach, reach)
-            panel.axes.locator_params("x", nbins=4)
     sheet.legend(fit_keys(*(BANDS[band] for band in bands)))
     for note in (*NOTES, *[TWO_BANDS] * (len(bands) > 1)):
         sheet.note(note)

@@ -41,6 +41,7 @@ def draw_fit(panel: Panel, entry: EntryResults, seed: int, stds: dict[str, np.nd
         axes.plot(x, y, **look)
         panel.record(entry.experiment.origin(seed), series=series, x=x, y=y)
     axes.set_xlim(grid[0], grid[-1])
+    axes.locator_params("x", nbins=4)
     panel.label_axes("x", "y")
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.markers import MarkerStyle
 
 from uqflow.metrics.curves import pooled_reliability
 from uqflow.report.figures.curves import INTERVAL, interval_of, note_missing_seeds
@@ -21,7 +22,8 @@ def draw_reliability(panel: Panel, entries: Sequence[EntryResults]) -> None:
         axes.plot(pooled.confidence, pooled.accuracy, **line_of(entry, marker="", linewidth=0.8))
         # A bin of one or two examples says little, and should look it.
         areas = 2 + 40 * np.sqrt(pooled.size / pooled.size.sum())
-        look = {"color": line["color"], "marker": line["marker"], "linewidths": 0.4, "zorder": 3}
+        marker = MarkerStyle(line["marker"], "none" if line["fillstyle"] == "none" else None)
+        look = {"color": line["color"], "marker": marker, "linewidths": 0.4, "zorder": 3}
         axes.scatter(pooled.confidence, pooled.accuracy, areas, clip_on=False, **look)
         low = high = None
         if len(entry.traced) > 1:
