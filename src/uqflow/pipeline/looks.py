@@ -5,6 +5,7 @@ from itertools import count
 
 from uqflow.learning.catalog import BUILT_IN
 from uqflow.pipeline.config import Config, base_of
+from uqflow.pipeline.ood_baselines import without_baselines
 from uqflow.report.selection import Look
 
 Named = tuple[str, str]
@@ -16,7 +17,8 @@ def looks_of(config: Config) -> dict[Named, Look]:
     showing fewer changes no look."""
     members: dict[str, dict[Named, None]] = defaultdict(dict)
     for name, experiment in config.experiments.items():
-        named = ((key, entry.method or key) for key, entry in experiment.methods.items())
+        drawn = without_baselines(experiment).methods
+        named = ((key, entry.method or key) for key, entry in drawn.items())
         members[base_of(name)] |= dict.fromkeys(named)
     looks: dict[Named, Look] = {}
     for name, method in dict.fromkeys(each for group in members.values() for each in group):

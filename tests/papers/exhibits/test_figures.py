@@ -272,6 +272,12 @@ def test_the_shipped_entries_keep_one_look_that_no_entry_beside_them_has():
         assert len({look["color"] for look in each.values()}) == len(each)
 
 
+def test_a_config_as_a_snapshot_records_it_gives_the_same_looks():
+    plan = Plan({"experiments": EXPERIMENTS})
+    recorded = {name: each.model_dump(mode="json") for name, each in plan.experiments.items()}
+    assert Plan({"experiments": recorded}).looks == plan.looks
+
+
 def test_entries_differ_in_look_when_they_outnumber_the_colours():
     methods = {f"dropout{n}": {"method": "mcd"} for n in range(20)}
     (looks,) = looks_in(
