@@ -53,6 +53,7 @@ _READING: dict[str, dict[str, Any]] = {
     },
     "ignore": {"metavar": "A,B", "multiple": True, "help": "Columns to leave out."},
     "categorical": {"metavar": "A,B", "multiple": True, "help": "Columns to read as labels."},
+    "text": {"metavar": "A,B", "multiple": True, "help": "Columns to read as free text."},
 }
 
 

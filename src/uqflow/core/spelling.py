@@ -11,7 +11,12 @@ from contextvars import ContextVar
 Spelling = Callable[[str, object], str]
 """From a setting's name in `uqflow.compare`, and a value or None. A list holds one value."""
 
-_OF_ESTIMATORS = {"group": "groups", "coverage_by": "coverage_by", "per_class": "per_class"}
+_OF_ESTIMATORS = {
+    "group": "groups",
+    "coverage_by": "coverage_by",
+    "per_class": "per_class",
+    "text": "text",
+}
 
 
 def as_argument(name: str, value: object) -> str:

@@ -21,6 +21,7 @@ from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
 from uqflow.data.columns.wild_cells import mistyped_targets
+from uqflow.data.columns.word_effects import WordEffects
 from uqflow.data.copies import copies_warnings
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.data.held_out import kept_classes, renumbered
@@ -69,7 +70,7 @@ def build_on_files(
         # Nothing is fitted to pixels, and a copy of a large set's would not fit.
         preprocessing = Preprocessing.fit(schema, features.iloc[:0], targets[:0])
         _tell(found.notes, found.warnings)
-        effects, crossed = LabelEffects({}), None
+        effects, words, crossed = LabelEffects({}), WordEffects({}), None
     else:
         known = np.sort(np.r_[rows["train"], rows["validation"]])
         mistyped = known[mistyped_targets(features.iloc[known], targets[known])]
@@ -78,19 +79,20 @@ def build_on_files(
         _tell(found.notes, prepared.warnings)
         preprocessing, labels = prepared.preprocessing, prepared.labels.take(rows["train"])
         train = features.iloc[rows["train"]]
-        effects, crossed = LabelEffects.fit(
-            preprocessing.encoder.many_labels(train),
-            preprocessing.encoder.transform(train),
-            labels.targets,
-            labels.places(settings.split_seed),
-            by_time=labels.times is not None,
+        x, codes = preprocessing.encoder.transform(train), preprocessing.encoder.many_labels(train)
+        known_of_rows = labels.targets, labels.places(settings.split_seed), labels.times is not None
+        effects, crossed = LabelEffects.fit(codes, x, *known_of_rows)
+        words, added = WordEffects.fit(
+            preprocessing.terms(train), preprocessing.beside_terms(x), *known_of_rows
         )
+        crossed = np.hstack([crossed, added]) if words.state else crossed
 
     def inputs(frame: pd.DataFrame) -> np.ndarray:
         if shape and not schema.pixel_range:
             return _as_bytes(frame.to_numpy())
         encoder = preprocessing.encoder
-        return effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
+        x = effects.added_to(encoder.transform(frame), encoder.many_labels(frame))
+        return words.added_to(x, preprocessing.terms(frame))
 
     arrays = {"preprocessing": np.array(preprocessing.model_dump_json())}
     arrays |= label_arrays(labels_of(found), rows)
@@ -99,8 +101,9 @@ def build_on_files(
         arrays[f"x/{split}"] = inputs(_taken(features, each))
         arrays[f"y/{split}"] = preprocessing.targets(targets[each])
         arrays[f"rows/{split}"] = each
-    if effects.tables and crossed is not None:
+    if (effects.tables or words.state) and crossed is not None:
         arrays |= {"x/train": crossed} | {f"effects/{k}": v for k, v in effects.tables.items()}
+        arrays |= {f"words/{name}": values for name, values in words.state.items()}
     frames = _from_paths(settings, lambda path: _read_other(path, schema, extractor))
     if len(held_out):
         frames[HELD_OUT_CLASSES] = _taken(features, held_out)

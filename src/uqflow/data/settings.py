@@ -291,6 +291,7 @@ class Files(Stored):
     missing: tuple[Word, ...] = ()
     ignore: tuple[Word, ...] = ()
     categorical: tuple[Word, ...] = ()
+    text: tuple[Word, ...] = ()
     scale: bool = Field(True, description="False gives a network the table's numbers as they are")
 
     classes: SkipJsonSchema[Index] = Field(0, exclude=True)

@@ -1,6 +1,7 @@
 """What the classifier and the regressor share."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self, get_args
 
@@ -88,6 +89,7 @@ class UQEstimator(BaseEstimator):
         coverage_by: str | int | None = None,
         time_limit: float | None = None,
         n_jobs: int | None = None,
+        text: str | Sequence[str | int] | None = None,
     ) -> None:
         self.method = method
         self.hidden = hidden
@@ -101,6 +103,7 @@ class UQEstimator(BaseEstimator):
         self.coverage_by = coverage_by
         self.time_limit = time_limit
         self.n_jobs = n_jobs
+        self.text = text
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -186,7 +189,7 @@ class UQEstimator(BaseEstimator):
         needed = pipelines_need(
             [self.method, *(members if isinstance(members, list | tuple) else ())]
         )
-        schema, features, remarks = training_columns(self, X, needed)
+        schema, features, remarks = training_columns(self, X, needed, self.text)
         check_consistent_length(features, targets, groups)
         target_facts: dict[str, Any] = {"task": self._task, "classes": list(map(str, classes))}
         if (class_type := type(next(iter(classes), "")).__name__) in get_args(ClassType):

@@ -15,7 +15,7 @@ from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.columns.understand import understand
 from uqflow.data.reading.images import read_image_files
-from uqflow.data.reading.table import RawTable, name_by_position
+from uqflow.data.reading.table import Precedent, RawTable, find_columns, name_by_position
 
 
 def as_pandas(x: Any) -> Any:
@@ -24,10 +24,15 @@ def as_pandas(x: Any) -> Any:
 
 
 def training_columns(
-    estimator: BaseEstimator, x: Any, for_pipelines: Callable[[str], bool]
+    estimator: BaseEstimator, x: Any, for_pipelines: Callable[[str], bool], text: Any = None
 ) -> tuple[Schema, pd.DataFrame, list[str]]:
     """Every column of numbers is used. Others are read, with warnings, as `inspect` reads them."""
+    texts = () if text is None else tuple(map(str, np.ravel(np.array(text, object))))
     if not _is_named(x := as_pandas(x)):
+        if texts:
+            raise UqflowError(
+                "text names columns, so pass X as a DataFrame whose columns have names."
+            )
         numbers = _checked_numbers(estimator, x, reset=True)
         names = [name_by_position(index) for index in range(numbers.shape[1])]
         columns = [Column(name=name, kind="numeric") for name in names]
@@ -36,9 +41,12 @@ def training_columns(
 
     validate_data(estimator, x, skip_check_array=True)
     table = _table_of(x)
+    table.reading = Precedent(text=tuple(find_columns(table, texts, "text")))
     # A column that counts the rows may be an ID in a file, but a caller has chosen to pass it.
     by_name = {
-        name: Column(name=name, kind="numeric") for name in table.frame.select_dtypes("number")
+        name: Column(name=name, kind="numeric")
+        for name in table.frame.select_dtypes("number")
+        if name not in table.reading.text
     }
     remarks = []
     if len(by_name) < len(table.names):
@@ -46,7 +54,7 @@ def training_columns(
         by_name = {column.name: column for column in found.schema.columns} | by_name
         unused = [
             f"Column {each.name!r} is not used, because {each.reason}. To use its values as "
-            "categories, give it the dtype 'category'."
+            f"categories, give it the dtype 'category'. To use its words, pass text=[{each.name!r}]."
             for each in by_name.values()
             if each.kind == "ignored"
         ]

@@ -50,6 +50,7 @@ ARGUMENTS = """
             numbers, then has a guarantee of its own.
         time_limit: Seconds. A blend leaves out the members that have not finished by about then.
         n_jobs: The processes that fit at once, or -1 for all cores. The results are the same.
+        text: Columns of a DataFrame to read as free text, whatever they look like.
 
     X is an array of shape (rows, columns) or a DataFrame, and may have missing values. A
     DataFrame may also hold text and dates, and its columns are matched by name.
@@ -325,6 +326,7 @@ def estimator_of(predictor: Predictor) -> UQClassifier | UQRegressor:
         }
         parameters |= training | {"options": recipes[0]["options"]}
         parameters["hidden"] = recipes[0]["network"]["hidden"]
+    parameters["text"] = list(schema.reading.text) or None
     parameters |= manifest.parameters | ({} if isinstance(method, str) else {"method": method})
     if slicing := manifest.strata.slicing:
         parameters["coverage_by"] = slicing.column

@@ -18,12 +18,14 @@ from uqflow.data.columns.concealing import (
     places_among,
 )
 from uqflow.data.columns.encoder import as_numbers
+from uqflow.data.columns.free_text import text_lengths
 from uqflow.data.copies import find_copies
 from uqflow.data.reading.cells import listed
 from uqflow.predictor.calibration.guarantees import HOW_TO_UPDATE
 from uqflow.predictor.calibration.slices import onto
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.profile import ColumnProfile, comparable, watched
+from uqflow.predictor.wording import Wording
 
 FALSE_ALARMS, TESTS_PER_COLUMN = 0.03, 3
 MOVED, APPEARED = 0.1, 0.05
@@ -52,14 +54,23 @@ def find_drift(predictor: Predictor, features: pd.DataFrame) -> list[Change]:
         return []
     columns = watched(features, predictor.schema)
     chance = FALSE_ALARMS / TESTS_PER_COLUMN / max(1, len(profile.columns))
-    suspects = [c for c in profile.columns if any(_changes(c, columns[c.name], chance, 1))]
+
+    def changes(column: ColumnProfile, repeats: float) -> list[Change]:
+        """The batch has each distinct row so many `repeats` times."""
+        clumping = max(repeats, min(column.clumping, len(features)))
+        test = _Test(chance, column.clumping, clumping)
+        if wording := profile.wordings.get(column.name):
+            return [*_of_texts(column, wording, features[column.name], test)]
+        return [*_changes(column, columns[column.name], test)]
+
+    suspects = [each for each in profile.columns if changes(each, 1)]
     if not suspects:
         return []
     # Copies add no evidence. They are sought only now, because that takes longer.
     copies = find_copies(features, np.empty(0))
     repeats = 1 if copies is None else np.bincount(copies)[copies].mean()
-    found = (list(_changes(each, columns[each.name], chance, repeats)) for each in suspects)
-    largest = (max(changes, key=lambda change: change.size) for changes in found if changes)
+    found = (changes(each, repeats) for each in suspects)
+    largest = (max(own, key=lambda change: change.size) for own in found if own)
     return sorted(largest, key=lambda change: -change.size)
 
 
@@ -67,10 +78,19 @@ def described_drift(predictor: Predictor, features: pd.DataFrame) -> list[dict[s
     """As JSON can hold it, with each column's histogram."""
     columns, profile = watched(features, predictor.schema), predictor.manifest.profile
     profiles = {each.name: each for each in profile.columns} if profile else {}
-    return [
-        change._asdict() | {"shares": _histogram(profiles[change.name], columns[change.name])}
-        for change in find_drift(predictor, features)
-    ]
+
+    def shares(name: str, kind: str) -> list[dict[str, Any]]:
+        if not profile or kind != "new_words":
+            return _histogram(profiles[name], columns[name])
+        wording, texts = profile.wordings[name], features[name].dropna()
+        before, now = wording.strange[0] / wording.strange[1], wording.are_strange(texts).mean()
+        return [
+            {"name": "usual words", "before": 1 - before, "now": float(1 - now)},
+            {"name": "other words", "before": before, "now": float(now)},
+        ]
+
+    changes = find_drift(predictor, features)
+    return [change._asdict() | {"shares": shares(change.name, change.kind)} for change in changes]
 
 
 def drift_warnings(predictor: Predictor, features: pd.DataFrame) -> list[str]:
@@ -163,12 +183,21 @@ class _Test(NamedTuple):
         return distance >= MOVED and 2 * np.exp(-2 * rows * distance**2) < self.chance
 
 
-def _changes(
-    profile: ColumnProfile, values: pd.Series, chance: float, repeats: float
+def _of_texts(
+    profile: ColumnProfile, wording: Wording, texts: pd.Series, test: _Test
 ) -> Iterator[Change]:
-    """The batch has each distinct row so many `repeats` times."""
+    test = test._replace(chance=test.chance * TESTS_PER_COLUMN / (TESTS_PER_COLUMN + 1))
+    for change in _changes(profile, pd.Series(text_lengths(texts)), test):
+        is_gaps = change.kind == "gaps"
+        yield change if is_gaps else change._replace(detail=f"(its length) {change.detail}")
+    old, new = wording.strange, (int(wording.are_strange(texts).sum()), int(texts.count()))
+    if old[1] and new[1] and (size := test.rise(old, new, MOVED)):
+        shares = f"{new[0] / new[1]:.0%} of texts, up from {old[0] / old[1]:.0%}"
+        yield Change(profile.name, "new_words", size, f"has few of its usual words in {shares}")
+
+
+def _changes(profile: ColumnProfile, values: pd.Series, test: _Test) -> Iterator[Change]:
     filled = comparable(values).dropna()
-    test = _Test(chance, profile.clumping, max(repeats, min(profile.clumping, len(values))))
     old, new = (
         (profile.rows - profile.filled, profile.rows),
         (len(values) - len(filled), len(values)),

@@ -307,8 +307,9 @@ def _sliceable(table: RawTable, name: str) -> object:
         values = as_text(values).astype("category")
     column, values = infer_column(values, table, Remarks())
     if column.kind not in ("numeric", "categorical"):
+        holds = f"it holds {'free text' if column.kind == 'text' else 'dates'}"
         raise UqflowError(
-            f"Coverage cannot be given by {name!r}, because {column.reason or 'it holds dates'}. "
+            f"Coverage cannot be given by {name!r}, because {column.reason or holds}. "
             "Choose a column of labels or numbers."
         )
     return values

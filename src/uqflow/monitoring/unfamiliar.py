@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from uqflow.data.columns.encoder import Cells
+from uqflow.predictor.familiarity import OFTEN_NEW
 from uqflow.predictor.members import Inputs
 from uqflow.predictor.saved.manifest import Manifest
 
@@ -20,7 +20,7 @@ def unfamiliar_inputs(manifest: Manifest, inputs: Inputs) -> tuple[np.ndarray, n
     """The column that is most to blame for each row, and the reason. Both are "" if it is usual."""
     familiarity, encoder = manifest.familiarity, manifest.preprocessing.encoder
     column, reason = np.full((2, len(inputs.x)), "", dtype=object)
-    for rows, name, why in _by_single_columns(manifest, inputs.cells):
+    for rows, name, why in _by_single_columns(manifest, inputs):
         if np.count_nonzero(rows):
             rows = rows & (reason == "")
             column[rows], reason[rows] = name, why
@@ -34,9 +34,10 @@ def unfamiliar_inputs(manifest: Manifest, inputs: Inputs) -> tuple[np.ndarray, n
     return column, reason
 
 
-def _by_single_columns(manifest: Manifest, cells: Cells) -> Iterator[tuple[np.ndarray, str, str]]:
+def _by_single_columns(manifest: Manifest, inputs: Inputs) -> Iterator[tuple[np.ndarray, str, str]]:
     """The plainest reasons first."""
     usual, encoder = manifest.familiarity.columns, manifest.preprocessing.encoder
+    cells = inputs.cells
     if len(used := encoder.used) > 1:
         most = usual.most_gaps if usual else len(used) - 1
         gaps = np.isnan([cells[name] for name in used]).sum(0)
@@ -50,5 +51,12 @@ def _by_single_columns(manifest: Manifest, cells: Cells) -> Iterator[tuple[np.nd
     for name, is_new in encoder.new_categories(cells).items():
         if not (usual and name in usual.open):
             yield is_new, name, "a category that no training row had"
+    for name, wording in manifest.profile.wordings.items() if manifest.profile else ():
+        if wording.strange[0] <= OFTEN_NEW * wording.strange[1]:
+            yield (
+                wording.are_strange(inputs.features[name]),
+                name,
+                "a text with few of the usual words",
+            )
     for name in encoder.gapless if manifest.flags_new_gaps else ():
         yield np.isnan(cells[name]), name, "missing, which it never was in training"

@@ -40,7 +40,7 @@ IMAGE_INPUTS = 1000
 FOR_IMAGES = ("image_size", "rotations", "rotated_size", "shifted_size", "backbone")
 FOR_TABLES = (
     *("target", "group", "time", "scale"),
-    *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical"),
+    *("sheet", "encoding", "header_rows", "missing", "ignore", "categorical", "text"),
 )
 
 
@@ -145,6 +145,7 @@ def _refuse_misfits(data: Stored, is_table: bool, place: str) -> None:
 def _check_unscaled(data: Files, experiment: Experiment, place: str) -> None:
     for key, given, why in (
         ("dataset.categorical", data.categorical, "encodes columns"),
+        ("dataset.text", data.text, "encodes columns"),
         ("dataset.time", data.time, "adds an encoded column"),
         ("attacks", experiment.attacks, "take steps in STDs of scaled columns"),
     ):

@@ -10,12 +10,15 @@ import pandas as pd
 from uqflow.data.columns.encoder import Cells, Encoder, as_numbers
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.word_effects import WordEffects
+from uqflow.data.columns.words import Terms
 from uqflow.learning.forecasting.timeline import Forecast, Timeline
 from uqflow.learning.learner import Arrays, Learner
 from uqflow.learning.store import under
 from uqflow.metrics.scoring import entropy
+from uqflow.predictor.fitting.entries import pipelines_need
 
-EFFECTS, TIMELINE = "@effects/", "@timeline{}/"
+EFFECTS, WORDS, TIMELINE = "@effects/", "@words/", "@timeline{}/"
 
 
 class Inputs(NamedTuple):
@@ -29,19 +32,30 @@ class Inputs(NamedTuple):
     """The same, as the rows have it."""
     labels: Mapping[str, np.ndarray]
     cells: Cells
+    terms: Terms
 
     @classmethod
     def of(cls, preprocessing: Preprocessing, features: pd.DataFrame) -> Self:
         encoder = preprocessing.encoder
         x = encoder.transform(features, cells := encoder.cells(features))
         mended = encoder.mended(features, cells)
-        return cls(preprocessing, mended, x, x, encoder.many_labels(features), cells)
+        labels, terms = encoder.many_labels(features), preprocessing.terms(features)
+        return cls(preprocessing, mended, x, x, labels, cells, terms)
 
     def take(self, rows: np.ndarray) -> Self:
         labels = {name: codes[rows] for name, codes in self.labels.items()}
         x, cells = self.x[rows], {name: values[rows] for name, values in self.cells.items()}
         given = x if self.given is self.x else self.given[rows]
-        return type(self)(self.preprocessing, self.features.iloc[rows], x, given, labels, cells)
+        features, terms = self.features.iloc[rows], self.terms.take(rows)
+        return type(self)(self.preprocessing, features, x, given, labels, cells, terms)
+
+    def columns_for(self, learner: Learner) -> pd.DataFrame:
+        """A pipeline gets the texts that it names, with "" for a gap, as vectorisers need."""
+        if not (texts := self.preprocessing.table.texts):
+            return self.features
+        is_named = pipelines_need([getattr(learner, "estimator", None)])
+        filled = self.features.fillna(dict.fromkeys(texts, ""))
+        return filled.drop(columns=[name for name in texts if not is_named(name)])
 
     @property
     def timeless(self) -> np.ndarray:
@@ -58,17 +72,18 @@ class Member:
     effects: LabelEffects = field(default_factory=lambda: LabelEffects({}))
     timelines: tuple[Timeline, ...] = ()
     """That of its training rows and, for times after the test rows, one that knows those too."""
+    words: WordEffects = field(default_factory=lambda: WordEffects({}))
 
     def x(self, inputs: Inputs) -> np.ndarray:
         x = inputs.given if self.learner.is_the_users else inputs.x
         if self.timelines and not self.learner.is_the_users:
             x = _held_in_time(x, self.timelines[0], inputs.preprocessing.encoder)
-        return self.effects.added_to(x, inputs.labels)
+        return self.words.added_to(self.effects.added_to(x, inputs.labels), inputs.terms)
 
     def predict(self, inputs: Inputs, is_cautious: bool = True) -> Arrays:
         """In the target's own units. Held-out rows calibrate forecasts that are not cautious."""
         found = self.learner.predict(
-            inputs.features if self.learner.reads_columns else self.x(inputs)
+            inputs.columns_for(self.learner) if self.learner.reads_columns else self.x(inputs)
         )
         if self.timelines and not self.learner.is_the_users:
             return self.timelines[0].around(self._forecast(inputs.features, is_cautious), found)
@@ -114,7 +129,7 @@ class Member:
         return facts | {"timelines": timelines}
 
     def stored(self) -> Arrays:
-        parts = {EFFECTS: self.effects.tables}
+        parts = {EFFECTS: self.effects.tables, WORDS: self.words.state}
         parts |= {TIMELINE.format(index): each.state for index, each in enumerate(self.timelines)}
         own = {prefix + name: v for prefix, part in parts.items() for name, v in part.items()}
         return self.learner.stored() | own
@@ -127,8 +142,8 @@ class Member:
             for index, each in enumerate(described.get("timelines", ()))
         )
         learner = kind(len(classes), described["settings"], own)
-        effects = LabelEffects(under(EFFECTS, state))
-        return cls(learner, classes, described["rows"], effects, timelines)
+        effects, words = LabelEffects(under(EFFECTS, state)), WordEffects(under(WORDS, state))
+        return cls(learner, classes, described["rows"], effects, timelines, words)
 
 
 def _held_in_time(x: np.ndarray, timeline: Timeline, encoder: Encoder) -> np.ndarray:

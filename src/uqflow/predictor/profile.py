@@ -11,9 +11,11 @@ from uqflow.data.columns.concealing import (
     coarse_range,
     hashed,
 )
+from uqflow.data.columns.free_text import text_lengths
 from uqflow.data.columns.kinds import respellable
 from uqflow.data.columns.schema import Frozen, Schema
 from uqflow.predictor.calibration.slices import onto
+from uqflow.predictor.wording import Wording
 
 CUTS = 50
 
@@ -64,19 +66,27 @@ class ColumnProfile(Frozen):
 
 class Profile(Frozen):
     columns: list[ColumnProfile]
+    wordings: dict[str, Wording] = {}  # noqa: RUF012
+    """Those of the free texts, whose `columns` are about their lengths."""
 
     @classmethod
     def fit(cls, features: pd.DataFrame, schema: Schema, groups: np.ndarray | None) -> Self:
         columns = watched(features, schema)
-        return cls(columns=[ColumnProfile.fit(values, groups) for _, values in columns.items()])
+        return cls(
+            columns=[ColumnProfile.fit(values, groups) for _, values in columns.items()],
+            wordings={name: Wording.fit(features[name], groups) for name in schema.texts},
+        )
 
 
 def watched(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    """One pixel says little, so images are judged by two summaries."""
+    """One pixel says little, so images are judged by two summaries. A text is by its length."""
     if not schema.images:
         # Time is bound to move on.
         used = (each for each in schema.inputs if each.role != "time" or each.kind == "date")
-        return features[[each.name for each in used]]
+        columns = features[[each.name for each in used]]
+        for name in schema.texts:
+            columns[name] = text_lengths(columns[name])
+        return columns
     pixels = features.to_numpy()
     summaries = {"brightness": pixels.mean(1), "contrast": pixels.std(1)}
     return pd.DataFrame(summaries, dtype=float)

@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from uqflow.data.columns.concealing import hashed, places_among
+from uqflow.data.columns.free_text import text_lengths
 from uqflow.data.columns.kinds import respellable
 from uqflow.data.columns.schema import Column, Frozen, Schema
 from uqflow.data.columns.wild_cells import Fence, is_past
@@ -15,9 +16,10 @@ MAX_CATEGORIES, COMMON_SHARE = 50, 0.01
 # In standard deviations. It keeps float32, and a network's activations, finite.
 _FARTHEST = 1e3
 _ROUNDING = 1e-13
+_LEAST_LENGTH_SCALE = 0.5
 _DAY, _WEEK, _YEAR = 1.0, 7.0, 365.2425
 Cells = dict[str, np.ndarray]
-"""Each column as numbers, days, or places among its categories: -1 if new. A gap is NaN."""
+"""Each column as numbers, days, lengths, or places among its labels: -1 if new. A gap is NaN."""
 
 
 class Scaling(NamedTuple):
@@ -125,6 +127,40 @@ class _Categorical(Frozen):
             out[:, -1] = np.isnan(codes)
 
 
+class _Text(Frozen):
+    """Its input is the log of its length. Each fit adds what its words say, in `WordEffects`."""
+
+    kind: Literal["text"] = "text"
+    name: str
+    mean: float
+    scale: float = Field(gt=0)
+    marks_gaps: bool
+    ignored: ClassVar[bool] = False
+
+    @classmethod
+    def fit(cls, values: pd.Series) -> Self:
+        logs = np.log(text_lengths(values.dropna()))
+        return cls(
+            name=str(values.name),
+            mean=round(logs.mean(), 2) if len(logs) else 0.0,
+            scale=max(round(logs.std(), 2) if len(logs) else 0.0, _LEAST_LENGTH_SCALE),
+            marks_gaps=len(logs) < len(values),
+        )
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_gaps
+
+    def read(self, values: pd.Series) -> np.ndarray:
+        return text_lengths(values)
+
+    def write(self, lengths: np.ndarray, out: np.ndarray) -> None:
+        # No trend in the length is carried far past the training texts.
+        out[:, 0] = ((np.log(lengths) - self.mean) / self.scale).clip(-3, 3)
+        if self.marks_gaps:
+            out[:, -1] = np.isnan(lengths)
+
+
 class _Unread(Frozen):
     """A column for a user's pipeline alone. Its input is 0, so that every table has one."""
 
@@ -135,7 +171,7 @@ class _Unread(Frozen):
     width: ClassVar[int] = 1
 
 
-_Encoded = _Numeric | _Categorical | _Unread
+_Encoded = _Numeric | _Categorical | _Text | _Unread
 
 
 class Encoder(Frozen):
@@ -160,6 +196,8 @@ class Encoder(Frozen):
         def encoded(column: Column) -> _Encoded:
             if column.for_pipelines:
                 return _Unread(name=column.name)
+            if column.kind == "text":
+                return _Text.fit(features[column.name])
             if column.kind == "categorical":
                 return _Categorical.fit(features[column.name])
             return _Numeric.fit(
@@ -222,12 +260,20 @@ class Encoder(Frozen):
         inputs[np.isnan(inputs)] = 0
         return inputs
 
-    def many_labels(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
-        """The codes of each column whose labels do not all have an input, by its place."""
+    @property
+    def of_many_labels(self) -> dict[int, _Categorical]:
+        """The columns whose labels do not all have an input, by their places."""
         return {
-            str(place): places_among(each.categories, features[each.name], each.by_meaning)
+            place: each
             for place, each in enumerate(self.columns)
             if each.kind == "categorical" and len(each.categories) > each.common
+        }
+
+    def many_labels(self, features: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The codes of each of those."""
+        return {
+            str(place): places_among(each.categories, features[each.name], each.by_meaning)
+            for place, each in self.of_many_labels.items()
         }
 
     def past_fences(self, cells: Cells) -> dict[str, np.ndarray]:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.spelling import can_set, setting
-from uqflow.data.columns.schema import Column
+from uqflow.data.columns.free_text import are_phrases, is_free_text, text_column
+from uqflow.data.columns.schema import Column, Words
 from uqflow.data.reading import dates
 from uqflow.data.reading.cells import (
     FILLER,
@@ -41,6 +42,7 @@ _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
 AN_ID = "it is an ID or a row number"
+_SELDOM_REPEATS = "its values seldom repeat, and are more like IDs or names than free text"
 _TRUTHS = {
     **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"], "1"),
     **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso", "nein", "non"], "0"),
@@ -210,6 +212,12 @@ def infer_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
     own = Remarks()
     column, parsed = parse_column(values, table, own)
     reason = _reason_to_ignore(column, parsed[~pd.isna(parsed)], table)
+    if reason == _SELDOM_REPEATS and is_free_text(values, _words(column.name)):
+        return text_column(values)
+    is_labels = reason is None and column.kind == "categorical"
+    if is_labels and are_phrases(pd.Series(parsed), values, _words(column.name)):
+        own.notes.append(f"The labels in column {column.name!r} are also read word by word.")
+        column = column.model_copy(update={"words": Words()})
     if reason is None or column.kind == "categorical":
         remarks.warnings += own.warnings
     if reason is None:
@@ -320,7 +328,7 @@ def _reason_to_ignore(column: Column, filled: Any, table: RawTable) -> str | Non
             return "it has no name and labels the rows"
     elif column.kind == "categorical":
         if distinct > max(FEW_VALUES, len(filled) / 2) or distinct == len(filled) >= 10:
-            return "its values seldom repeat, as in an ID or free text"
+            return _SELDOM_REPEATS
     # Whoever passes a DataFrame has chosen its numeric columns already.
     elif column.kind == "numeric" and table.source != "memory" and distinct > FEW_VALUES:
         return AN_ID if _is_id(column.name, filled, table) else None

@@ -37,7 +37,7 @@ class LabelEffects:
         """
         if not codes:
             return cls({}), x
-        outputs, blocks = _outputs(y), (places * BLOCKS).astype(int)
+        outputs, blocks = outputs_of(y), (places * BLOCKS).astype(int)
         others = np.c_[np.ones(len(x)), x[:, :MOST_INPUTS]]
         tables = _tables(codes, others, outputs, np.arange(len(y)))
         added = {name: np.zeros((len(y), table.shape[1])) for name, table in tables.items()}
@@ -58,7 +58,7 @@ class LabelEffects:
         return np.hstack([x, *parts]) if parts else x
 
 
-def _outputs(y: np.ndarray) -> np.ndarray:
+def outputs_of(y: np.ndarray) -> np.ndarray:
     """A column for each class, or the number and, if it is skewed, its normal score."""
     from scipy.stats import rankdata
 

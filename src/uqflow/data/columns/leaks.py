@@ -5,6 +5,8 @@ import pandas as pd
 
 from uqflow.core.settings import Task
 from uqflow.core.spelling import can_set, setting
+from uqflow.data.columns.schema import Schema
+from uqflow.data.columns.words import among, counts_of, spaced
 
 _SAMPLE_ROWS = 5_000
 # With fewer rows, or fewer rows a category, a perfect match happens by chance.
@@ -12,21 +14,58 @@ _FEWEST_ROWS = 20
 _ROWS_PER_CATEGORY = 5
 # A feature leaks if it leaves less than this share of a constant guess's error.
 _ERROR_LEFT = 0.01
+_MOST_VALUES, _LONGEST_TEXT = 100, 2000
 Coded = tuple[np.ndarray, np.ndarray]
 """Each value's place among the distinct ones, and the count of each of those."""
 
 
-def leak_warnings(features: pd.DataFrame, targets: np.ndarray, task: Task) -> list[str]:
+def leak_warnings(features: pd.DataFrame, targets: np.ndarray, schema: Schema) -> list[str]:
+    assert (task := schema.task)
     # Shuffling also stops a file sorted by class from ordering tied values by class.
     rows = np.random.default_rng(0).permutation(len(features))[:_SAMPLE_ROWS]
     how = f" with {setting('ignore')}" if can_set("ignore") else " of X"
     known = _coded(targets := targets[rows])
+    worded = {each.name for each in schema.inputs if each.words}
     return [
         f"Column {name!r} predicts the target almost perfectly, so it may leak the answer. "
         f"Leave it out{how} unless it is known before the target is."
         for name, values in features.iloc[rows].items()
         if _leaks(values, targets, known, task)
+        or (name in worded and _tells(values.dropna(), targets[values.notna()], task))
     ]
+
+
+def _tells(texts: pd.Series, targets: np.ndarray, task: Task) -> bool:
+    """Whether texts quote the target's number, or have a word for each of its values."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    known = kinds, sizes = _coded(targets)
+    if len(texts) < _FEWEST_ROWS or len(sizes) < 2:
+        return False
+    if task == "regression" and _quotes(texts, targets):
+        return True
+    if len(sizes) > min(_MOST_VALUES, len(texts) / _ROWS_PER_CATEGORY / 2):
+        return False
+    counts = counts_of(spaced(texts, _LONGEST_TEXT))
+    hashes, uses = np.unique(counts.indices, return_counts=True)
+    if not (words := among(counts, hashes[uses >= _ROWS_PER_CATEGORY]).sign()).nnz:
+        return False
+    words.indices, words.indptr = words.indices.astype(np.int32), words.indptr.astype(np.int32)
+    tree = DecisionTreeClassifier(max_leaf_nodes=len(sizes), random_state=0).fit(words, kinds)
+    return _leaks(pd.Series(tree.apply(words)), targets, known, task)
+
+
+def _quotes(texts: pd.Series, targets: np.ndarray) -> bool:
+    plain = texts.str[:_LONGEST_TEXT].str.replace(r"(\d),(\d\d\d)", r"\1\2", regex=True)
+    found = plain.reset_index(drop=True).str.findall(r"\d+(?:\.\d+)?").explode().dropna()
+    rows, numbers = found.index.to_numpy(), found.to_numpy(float)
+
+    def share(values: np.ndarray) -> float:
+        is_near = np.abs(numbers - np.abs(values[rows])) <= _ERROR_LEFT * values.std()
+        return len(np.unique(rows[is_near])) / len(values)
+
+    # A text that is full of numbers has another row's target too.
+    return 1 - share(targets) < _ERROR_LEFT * (1 - share(np.roll(targets, 1)))
 
 
 def _leaks(column: pd.Series, targets: np.ndarray, known: Coded, task: Task) -> bool:

@@ -12,6 +12,7 @@ from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import features_like
+from uqflow.data.columns.free_text import texts_in
 from uqflow.data.columns.kinds import (
     labels_like,
     numbers_in,
@@ -41,7 +42,7 @@ def read_like(path: Path, schema: Schema, reading: ReadOptions | None = None) ->
         return images.read_image_files([path], image_size)
     table = read_table(path, reading, schema.reading, image_size)
     kinds = {match_name(each.name, table.names): each.kind for each in schema.features}
-    for option, allowed in [("ignore", None), ("categorical", "categorical")]:
+    for option, allowed in [("ignore", None), ("categorical", "categorical"), ("text", "text")]:
         for name in find_columns(table, getattr(table.reading, option), setting(option)):
             if kinds.get(name) not in (None, allowed):
                 raise UqflowError(
@@ -169,7 +170,7 @@ def _parse(values: pd.Series, column: Column, table: RawTable) -> Any:
     if column.kind == "categorical":
         return labels_like(values, column.labels, column.dash_is_label)
     if column.kind == "text":
-        return verbatim(values)
+        return verbatim(values) if column.for_pipelines else texts_in(values).array
     if column.time_of_day:
         return dates.require_dates(values, dates.read_times(as_text(values)))
     if column.kind == "date":

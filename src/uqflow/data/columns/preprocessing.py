@@ -8,8 +8,9 @@ import pandas as pd
 from uqflow.core.errors import UqflowError
 from uqflow.data.columns.concealing import CROWD
 from uqflow.data.columns.encoder import Encoder
-from uqflow.data.columns.schema import Frozen, Schema
+from uqflow.data.columns.schema import Column, Frozen, Schema
 from uqflow.data.columns.wild_cells import WildCells
+from uqflow.data.columns.words import Terms
 
 TARGET_SPREADS = (1e-12, 1e12)
 """Outside this range a target's squares do not fit single precision."""
@@ -34,6 +35,22 @@ class Preprocessing(Frozen):
                 )
         encoder = Encoder.fit(features, schema, wild.fences)
         return cls(table=_concealed(schema, features), encoder=encoder, offset=offset)
+
+    def terms(self, features: pd.DataFrame) -> Terms:
+        return Terms.of(features, self._with_terms)
+
+    def beside_terms(self, x: np.ndarray) -> np.ndarray:
+        """The inputs of the columns that have no terms."""
+        names = [each.name for each in self._with_terms.values()]
+        return x[:, ~np.isin(self.encoder.owners, names)] if names else x
+
+    @property
+    def _with_terms(self) -> dict[str, Column]:
+        """By their places. Beside a text, many labels count too, as authors do beside titles."""
+        if not any(each.words for each in self.table.columns):
+            return {}
+        columns, many = self.table.features, self.encoder.of_many_labels
+        return {str(i): each for i, each in enumerate(columns) if each.words or i in many}
 
     def targets(self, values: np.ndarray) -> np.ndarray:
         return values - self.offset if self.table.task == "regression" else values

@@ -17,6 +17,13 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Words(Frozen):
+    """How the words of a column are read."""
+
+    longest: int | None = None  # in characters; the rest of a text is left out
+    letters: bool = False  # runs of letters are terms too, which helps with short texts
+
+
 # Models are stored with these fields, so a new one needs a default that changes nothing for them.
 class Column(Frozen):
     name: str
@@ -35,8 +42,9 @@ class Column(Frozen):
     time_of_day: bool = False  # a date column that holds times alone
     # Its labels, if each is a number or a word for true or false, and so has other spellings.
     labels: tuple[str, ...] = ()
-    # It would be ignored, but a user's pipeline names it. Only such a column can be "text".
+    # It would be ignored, but a user's pipeline names it. If it holds no numbers, it is "text".
     for_pipelines: bool = False
+    words: Words | None = None  # for free text, and for labels that are phrases
 
 
 class Backbone(Frozen):
@@ -77,6 +85,11 @@ class Schema(Frozen):
     def inputs(self) -> list[Column]:
         """Those that every method reads."""
         return [each for each in self.features if not each.for_pipelines]
+
+    @property
+    def texts(self) -> list[str]:
+        """The names of those that are free text."""
+        return [each.name for each in self.inputs if each.kind == "text"]
 
     @property
     def time(self) -> str | None:

@@ -10,6 +10,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.settings import Task
 from uqflow.core.spelling import setting
+from uqflow.data.columns.free_text import text_column, within_budget
 from uqflow.data.columns.kinds import (
     AN_ID,
     as_labels,
@@ -97,6 +98,8 @@ def understand(
             column = Column(name=name, kind="ignored", reason="it was left out on request")
         elif role == "feature" and not scaled:
             column, parsed[name] = _as_it_is(values, table, remarks)
+        elif name in table.reading.text:
+            column, parsed[name] = _as_free_text(values)
         elif role == "feature":
             column, parsed[name] = infer_column(values, table, remarks)
             if "time" in roles and _names_series(column, values):
@@ -109,13 +112,15 @@ def understand(
             column, parsed[name], splitters[role] = _read_splitter(values, role, table, remarks)
         columns.append(column)
 
+    columns = within_budget(columns, parsed, remarks)
     schema = _schema(columns, found, table).model_copy(update={"scaled": scaled})
     if not schema.features:
         reasons = "; ".join(f"{each.name!r}: {each.reason}" for each in columns[:20] if each.reason)
         first = next((each.name for each in columns if each.role == "feature"), "COL")
         raise UqflowError(
             f"No column can be used as a feature ({reasons or 'there is no other column'}). "
-            f"Add a column of numbers or dates. If one holds labels, {as_labels(first)}."
+            f"Add a column of numbers or dates. If one holds labels, {as_labels(first)}. "
+            f"If it holds free text, pass {setting('text', [first])}."
         )
     features = pd.DataFrame({each.name: parsed[each.name] for each in schema.features})
     # An estimator seeks them later, when it has joined the target to these columns.
@@ -172,7 +177,13 @@ def _as_asked(table: RawTable, roles: dict[Role, str], remarks: Remarks) -> RawT
     """The table once `missing` and `categorical` have been applied, and columns named in full."""
     ignore = find_columns(table, table.reading.ignore, setting("ignore"))
     categorical = find_columns(table, table.reading.categorical, setting("categorical"))
-    if both := set(ignore) & {*roles.values(), *categorical}:
+    text = find_columns(table, table.reading.text, setting("text"))
+    if both := set(text) & {*roles.values(), *categorical}:
+        raise UqflowError(
+            f"{listed(sorted(both))} cannot be free text and play another part too. "
+            f"Change {setting('text')}."
+        )
+    if both := set(ignore) & {*roles.values(), *categorical, *text}:
         raise UqflowError(
             f"{listed(sorted(both))} cannot be both ignored and used. Change {setting('ignore')}."
         )
@@ -183,7 +194,7 @@ def _as_asked(table: RawTable, roles: dict[Role, str], remarks: Remarks) -> RawT
     frame = table.without_marks()
     for name in categorical:
         frame[name] = as_text(frame[name]).astype("category")
-    named = {"ignore": tuple(ignore), "categorical": tuple(categorical)}
+    named = {"ignore": tuple(ignore), "categorical": tuple(categorical), "text": tuple(text)}
     return replace(table, frame=frame, reading=table.reading.model_copy(update=named))
 
 
@@ -226,6 +237,13 @@ def _as_it_is(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[Col
             f"{setting('ignore')}."
         )
     return numeric_column(values, numbers, table, remarks), numbers.values
+
+
+def _as_free_text(values: pd.Series) -> tuple[Column, Any]:
+    column, parsed = text_column(values)
+    if column.missing == len(values):
+        column = Column(name=column.name, kind="ignored", reason="it is empty", missing=len(values))
+    return column, parsed
 
 
 def _for_pipelines(values: pd.Series, table: RawTable) -> tuple[Column, Any]:
@@ -301,7 +319,7 @@ def _result(
     if found and not schema.images:
         distinct = distinct_rows(copies)
         suspects = features[[each.name for each in schema.inputs if each.role != "time"]]
-        warnings += leak_warnings(suspects.iloc[distinct], targets[distinct], found.task)
+        warnings += leak_warnings(suspects.iloc[distinct], targets[distinct], schema)
     return Understood(
         schema, features, targets, groups, times, copies, remarks.notes, warnings, parts
     )

@@ -51,7 +51,7 @@ def read_table(
         raise UqflowError(f"Cannot read {path}. {error}") from error
 
     given, is_sheet = reading.model_dump(exclude_defaults=True), table.frame.index.name == "row"
-    applies = {"missing", "ignore", "categorical"} if table.source != "images" else set()
+    applies = {"missing", "ignore", "categorical", "text"} if table.source != "images" else set()
     if table.source == "cells":
         applies |= {"header_rows", "sheet" if is_sheet else "encoding"}
     if idle := sorted(given.keys() - applies):

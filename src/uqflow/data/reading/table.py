@@ -26,6 +26,7 @@ class ReadOptions(Settings):
     missing: tuple[str, ...] = ()  # marks for a gap: "-200", or "depth=0" for one column
     ignore: tuple[str, ...] = ()  # columns, by name or position
     categorical: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
 
 
 class Precedent(ReadOptions):

@@ -74,7 +74,8 @@ def onto(values: np.ndarray, marks: np.ndarray) -> np.ndarray:
 
 def searchable(features: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     """The columns in which to look for a badly covered slice."""
-    return features[[] if schema.images else [each.name for each in schema.inputs]]
+    names = [each.name for each in schema.inputs if each.kind != "text"]
+    return features[[] if schema.images else names]
 
 
 def slicing_column(wanted: str, schema: Schema) -> str:
@@ -92,6 +93,8 @@ def slicing_column(wanted: str, schema: Schema) -> str:
         problem = f"it is the target. For each class, predict with {setting('per_class', True)}"
     elif column.kind == "ignored" or column.for_pipelines:
         problem = f"the model does not read it: {column.reason}. Choose one that it does"
+    elif column.kind == "text":
+        problem = "it holds free text. Add a column of labels, such as the topic, and name that"
     elif column.kind == "date":
         problem = "it holds dates. Add a column of labels, such as the weekday, and name that"
     else:

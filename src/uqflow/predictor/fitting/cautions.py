@@ -28,7 +28,6 @@ COLLAPSE = 0.1
 
 def table_warnings(features: pd.DataFrame, labels: Labels, schema: Schema) -> list[str]:
     """Those that reading a file would have given."""
-    assert schema.task
     features = features[[each.name for each in schema.inputs]]
     y, distinct = labels.targets, distinct_rows(labels.copies)
     numbers = dict(features.select_dtypes("number").items())
@@ -36,7 +35,7 @@ def table_warnings(features: pd.DataFrame, labels: Labels, schema: Schema) -> li
     return [
         *(w for name, v in numbers.items() for w in placeholder_warnings(name, np.asarray(v))),
         *rare_class_warnings(schema.classes, y),
-        *leak_warnings(features.iloc[distinct], y[distinct], schema.task),
+        *leak_warnings(features.iloc[distinct], y[distinct], schema),
     ]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from uqflow.core.seeds import derive_seed
 from uqflow.core.threads import one_blas_thread
 from uqflow.data.columns.label_effects import LabelEffects
+from uqflow.data.columns.word_effects import WordEffects
 from uqflow.data.splits import NEVER_HELD_OUT
 from uqflow.learning.catalog import BLEND
 from uqflow.learning.entry import Entry
@@ -92,11 +93,16 @@ def _fit(
         if schema.time and not schema.classes and kind.rule:
             timeline, left, _ = rows.timeline(kind.rule, fold, train)
             timelines, y = [timeline], y if kind.is_the_users else left
-        codes = inputs.labels if kind.rule == "trend" and not learner.reads_columns else {}
+        has_effects = kind.rule == "trend" and not learner.reads_columns
+        codes = inputs.labels if has_effects else {}
         effects, x = LabelEffects.fit(codes, inputs.x, y, places, labels.times is not None)
+        words = WordEffects({})
+        if has_effects and inputs.terms.words:
+            words, added = rows.words(train, y)
+            x = np.hstack([x, added])
         learner.fit(
             Sample(
-                inputs.features if learner.reads_columns else x,
+                inputs.columns_for(learner) if learner.reads_columns else x,
                 y,
                 places,
                 seed,
@@ -108,7 +114,7 @@ def _fit(
                 labels.times is not None,
             )
         )
-        member = Member(learner, present.tolist(), len(train), effects, tuple(timelines))
+        member = Member(learner, present.tolist(), len(train), effects, tuple(timelines), words)
         if not len(held):
             return Fit(member, {})
         found = member.predict(rows.inputs.take(held), is_cautious=False)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from uqflow.data.columns.preprocessing import Preprocessing
 from uqflow.data.columns.wild_cells import mistyped_targets
+from uqflow.data.columns.word_effects import WordEffects
 from uqflow.data.copies import Fingerprints, distinct_rows
 from uqflow.data.prepared import Prepared
 from uqflow.data.splits import FOLDS, NEVER_HELD_OUT, Labels
@@ -36,6 +37,7 @@ class TrainingRows:
     coverage_by: str | None = None
 
     _timelines: dict[tuple[str, Rule], Fitted] = field(default_factory=dict, repr=False)
+    _words: dict[bytes, tuple[WordEffects, np.ndarray]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, prepared: Prepared, folds: np.ndarray, coverage_by: str | None = None) -> Self:
@@ -88,6 +90,16 @@ class TrainingRows:
                 rule, features, str(schema.time), inputs.timeless, self.labels.targets[train]
             )
         return self._timelines[fold, rule]
+
+    def words(self, train: np.ndarray, y: np.ndarray) -> tuple[WordEffects, np.ndarray]:
+        """With those rows' inputs. All methods that fit them to this `y` share both."""
+        if (key := train.tobytes() + y.tobytes()) not in self._words:
+            inputs, labels = self.inputs, self.labels.take(train)
+            others, places = self.preprocessing.beside_terms(inputs.x[train]), labels.places(0)
+            self._words[key] = WordEffects.fit(
+                inputs.terms.take(train), others, y, places, labels.times is not None
+            )
+        return self._words[key]
 
     def split(self, fold: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows to fit on, and those held out. By time, only earlier rows are fitted on."""

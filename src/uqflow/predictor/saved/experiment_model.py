@@ -11,6 +11,7 @@ from uqflow.core.layout import SHARED, Layout
 from uqflow.data.columns.encoder import Encoder
 from uqflow.data.columns.label_effects import LabelEffects
 from uqflow.data.columns.preprocessing import Preprocessing
+from uqflow.data.columns.word_effects import WordEffects
 from uqflow.data.dataset import Dataset
 from uqflow.data.split_columns import plain_schema, stored_preprocessing
 from uqflow.learning.store import under
@@ -60,7 +61,8 @@ def _network(folder: Path) -> Predictor:
         warnings=[network.warning] if network.warning else [],
     )
     effects = LabelEffects(under("effects/", dataset.arrays))
-    member = replace(member, rows=size, effects=effects)
+    words = WordEffects(under("words/", dataset.arrays))
+    member = replace(member, rows=size, effects=effects, words=words)
     return Predictor({network.settings["recipes"][0]["method"]: [member]}, manifest)
 
 
