@@ -215,3 +215,12 @@ def test_a_study_gets_every_label_and_its_test_rows_as_they_are():
     assert dataset.y("train").max() < 100 and dataset.y("validation").max() < 100
     fitted = Ridge().fit(dataset.x("train"), dataset.y("train")).predict(dataset.x("test"))
     assert np.std(fitted - effects[shop[dataset.arrays["rows/test"]]]) < 2
+
+
+def test_a_networks_inputs_say_what_a_text_does_to_the_target(table):
+    moods = np.random.default_rng(0).choice(["good", "bad"], 100)
+    codes = [f"{mood}-{row}" for row, mood in enumerate(moods)]
+    table.assign(code=codes, y=table.y + 9 * (moods == "good")).to_csv("table.csv", index=False)
+    dataset = built(**TABLE, text=["code"])
+    for split in SPLITS:
+        assert np.corrcoef(dataset.x(split)[:, -2], dataset.y(split))[0, 1] > 0.9

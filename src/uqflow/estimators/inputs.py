@@ -54,7 +54,7 @@ def training_columns(
         by_name = {column.name: column for column in found.schema.columns} | by_name
         unused = [
             f"Column {each.name!r} is not used, because {each.reason}. To use its values as "
-            f"categories, give it the dtype 'category'. To use its words, pass text=[{each.name!r}]."
+            "categories, give it the dtype 'category'. To use its words, name it in `text`."
             for each in by_name.values()
             if each.kind == "ignored"
         ]

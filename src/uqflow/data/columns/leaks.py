@@ -20,7 +20,8 @@ Coded = tuple[np.ndarray, np.ndarray]
 
 
 def leak_warnings(features: pd.DataFrame, targets: np.ndarray, schema: Schema) -> list[str]:
-    assert (task := schema.task)
+    task = schema.task
+    assert task
     # Shuffling also stops a file sorted by class from ordering tied values by class.
     rows = np.random.default_rng(0).permutation(len(features))[:_SAMPLE_ROWS]
     how = f" with {setting('ignore')}" if can_set("ignore") else " of X"
