@@ -21,7 +21,7 @@ from uqflow.data.columns.word_effects import WordEffects
 from uqflow.data.columns.words import Terms, counts_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-WORDS = [a + b + c for a in "bdfgk" for b in "aeiou" for c in ("lo", "nu")]
+WORDS = [a + b + c for a in "bdfgk" for b in "aeiou" for c in ("lux", "nuz")]
 HAN = [chr(0x4E00 + 7 * place) for place in range(50)]
 
 
@@ -51,7 +51,7 @@ def test_text_alone_predicts_with_intervals_that_cover_and_survives_saving(model
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict(x), model.predict(x))
     np.testing.assert_allclose(model.predict(x[3:4].map(str.upper)), model.predict(x)[3], atol=1e-5)
-    odd = pd.DataFrame({"review": [None, "", "unheard of", "?", "balo " * 100_000]})
+    odd = pd.DataFrame({"review": [None, "", "unheard of", "?", "balux " * 100_000]})
     assert np.abs(model.predict(odd)[:4]).max() < 1.5
     assert np.isfinite(model.predict_interval(odd)).all()
 
@@ -122,7 +122,7 @@ def test_a_saved_model_holds_no_word_and_no_trace_of_a_rare_one(tmp_path):
     assert not any(word.encode() in content for word in [*WORDS, "zyzzyva"])
     arrays = load_file(tmp_path / "model/weights.safetensors")
     hashes = np.concatenate([values for name, values in arrays.items() if "hashes" in name])
-    common, rare = (counts_of(pd.Series([word])).indices[0] for word in ("balo", "zyzzyva"))
+    common, rare = (counts_of(pd.Series([word])).indices[0] for word in ("balux", "zyzzyva"))
     assert common in hashes
     assert rare not in hashes
     assert str(rare).encode() not in content

@@ -12,8 +12,37 @@ from uqflow.data.columns.understand import understand
 from uqflow.data.reading.table import RawTable
 
 FIRST = ["Ann", "Bob", "Carla", "Dev", "Eve", "Femi", "Gus", "Hana", "Ivo", "Jo", "Kai", "Lena"]
-LAST = ["Smith", "Okafor", "Li", "Rossi", "Novak", "Silva", "Kim", "Haddad", "Berg", "Diaz", "Ito", "Roy"]
-WORDS = ["the", "food", "was", "good", "bad", "slow", "and", "we", "liked", "room", "very", "not", "clean", "staff", "cold"]
+LAST = [
+    "Smith",
+    "Okafor",
+    "Li",
+    "Rossi",
+    "Novak",
+    "Silva",
+    "Kim",
+    "Haddad",
+    "Berg",
+    "Diaz",
+    "Ito",
+    "Roy",
+]
+WORDS = [
+    "the",
+    "food",
+    "was",
+    "good",
+    "bad",
+    "slow",
+    "and",
+    "we",
+    "liked",
+    "room",
+    "very",
+    "not",
+    "clean",
+    "staff",
+    "cold",
+]
 HAN = list("的菜很好吃不服务差房间干净我们喜欢")
 
 
