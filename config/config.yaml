@@ -168,6 +168,7 @@ experiments:
         label: CDN, balanced (ours)
         options: {kl_weight: 1.0e-5, balance: 0.01}
         groups: [table]
+      cdn_bayes: {seeds: 3, groups: [table]}
     setups:
       stated:
         choice: the lambda that the paper's rule picks, 1e-6
@@ -200,6 +201,7 @@ experiments:
         label: Ensemble, plain
         options: {adversarial: 0}
         groups: [attacks]
+      cdn_bayes: {seeds: 3, groups: [table]}
     setups:
       stated: {choice: "none, as the paper's rule picks the lambda of the authors' code"}
 

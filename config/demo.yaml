@@ -41,6 +41,7 @@ experiments:
     methods:
       vi: {enabled: false}
       cdn_elbo10: {enabled: false}
+      cdn_bayes: {enabled: false}
       cdn_balanced: {enabled: false}
       ensemble_plain: {enabled: false}
       ensemble: {groups: [comparison, attacks]}
@@ -63,6 +64,7 @@ experiments:
       ensemble: {enabled: false}
       ensemble_plain: {enabled: false}
       kfac: {enabled: false}
+      cdn_bayes: {enabled: false}
 
   cdn_cubic:
     training: {steps: 1000, learning_rate: 0.01}

@@ -67,6 +67,16 @@ def test_the_cdn(problem, samples, objective, kl_weight, cap, monkeypatch):
     assert_twins_agree(model, by_hand, model.loss(batch, Noise(0)))
 
 
+@each_problem
+@pytest.mark.parametrize("size", [10, 10**9])
+@pytest.mark.parametrize("cap", [20.0, 0.1], ids=["free", "capped"])
+def test_the_bayesian_cdn(problem, size, cap, monkeypatch):
+    monkeypatch.setattr(cdn, "MAX_LOG_VARIANCE", cap)
+    model, batch = small("cdn_bayes", problem, hyper_hidden=10)
+    by_hand = model.backprop(Noise(0)).loss(batch, 1 / size)
+    assert_twins_agree(model, by_hand, model.loss(batch, size, Noise(0)))
+
+
 def test_the_cdn_with_a_term_that_autograd_adds():
     model, batch = small("cdn", hyper_hidden=10, kl_weight=0.1, balance=3)
     noise = Noise(0)

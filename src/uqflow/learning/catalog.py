@@ -162,6 +162,14 @@ class CdnOptions(MethodOptions):
         return bool(work.network.module) or step >= self.gpu_work
 
 
+class BayesianCdnOptions(MethodOptions):
+    own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
+
+    kl_weight: Positive = Field(1.0, description="Of the hypernetworks' KL; 1 gives the ELBO")
+    hyper_hidden: Count = Field(100, description="Hidden units of each hypernetwork")
+    clip: Positive | None = Field(5.0, description="Elementwise bound on gradients")
+
+
 class VmgOptions(MethodOptions):
     own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
 
@@ -395,6 +403,18 @@ BUILT_IN = {
         table_options={"samples": 3, "hyper_hidden": 16},
         tune={"kl_weight": (1e-4, 1e-5, 1e-3)},
         one_noise_level=True,  # Its own draws vary with the input.
+    ),
+    "cdn_bayes": Method(
+        "uqflow.methods.cdn_bayes:BayesianCompoundDensityNetwork",
+        BayesianCdnOptions,
+        "Bayesian CDN",
+        "#994455",
+        "H",
+        summary="A compound density network that is also unsure of its hypernetworks' weights.",
+        table_options={"hyper_hidden": 16},
+        tune=KL_WEIGHTS,
+        one_noise_level=True,
+        races=False,
     ),
     "vmg": Method(
         "uqflow.methods.vmg:VariationalMatrixGaussian",
