@@ -31,7 +31,9 @@ COMPONENTS = {"ensemble": 5} | dict.fromkeys(
 """The finite mixtures, which give each of their components once however many draws are asked."""
 OWN_REGRESSION = ("hybrid", "hybrid_gp", "kfac", "laplace", "sngp")
 """The methods that have code for regression besides their likelihood's."""
+LONGER = {"cdn_bayes": 600}
 LONG_OPTIONS = {
+    "cdn_bayes": {"hyper_hidden": 10, "kl_weight": 0.1},
     "hybrid_gp": {"features": 64, "m_steps": 50, "warmup": 50},
     "kfac": {"factor_interval": 1, "inverse_interval": 10, "factor_rate": 0.05},
 }
@@ -56,7 +58,8 @@ class Case:
 
     def fit_fully(self, device="cpu"):
         options = LONG_OPTIONS.get(self.method)
-        recipe = tiny_models.recipe(self.method, options, (8,), "relu", steps=LONG)
+        steps = LONGER.get(self.method, LONG)
+        recipe = tiny_models.recipe(self.method, options, (8,), "relu", steps=steps)
         return fit(recipe, shape(self.task), training_data(self.task, device=device), seed=0)
 
     def held_out(self, rows):

@@ -164,6 +164,8 @@ class CdnOptions(MethodOptions):
 
 class BayesianCdnOptions(MethodOptions):
     own_training: ClassVar[tuple[str, ...]] = HAS_A_PRIOR
+    # As on the authors' toys. Near their prior, wider hypernetworks give wild draws.
+    regression_defaults: ClassVar[dict[str, Any]] = {"hyper_hidden": 10}
 
     kl_weight: Positive = Field(1.0, description="Of the hypernetworks' KL; 1 gives the ELBO")
     hyper_hidden: Count = Field(100, description="Hidden units of each hypernetwork")
@@ -411,7 +413,7 @@ BUILT_IN = {
         "#994455",
         "H",
         summary="A compound density network that is also unsure of its hypernetworks' weights.",
-        table_options={"hyper_hidden": 16},
+        table_options={"hyper_hidden": 10},
         tune=KL_WEIGHTS,
         one_noise_level=True,
         races=False,
