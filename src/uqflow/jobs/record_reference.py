@@ -183,7 +183,7 @@ def _agree(one: Any, other: Any) -> bool:
 
 def _plan_of(snapshot: Snapshot, layout: Layout, today: Plan, claims: dict[str, Any]) -> Plan:
     """The recorded config, with today's labels and colours."""
-    experiments = {
+    experiments: dict[str, Any] = {
         name: deepcopy(each.config) | {"setups": {}}
         for name, each in snapshot.recordings.items()
         if name == base_of(name)

@@ -18,7 +18,7 @@ COLUMNS = (
 )
 SENSITIVITY_COLUMNS = (
     *("id", "reading", "setup", "verdict", "estimate", "low", "high", "seeds"),
-    *("choice", "comparison", "bounds", "reason"),
+    *("choice", "comparison", "bounds", "reason", "paper"),
 )
 
 

@@ -12,10 +12,9 @@ from uqflow.metrics.intervals import share_interval
 from uqflow.metrics.skill import CONVERGED, SKILL
 from uqflow.pipeline.claims.evidence import Evidence, Measurements
 from uqflow.pipeline.claims.schema import Quantity, Reading
-from uqflow.report.labels import warning
+from uqflow.report.labels import UNCONVERGED, warning
 
 GAPS_NAMED = 3
-UNCONVERGED = "Unconverged chains:"
 RARE = 0.05
 """A claim depends on the seed if it both holds and fails in more than this share of runs."""
 MIN_SKILL = 0.05
@@ -119,7 +118,7 @@ def of_setup(judgement: Judgement, measurements: Measurements) -> Judgement:
         if (failed := sum(skill < MIN_SKILL for skill in skills)) and 2 * failed >= len(skills):
             idle.append(f"{method} stays at chance on {failed} of {len(skills)} seeds.")
         if failed := sum(not each for each in converged):
-            unconverged.append(f"{UNCONVERGED} {method}, {failed} of {len(converged)} seeds.")
+            unconverged.append(f"{method} has {UNCONVERGED} on {failed} of {len(converged)} seeds.")
     if idle:
         return replace(judgement, verdict=Verdict.AT_CHANCE, reason=" ".join(idle + unconverged))
     return replace(judgement, reason=" ".join([judgement.reason, *unconverged]))

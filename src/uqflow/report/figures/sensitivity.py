@@ -3,48 +3,91 @@
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from uqflow.core.csv_files import read_csv
 from uqflow.report.figures.sheet import Sheet
 from uqflow.report.figures.style import GREY, LIGHT_GREY
-from uqflow.report.results import Results
+from uqflow.report.results import UNCONVERGED, UNCONVERGED_MARK, Results
 
 LOOKS: dict[str, dict[str, Any]] = {
     "reproduced": {"marker": "o", "color": "#117733"},
     "not reproduced": {"marker": "X", "color": "#CC3311"},
     "inconclusive": {"marker": "D", "color": "#DDAA33"},
+    "at chance": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
     "not judged": {"marker": "_", "color": GREY},
 }
-LINE, LETTER = 0.022, 0.0085
+DECIDED = {"reproduced", "not reproduced", "inconclusive"}
+LINE, LETTER = 0.02, 0.0078
 """The height of a row and the width of a letter, in inches for each point of the font."""
+Row = dict[str, str]
+
+
+class Block:
+    """One paper's claims, under the set-ups that touch any of them."""
+
+    def __init__(self, rows: list[Row], font_size: float) -> None:
+        self.setups = list(dict.fromkeys(row["setup"] for row in rows))
+        self.readings: dict[str, list[Row]] = {}
+        for row in rows:
+            name = ", ".join(filter(None, (row["id"], row["reading"])))
+            self.readings.setdefault(name, []).append(row)
+        self.line, letter = LINE * font_size, LETTER * font_size
+        self.top = letter * max(map(len, self.setups)) + self.line
+        self.left = letter * max(map(len, self.readings)) + self.line
+        self.height = self.top + self.line * (len(self.readings) + 0.5)
+
+    def draw(self, axes: Axes, x: float, y: float, step: float) -> None:
+        places = {setup: x + self.left + step * i for i, setup in enumerate(self.setups)}
+        for setup, place in places.items():
+            axes.text(place, y + self.top - self.line / 4, setup, rotation=90, ha="center")
+        for index, (name, rows) in enumerate(self.readings.items()):
+            middle = y + self.top + self.line * (index + 0.5)
+            turns = len({row["verdict"] for row in rows} & DECIDED) > 1
+            axes.text(x, middle, name, va="center", fontweight="bold" if turns else "normal")
+            ends = min(places.values()), max(places.values())
+            axes.hlines(middle, *ends, LIGHT_GREY, linewidth=0.5, zorder=0)
+            for row in rows:
+                axes.plot(places[row["setup"]], middle, markersize=5, **LOOKS[row["verdict"]])
+                if _is_unconverged(row):
+                    axes.text(places[row["setup"]] + step / 4, middle, UNCONVERGED_MARK, va="center")
 
 
 def sensitivity(results: Results, verdicts: str) -> Sheet:
     rows, sheet = read_csv(Path(verdicts)), Sheet(results)
-    setups = list(dict.fromkeys(row["setup"] for row in rows))
-    readings = list(dict.fromkeys((row["id"], row["reading"]) for row in rows))
-    names = [", ".join(filter(None, reading)) for reading in readings]
-    line, letter = LINE * sheet.font_size, LETTER * sheet.font_size
-    top, left = letter * max(map(len, setups)) + line, letter * max(map(len, names)) + line
-    axes = sheet.canvas(height := top + line * len(readings) + line / 2)
+    papers = dict.fromkeys(row["paper"] for row in rows)
+    blocks = [Block([r for r in rows if r["paper"] == each], sheet.font_size) for each in papers]
+    line = blocks[0].line
+    room = sheet.width - sum(each.left for each in blocks)
+    shared_step = room / sum(len(each.setups) for each in blocks)
+    side_by_side = shared_step >= 0.8 * line
+    heights = [each.height for each in blocks]
+    axes = sheet.canvas(height := max(heights) if side_by_side else sum(heights))
     axes.set(xlim=(0, sheet.width), ylim=(height, 0))
-    step = min(4 * line, (sheet.width - left - line) / len(setups))
-    for index, setup in enumerate(setups):
-        axes.text(left + step * index, top - line / 2, setup, rotation=90, ha="center", va="bottom")
-    for index, name in enumerate(names):
-        y = top + line * (index + 0.5)
-        axes.text(0, y, name, va="center")
-        axes.hlines(y, left, left + step * (len(setups) - 1), LIGHT_GREY, linewidth=0.5, zorder=0)
+    x = y = 0.0
+    for block in blocks:
+        own_step = (sheet.width - block.left) / len(block.setups)
+        step = min(4 * line, shared_step if side_by_side else own_step)
+        block.draw(axes, x, y, step)
+        x += (block.left + step * len(block.setups)) * side_by_side
+        y += block.height * (not side_by_side)
     for row in rows:
-        x, y = setups.index(row["setup"]), readings.index((row["id"], row["reading"])) + 0.5
-        axes.plot(left + step * x, top + line * y, markersize=6, **LOOKS[row["verdict"]])
         sheet.numbers.add({key: row[key] for key in ("id", "reading", "setup", "verdict", "seeds")})
-    sheet.legend(
-        [(Line2D([], [], linestyle="", markersize=6, **look), name) for name, look in LOOKS.items()]
-    )
+    shown = {name: look for name, look in LOOKS.items() if any(r["verdict"] == name for r in rows)}
+    sheet.legend([(Line2D([], [], linestyle="", markersize=5, **v), k) for k, v in shown.items()])
+    sheet.note("A verdict in bold depends on the set-up.")
     sheet.note("Where there is no marker, the set-up changes no run that the claim reads.")
+    if "at chance" in shown:
+        sheet.note("At chance: a model learns nothing, which neither refutes nor supports a claim.")
+    if any(map(_is_unconverged, rows)):
+        sheet.note(f"{UNCONVERGED_MARK} Some seeds have {UNCONVERGED}.")
     for row in rows:
         if row["choice"]:
-            sheet.note(f"{row['setup']}: {row['choice']}.")
+            owner = f"{row['paper']}, " * (len(blocks) > 1 and bool(row["paper"]))
+            sheet.note(f"{owner}{row['setup']}: {row['choice']}.")
     return sheet
+
+
+def _is_unconverged(row: Row) -> bool:
+    return UNCONVERGED in row["reason"]
