@@ -45,6 +45,7 @@ experiments:
 
   hybrid_circles:
     seeds: 5
+    tuning_seeds: 1  # Only sngp has a grid, and no claim reads it.
     dataset: {source: circles, train_size: 128, test_size: 10000}
     network: {hidden: [200, 200, 10]}
     training: {steps: 5000, batch_size: 32, tolerance: 1.0e-4}

@@ -127,3 +127,16 @@ def test_the_circles_ood_points_fill_the_frame_around_the_data():
     # For a uniform point, the area of the square through it is uniform too.
     assert_drawn_from(reach**2, stats.uniform(1.4**2, 3**2 - 1.4**2))
     assert 1.4 < reach.min() < reach.max() < 3
+
+
+@pytest.mark.parametrize("reach", [1.5, 2, 10])
+def test_the_circles_ratio_and_ood_region_can_be_set(reach):
+    settings = Synthetic(source="circles", train_size=4000, radius_ratio=0.8, ood_reach=reach)
+    data = build_synthetic(settings, np.random.default_rng(0))
+    radii = np.linalg.norm(data.x("train"), axis=1)
+    assert radii[data.y("train") == 1].mean() == pytest.approx(0.8, abs=0.02)
+    outside = np.abs(data.arrays["plot/ood"]).max(1)
+    assert len(outside) == 1000
+    assert 1.4 < outside.min() < 0.98 * reach < outside.max() <= reach
+    with pytest.raises(ValueError, match="for the source `circles`"):
+        Synthetic(source="sine", train_size=20, ood_reach=reach)

@@ -60,7 +60,7 @@ def test_chains_differ_and_together_draw_from_the_posterior():
 def test_r_hat_notices_chains_that_mix_well_but_disagree(monkeypatch, caplog):
     exact = ENGINES["exact"]
 
-    def apart(layer, whitening, warmup, draws, seed, max_depth):
+    def apart(layer, whitening, warmup, draws, seed, *_):
         return MarkovChain(exact(layer, whitening, warmup, draws, seed).draws + seed / 1e9)
 
     monkeypatch.setitem(ENGINES, "exact", apart)
@@ -229,8 +229,36 @@ def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
     assert warmups == [30, 30, 700]
 
 
+@pytest.mark.parametrize(
+    ("mixes_from", "smooth_from", "tries"),
+    [
+        (0, 0, [(200, 0.8)]),
+        (800, 0, [(200, 0.8), (400, 0.8), (800, 0.8)]),
+        (0, 0.99, [(200, 0.8), (200, 0.96), (200, 0.992)]),
+        (math.inf, 1, [(200, 0.8), (400, 0.96), (800, 0.992), (1600, 0.9984)]),
+    ],
+)
+def test_the_last_e_step_is_run_again_until_it_can_be_trusted(
+    monkeypatch, caplog, mixes_from, smooth_from, tries
+):
+    seen, exact = [], ENGINES["exact"]
+
+    def fussy(layer, whitening, warmup, draws, seed, max_depth, acceptance):
+        seen.append((draws, round(acceptance, 9)))
+        weights = exact(layer, whitening, warmup, draws, seed).draws
+        chain = MarkovChain(weights, [0] * (acceptance < smooth_from), is_independent=True)
+        return chain if draws >= mixes_from else MarkovChain(weights.cumsum(0), chain.diverged)
+
+    monkeypatch.setitem(ENGINES, "exact", fussy)
+    fitted = run_em({"draws": 200, "retries": 3}, steps=0)
+    assert seen == tries
+    assert len(fitted.history) == 1
+    assert len(fitted.model.posterior.unique(dim=0)) == 200
+    assert ("have not converged" in caplog.text) == (mixes_from == math.inf)
+
+
 def test_poor_chains_are_warned_of(monkeypatch, caplog):
-    def stuck(layer, whitening, warmup, draws, seed, max_depth):
+    def stuck(layer, whitening, warmup, draws, seed, *_):
         return MarkovChain(whitening.mode.expand(draws, -1, -1), diverged=range(7))
 
     monkeypatch.setitem(ENGINES, "exact", stuck)

@@ -98,7 +98,25 @@ def run(tmp_path, monkeypatch):
         run.set_scores(name, "test", "rmse", np.array(LOW) + 0.01 * ("mcd" in name) * np.arange(4))
     for name in ("wave.setups.heavy/mcd", "wave/vi", "cube/map"):
         run.set_scores(name, "test", "rmse", HIGH)
+    for name in ("wave.setups.heavy/mcd", "wave.setups.more/map", "wave.setups.more/mcd"):
+        run.set_scores(name, "test", "skill", LOW)
     return run
+
+
+@pytest.mark.parametrize(
+    ("skills", "verdict"),
+    [([0.01, -0.2, 0.3, 0.4], "at chance"), ([0.01, 0.2, 0.3, 0.4], "not reproduced")],
+)
+def test_a_set_up_that_leaves_a_model_at_chance_refutes_nothing(run, skills, verdict):
+    run.set_scores("wave.setups.heavy/mcd", "test", "skill", skills)
+    layout, metrics = run.layout, Path(run.layout.claim_metrics)
+    collect_metrics(summaries.claim_metrics(run.plan), metrics)
+    judge_claims(summaries.claims(run.plan, "judge_claims"), metrics, Path(layout.claims))
+    judge_setups(summaries.claims(run.plan, "judge_setups"), metrics, Path(layout.sensitivity))
+    rows = pd.read_csv(layout.sensitivity, index_col=["id", "setup"])
+    assert rows.loc[("dropout", "heavy"), "verdict"] == verdict
+    claims = pd.read_csv(layout.claims, index_col="id")
+    assert claims.loc["dropout", "setup_dependent"] == (verdict != "at chance")
 
 
 def test_a_verdict_that_a_set_up_turns_is_marked_with_the_choice(run):

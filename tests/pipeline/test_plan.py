@@ -39,7 +39,7 @@ def in_mnist(**changes):
 
 
 def is_toy_cdn(name, variant):
-    return variant.method == "cdn" and name.startswith(("cdn_cubic/", "cdn_hetero/"))
+    return variant.method == "cdn" and name.startswith(("cdn_cubic", "cdn_hetero"))
 
 
 def with_engine(engine):
@@ -280,8 +280,9 @@ class TestLambdaSweep:
 
     def test_no_two_models_are_the_same(self):
         plan = plan_with()
-        specs = {json.dumps(plan.train(name, "0") | {"title": ""}) for name in models(plan)}
-        assert len(specs) == len(models(plan))
+        names = [name for name in models(plan) if ".setups." not in name]
+        specs = {json.dumps(plan.train(name, "0") | {"title": ""}) for name in names}
+        assert len(specs) == len(names)
 
     def test_other_values_train_with_seed_0_alone_whichever_seeds_are_listed(self):
         files = targets.scores(plan_with(seeds=[4, 2]), *plan_with(seeds=[4, 2]).part())

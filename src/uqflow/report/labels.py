@@ -6,6 +6,7 @@ from uqflow.core.errors import counted
 from uqflow.data.image_sets.sources import IMAGE_SETS
 
 STAND_IN, REDUCED = "stand-in data", "reduced run"
+UNCONVERGED = "unconverged chains"
 REUSED, REUSED_MEANING = "reused scores", "Reused from recorded results, and not run here."
 SEPARATOR = "; "
 MEANINGS = {

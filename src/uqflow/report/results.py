@@ -19,14 +19,15 @@ from uqflow.learning.catalog import BUILT_IN
 from uqflow.learning.sampling.chain import has_converged, sampling_warning
 from uqflow.metrics.curves import Curves
 from uqflow.metrics.scoring import OWN_SCORE
+from uqflow.metrics.skill import CONVERGED
 from uqflow.report import labels
-from uqflow.report.labels import data_name, seeds_name
+from uqflow.report.labels import UNCONVERGED, data_name, seeds_name
 from uqflow.report.maths import formulas_in
 from uqflow.report.metric_rows import Row, ScoreReader
 from uqflow.report.selection import Selection, ShownEntry, ShownExperiment
 
 AUXILIARY_MARK, UNCONVERGED_MARK, BUDGET_MARK = "†", "‡", "§"
-UNCONVERGED, OTHER_BUDGET = "unconverged chains", "other training budget"
+OTHER_BUDGET = "other training budget"
 AS_IN_COMPARE = (
     "fitted as uqflow compare does, by cross-validation within the training rows. On a table, "
     "that also makes uncertainty grow outside their range."
@@ -75,8 +76,7 @@ class Results:
         ]
         unconverged = [
             f"{UNCONVERGED_MARK} {self.subject(entry.experiment)}{entry.plain_label}, on "
-            f"{entry.unconverged_share}. {sampling_warning([entry.worst_mixing])} "
-            "Each is the worst of any seed."
+            f"{entry.unconverged_share}. {entry.mixing_note}"
             for entry in self.entries
             if entry.is_unconverged
         ]
@@ -265,10 +265,14 @@ class EntryResults:
 
     @property
     def unconverged_share(self) -> str:
-        last = self.last_e_steps
-        if len(last) == 1:
-            return "its one seed"
-        return f"{sum(not has_converged(step) for step in last)} of {len(last)} seeds"
+        seeds = self._converged
+        return "its one seed" if len(seeds) == 1 else f"{seeds.count(False)} of {len(seeds)} seeds"
+
+    @property
+    def mixing_note(self) -> str:
+        if not self.worst_mixing:
+            return "The chains have not converged."
+        return f"{sampling_warning([self.worst_mixing])} Each is the worst of any seed."
 
     @property
     def mixing(self) -> dict[str, float]:
@@ -279,7 +283,14 @@ class EntryResults:
 
     @property
     def is_unconverged(self) -> bool:
-        return bool(self.worst_mixing) and not has_converged(self.worst_mixing)
+        return not all(self._converged)
+
+    @cached_property
+    def _converged(self) -> list[bool]:
+        """For each seed with chains. A recorded set-up has no curves to say more."""
+        if self.last_e_steps or not (self.shown.runs_chains and self.has_score(CONVERGED)):
+            return list(map(has_converged, self.last_e_steps))
+        return list(map(bool, self.score(CONVERGED)))
 
     def origin(self, seed: int | None = None, of: tuple[int, ...] = ()) -> dict[str, Value]:
         seeds = (of or self.seeds) if seed is None else (seed,)

@@ -29,10 +29,11 @@ def table(test, measurements, caveat="", fixed=(), **keys):
     test = {"experiment": "toy", "method": "a", "metric": "accuracy"} | test
     claim = {"paper": "cdn", "place": "Table 1", "claim": "It works.", "test": test} | keys
     readings = parse_claims({"claims": {"one": claim}})
-    return claims_csv(
+    judged = (
         BySetup({"default": judge(r, Measurements(measurements), {"toy": caveat}, fixed)})
         for r in readings
     )
+    return claims_csv(judged, {})
 
 
 def row_of(test, measurements, caveat="", **keys):

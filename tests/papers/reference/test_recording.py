@@ -128,7 +128,8 @@ def test_only_the_default_run_is_recorded(changes, reason):
 
 def test_the_thorough_seeds_are_recorded_whole_or_one_by_one():
     files = recording.inputs(shipped_plan(**THOROUGH), "cdn_mnist")
-    seeds = Counter(file.parent.name for file in set(map(Path, files)) if file.stem.isdecimal())
+    own = {Path(file) for file in files if ".setups." not in file}
+    seeds = Counter(file.parent.name for file in own if file.stem.isdecimal())
     assert [seeds[entry] for entry in ("cdn", "cdn_ml10", "cdn_vib10", "mcd")] == [20, 20, 10, 5]
     assert "results/paper/scores/cdn_mnist/cdn/19.curves.json.gz" in files
     one = recording.inputs(shipped_plan(seeds=[19], only=["cdn"]), "cdn_mnist")
@@ -138,7 +139,7 @@ def test_the_thorough_seeds_are_recorded_whole_or_one_by_one():
 
 
 def test_an_experiment_needs_no_other():
-    assert all("/cdn_cubic/" in file for file in recording.inputs(shipped_plan(), "cdn_cubic"))
+    assert all("/cdn_cubic" in file for file in recording.inputs(shipped_plan(), "cdn_cubic"))
 
 
 def test_curves_that_are_not_the_recorded_ones_are_refused(run):
@@ -264,8 +265,8 @@ def test_a_snapshot_of_format_2_is_carried_over_whole_and_stays_without_stamps(r
     assert read_json(REFERENCE / "provenance.json")["experiments"] == upgraded
 
     plan = Plan(default_config())
-    reused = ReusedRuns(REFERENCE, plan)
-    assert reused.take(plan.variants["hybrid_regression/mcd"], [0], []) is None
+    reused = ReusedRuns(REFERENCE, plan, {})
+    assert reused.take(plan.variants["hybrid_regression/mcd"], {0: []}) is None
     assert "An earlier release recorded" in reused.warnings()[0]
     with pytest.raises(UqflowError, match="hybrid_regression/mcd: an earlier release recorded"):
         stamp.run(recording.stamp(shipped_plan()), REFERENCE)

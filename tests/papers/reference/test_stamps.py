@@ -50,7 +50,7 @@ def test_an_unedited_clone_reuses_every_entry_without_a_probe(stamps, monkeypatc
     monkeypatch.setattr(reuse, "stamp_of", as_stamped)
     monkeypatch.setattr(reuse.ReusedRuns, "_probe", lambda *_: pytest.fail("It ran a probe."))
     plan = papers_plan(default_config())
-    plan.recorded = reuse.ReusedRuns(REFERENCE, plan)
+    plan.recorded = reuse.ReusedRuns(REFERENCE, plan, {})
     assert not any(
         shown.run_seeds for shown in selections.whole(plan, *plan.experiments).entries
     ), RENEW

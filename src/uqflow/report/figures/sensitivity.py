@@ -9,7 +9,8 @@ from matplotlib.lines import Line2D
 from uqflow.core.csv_files import read_csv
 from uqflow.report.figures.sheet import Sheet
 from uqflow.report.figures.style import GREY, LIGHT_GREY
-from uqflow.report.results import UNCONVERGED, UNCONVERGED_MARK, Results
+from uqflow.report.labels import UNCONVERGED
+from uqflow.report.results import UNCONVERGED_MARK, Results
 
 LOOKS: dict[str, dict[str, Any]] = {
     "reproduced": {"marker": "o", "color": "#117733"},
@@ -51,7 +52,9 @@ class Block:
             for row in rows:
                 axes.plot(places[row["setup"]], middle, markersize=5, **LOOKS[row["verdict"]])
                 if _is_unconverged(row):
-                    axes.text(places[row["setup"]] + step / 4, middle, UNCONVERGED_MARK, va="center")
+                    axes.text(
+                        places[row["setup"]] + step / 4, middle, UNCONVERGED_MARK, va="center"
+                    )
 
 
 def sensitivity(results: Results, verdicts: str) -> Sheet:
