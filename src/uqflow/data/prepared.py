@@ -51,6 +51,7 @@ def read_labelled(
         raise UqflowError(
             f"Name the column to predict with {setting('target')}. `uqflow inspect` lists them."
         )
+    found.warnings.extend(unused_warnings(found.schema))
     return table, through_backbone(found, table, extractor) if extractor else found
 
 
@@ -95,7 +96,6 @@ class Prepared:
         preprocessing = Preprocessing.fit(schema, features.iloc[train], y[train])
         wild = wild_warnings(features, y, schema, train if inspected is None else inspected)
         features, warnings = features.reset_index(drop=True), found.warnings + wild
-        warnings += unused_warnings(schema)
         return cls(preprocessing, features, labels_of(found), train, test, ood, warnings)
 
     @property

@@ -3,6 +3,7 @@
 from typing import Any
 
 from uqflow.core.spelling import setting
+from uqflow.data.columns.kinds import CONSTANT, EMPTY
 from uqflow.data.columns.schema import Schema
 from uqflow.data.columns.understand import Understood
 from uqflow.data.reading.cells import listed
@@ -31,9 +32,10 @@ def unused_warnings(schema: Schema) -> list[str]:
         is_asked = each.role != "feature" or each.name in schema.reading.ignore
         if each.kind == "ignored" and not is_asked:
             by_reason.setdefault(each.reason, []).append(each.name)
+    as_labels = f" To use its values as labels, name it in {setting('categorical')}."
     return [
         f"{'Column' if len(names) == 1 else 'Each of the columns'} {listed(names, 30)} is not "
-        f"used, because {reason}. `uqflow inspect` shows how each column is read."
+        f"used, because {reason}.{as_labels * (reason not in (EMPTY, CONSTANT))}"
         for reason, names in by_reason.items()
     ]
 
@@ -54,6 +56,7 @@ def describe_in_words(understood: Understood) -> str:
             mean = "" if each.mean is None else f"{each.mean:.6g}"
             remark = "the target" if each.role == "target" else each.reason or ""
             remark = "the time" if each.role == "time" else remark
+            remark = remark or ("a duration, in seconds" if each.duration else "")
             kind = "time of day" if each.time_of_day else each.kind
             rows.append((each.name, kind, f"{each.missing:,}", mean, remark))
         width = max(len(row[0]) for row in rows)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.core.spelling import can_set, setting
+from uqflow.data.columns.clocks import duration_column, only_resembles_times, words_in
 from uqflow.data.columns.free_text import are_phrases, is_free_text, text_column
 from uqflow.data.columns.schema import Column, Words
 from uqflow.data.reading import dates
@@ -38,6 +39,7 @@ from uqflow.data.reading.numbers import (
 )
 from uqflow.data.reading.table import RawTable, Remarks
 
+EMPTY, CONSTANT = "it is empty", "it is constant"
 _ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "index", "idx", "key", "unnamed"}
 _COUNTER_WORDS = {"no", "nr", "number", "row", "record", "serial", "#"}
 _DATE_WORDS = {"date", "datum", "fecha", "datetime", "timestamp"}
@@ -146,6 +148,7 @@ def numeric_column(
         kind="numeric",
         missing=len(numbers.values) - len(filled),
         mean=float(filled.mean()),
+        duration="unknown" if values.dtype.kind == "m" else None,
         decimal=numbers.decimal,
         unit=numbers.unit,
         labels=("0", "1")
@@ -238,6 +241,8 @@ def parse_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
     has_numbers = numbers.share > 0
     if not has_numbers and not numbers.stray.any():
         return _categorical_column(as_text(values), remarks)
+    if numbers.stray.any() and (durations := duration_column(as_text(values), remarks)):
+        return durations
     if has_numbers and _is_numeric(name, numbers):
         floats = require_numbers(values, numbers, f". If it holds labels, {as_labels(name)}")
         stamps = dates.from_numbers(floats) if _words(name) & _DATE_WORDS else None
@@ -251,12 +256,12 @@ def parse_column(values: pd.Series, table: RawTable, remarks: Remarks) -> tuple[
         return _date_column(name, stamps)
 
     text = as_text(values)
-    if dates.looks_like_times(text):
+    if dates.looks_like_times(text) and not only_resembles_times(text):
         remarks.notes.append(f"Column {name!r} was read as a time of day.")
         return _date_column(
             name, dates.require_dates(text, dates.read_times(text)), time_of_day=True
         )
-    if dates.looks_like(text, dates.DATE):
+    if dates.looks_like_dates(text) and not only_resembles_times(text):
         return _text_date_column(text, table, remarks)
     gaps = is_among(text, MISSING)
     if (
@@ -290,6 +295,11 @@ def _text_date_column(text: pd.Series, table: RawTable, remarks: Remarks) -> tup
             f"{order} first. If they do not, write them as 2024-01-31."
         )
     stamps, dotted = dates.require_dates(text, read), bool(matches(text, dates.DOTTED).any())
+    if (unusual := ~np.isnat(stamps) & ~matches(text, dates.DATE)).any():
+        remarks.notes.append(
+            f"Column {text.name!r} was read as dates: {text[unusual].iloc[0]!r} is "
+            f"{pd.Timestamp(stamps[unusual][0])}."
+        )
     return _date_column(str(text.name), stamps, day_first=read.day_first, dotted=dotted)
 
 
@@ -312,17 +322,16 @@ def _categorical_column(text: pd.Series, remarks: Remarks) -> tuple[Column, Any]
 
 
 def _words(name: str) -> set[str]:
-    """The words of a name such as PassengerId or order_date."""
-    return set(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+    return set(words_in(name))
 
 
 def _reason_to_ignore(column: Column, filled: Any, table: RawTable) -> str | None:
     distinct = len(pd.unique(filled))
     if distinct == 0:
-        return "it is empty"
+        return EMPTY
     # One label and gaps, as in a column of ticks, still tells rows apart.
     if distinct == 1 and not (column.kind == "categorical" and column.missing):
-        return "it is constant"
+        return CONSTANT
     if column.name in table.unnamed and column.kind == "numeric" and (filled % 1 == 0).all():
         if distinct == len(filled) or distinct > FEW_VALUES:
             return "it has no name and labels the rows"

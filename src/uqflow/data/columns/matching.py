@@ -22,7 +22,7 @@ from uqflow.data.columns.kinds import (
     verbatim,
 )
 from uqflow.data.columns.schema import Column, Schema
-from uqflow.data.reading import dates, image_folders, images
+from uqflow.data.reading import dates, durations, image_folders, images
 from uqflow.data.reading.cells import as_missing, as_text, fold, listed, locate, matches
 from uqflow.data.reading.numbers import READS_TWO_WAYS, require_numbers
 from uqflow.data.reading.read import read_table
@@ -179,6 +179,8 @@ def _parse(values: pd.Series, column: Column, table: RawTable) -> Any:
 
 
 def _parse_numbers(values: pd.Series, column: Column, table: RawTable) -> np.ndarray:
+    if column.duration and values.dtype.kind != "m":
+        return _parse_durations(values, column.duration, table)
     if column.labels and values.dtype.kind not in "iuf":
         values = spelt_as(as_text(values), column.labels)
     numbers = numbers_in(values, table, column.unit)
@@ -211,6 +213,17 @@ def _parse_numbers(values: pd.Series, column: Column, table: RawTable) -> np.nda
     if numbers.limit:
         table.warnings.append(remark_on_limits(str(values.name), numbers))
     return floats
+
+
+def _parse_durations(values: pd.Series, colon: durations.Colon, table: RawTable) -> np.ndarray:
+    numbers = numbers_in(values, table)
+    if numbers.unit or numbers.stray.any():
+        return durations.require_durations(values, durations.read_durations(as_text(values), colon))
+    if (np.abs(numbers.values) > 0).any():
+        table.warnings.append(
+            f"Column {values.name!r} had durations in training, so numbers were read as seconds."
+        )
+    return require_numbers(values, numbers)
 
 
 def _parse_dates(values: pd.Series, column: Column, table: RawTable) -> np.ndarray:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from uqflow.core.settings import Task
 from uqflow.data.dataset import ImageShape
+from uqflow.data.reading.durations import Colon
 from uqflow.data.reading.numbers import DecimalMark
 from uqflow.data.reading.table import Precedent
 
@@ -36,6 +37,7 @@ class Column(Frozen):
     # How its text is parsed.
     decimal: DecimalMark = "."
     unit: str = ""
+    duration: Colon | None = None  # its numbers are seconds, and this is how 3:45 is read
     day_first: bool | None = None
     dash_is_label: bool = False  # as in a column of + and -
     dotted: bool = False  # its dates were written with points

@@ -8,6 +8,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.settings import Task
 from uqflow.core.spelling import setting
+from uqflow.data.columns.clocks import duration_column, only_resembles_times
 from uqflow.data.columns.kinds import (
     labels_in,
     numbers_in,
@@ -16,7 +17,7 @@ from uqflow.data.columns.kinds import (
 )
 from uqflow.data.columns.schema import ClassType, Column
 from uqflow.data.reading.cells import as_text, has_signs, listed
-from uqflow.data.reading.dates import DATE, looks_like
+from uqflow.data.reading.dates import looks_like_dates, looks_like_times
 from uqflow.data.reading.numbers import FEW_VALUES, require_numbers
 from uqflow.data.reading.table import RawTable, Remarks
 
@@ -41,9 +42,17 @@ def read_target(values: pd.Series, task: Task | None, table: RawTable, remarks: 
     # "Unknown" among classes is a class, as is a unit that tells "5 kg" from "5 g".
     if task == "classification" and (numbers.stray.any() or numbers.unit or numbers.limit):
         return _text_classes(as_text(values), remarks)
+    if numbers.stray.any() and (found := _durations(as_text(values), task, remarks)):
+        return found
     if task is None and numbers.stray.any():
         text = as_text(values)
-        if looks_like(text, DATE):
+        is_time = looks_like_times(text) and not only_resembles_times(text)
+        if is_time and text.nunique() > FEW_VALUES:
+            raise UqflowError(
+                f"The target {name!r} holds times of day. If they are durations, or to predict "
+                f"the seconds since midnight, pass {setting('task', 'regression')}."
+            )
+        if not is_time and looks_like_dates(text) and not only_resembles_times(text):
             raise UqflowError(
                 f"The target {name!r} holds dates. Turn them into a number, such as days since a "
                 f"start, or pass {setting('task', 'classification')}."
@@ -59,6 +68,8 @@ def read_target(values: pd.Series, task: Task | None, table: RawTable, remarks: 
         raise UqflowError(f"The target {name!r} is empty. Fill it in, or choose another column.")
     distinct, codes = np.unique(floats[known], return_inverse=True)
     column = numeric_column(values, numbers, table, remarks).model_copy(update={"role": "target"})
+    if values.dtype.kind == "m":
+        task = task or "regression"
     if (task or _task_of(name, distinct, np.bincount(codes), remarks)) == "regression":
         return Target(column, "regression", [], known, floats[known])
     found = _classes(
@@ -71,6 +82,16 @@ def read_target(values: pd.Series, task: Task | None, table: RawTable, remarks: 
     )
     are_whole = all(each.removeprefix("-").isdecimal() for each in found.classes)
     return replace(found, class_type="int" if are_whole and not is_text else "str")
+
+
+def _durations(text: pd.Series, task: Task | None, remarks: Remarks) -> Target | None:
+    # A few that recur, such as the terms of a contract, are classes.
+    if task is None and text.nunique() <= min(FEW_VALUES, len(text) / _ROWS_PER_CLASS):
+        return None
+    if found := duration_column(text, remarks, is_amount=task == "regression"):
+        column, seconds = found[0].model_copy(update={"role": "target"}), found[1]
+        return Target(column, "regression", [], ~np.isnan(seconds), seconds[~np.isnan(seconds)])
+    return None
 
 
 def _task_of(name: str, distinct: np.ndarray, counts: np.ndarray, remarks: Remarks) -> Task:

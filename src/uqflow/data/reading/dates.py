@@ -7,6 +7,7 @@ import pandas as pd
 
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading.cells import as_missing, lacks_number, locate, matches
+from uqflow.data.reading.date_spellings import could_be_respelt, respelt
 
 _ZONE = r"Z|UTC|[+-]\d\d:?(?:\d\d)?"
 _HOURS = r"\d\d?(?::\d\d(?::\d\d(?:\.\d+)?)?|\.\d\d\.\d\d)"
@@ -17,6 +18,7 @@ _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}|(?:19|20)\d\d-(?:0[1-9]|1[0-
 _YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d){_TIME}"
 _NAMED_MONTH = rf"(?:\d\d?[- ]{_MONTH}[- ](?:\d\d)?\d\d|{_MONTH} \d\d?,? \d{{4}}){_TIME}"
 DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH}"
+_WEEK = r"\d{4}-W\d\d-\d"
 DOTTED = r"\d\d?\..*"
 # Hours may pass 24, as in a duration. 9.07 and 9h are numbers, and 1.10.12 is a version.
 CLOCK = (
@@ -27,6 +29,8 @@ CLOCK = (
 STAMP = "datetime64[us]"
 _SPREADSHEET_EPOCH = "1899-12-30"
 _SERIALS = (20_000, 60_000)  # 1954 to 2064
+_UNIX_SECONDS = (3e8, 4e9)  # 1979 to 2096
+_SAMPLE = 200
 
 
 @dataclass
@@ -40,16 +44,40 @@ class Dates:
     ambiguous: str = ""
 
 
-def looks_like(text: pd.Series, pattern: str) -> bool:
+def looks_like_dates(text: pd.Series) -> bool:
+    """Whether nine in ten are written as dates. A sample spares other text the long way."""
     filled = text[~lacks_number(text)]
-    return len(filled) > 0 and bool(matches(filled, pattern).mean() >= 0.9)
+    if filled.empty or _are_seasons(filled):
+        return False
+    sample = filled.iloc[:: max(len(filled) // _SAMPLE, 1)]
+    if matches(_usual(sample), f"{DATE}|{_WEEK}").mean() < 0.8:
+        return False
+    # Few codes such as 20-45-67 are days of the calendar.
+    is_valid = read_dates(sample).stray.mean() <= 0.5
+    return bool(is_valid and matches(_usual(filled), f"{DATE}|{_WEEK}").mean() >= 0.9)
+
+
+def _are_seasons(cells: pd.Series) -> bool:
+    """As 2009/10 and 2010/11 are."""
+    if not matches(cells, r"\d{4}[-/]\d\d").all():
+        return False
+    return all(int(cell[2:4]) + 1 == int(cell[5:]) for cell in cells.unique())
 
 
 def looks_like_times(text: pd.Series) -> bool:
     """10.05.21 can be a time or a date. It is a date if its column is one of valid dates."""
-    return (
-        looks_like(text, CLOCK) and read_dates(text).stray.sum() > 0.1 * (~lacks_number(text)).sum()
-    )
+    filled = text[~lacks_number(text)]
+    is_clock = len(filled) > 0 and matches(filled, CLOCK).mean() >= 0.9
+    return bool(is_clock and read_dates(filled).stray.mean() > 0.1)
+
+
+def _usual(text: pd.Series) -> pd.Series:
+    """With each date in a spelling that is parsed."""
+    others = ~matches(text, f"{_YEAR_FIRST}|{_YEAR_LAST}")
+    if others.any() and (others := others & could_be_respelt(text)).any():
+        text = text.copy()
+        text[others] = respelt(text[others]).array
+    return text
 
 
 def read_times(text: pd.Series) -> Dates:
@@ -72,15 +100,18 @@ def read_dates(text: pd.Series, day_first: bool | None = None, settled: bool = F
     If the order is `settled`, no cell has a say in how another is read.
     """
     values = np.full(len(text), np.datetime64("NaT", "s"), dtype=STAMP)
+    gaps, text = lacks_number(text), _usual(text)
     plain = matches(text, f"{_YEAR_FIRST}|{_NAMED_MONTH}")
     values[plain] = _stamps(text[plain])
+    if (weeks := matches(text, _WEEK)).any():
+        values[weeks] = from_typed(pd.to_datetime(text[weeks], format="%G-W%V-%u", errors="coerce"))
 
     year_last, ambiguous = matches(text, _YEAR_LAST), ""
     if year_last.any():
         values[year_last], day_first, ambiguous = _year_last(text[year_last], day_first, settled)
     else:
         day_first = None
-    return Dates(values, np.isnat(values) & ~lacks_number(text), day_first, ambiguous)
+    return Dates(values, np.isnat(values) & ~gaps, day_first, ambiguous)
 
 
 def _year_last(
@@ -124,15 +155,21 @@ def from_typed(values: pd.Series) -> np.ndarray:
 
 
 def from_numbers(numbers: np.ndarray) -> np.ndarray | None:
-    """Dates from a spreadsheet's serial days or from 20240131, if all numbers are one of these."""
+    """Dates, if all are a spreadsheet's serial days, Unix time, or digits such as 20240131."""
     filled = numbers[~np.isnan(numbers)]
     if ((filled >= _SERIALS[0]) & (filled <= _SERIALS[1])).all():
         stamps = pd.to_datetime(pd.Series(numbers), unit="D", origin=_SPREADSHEET_EPOCH)
         return from_typed(stamps.dt.round("s"))
-    if ((filled >= 1900_01_01) & (filled <= 2100_12_31) & (filled % 1 == 0)).all():
-        digits = pd.Series(numbers).astype("Int64").astype("string")
-        dates = from_typed(pd.to_datetime(digits, format="%Y%m%d", errors="coerce"))
-        return dates if np.array_equal(np.isnat(dates), np.isnan(numbers)) else None
+    for digits, form in [(8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")]:
+        years = filled // 10 ** (digits - 4)
+        if ((years >= 1900) & (years <= 2100) & (filled % 1 == 0)).all():
+            text = pd.Series(numbers).astype("Int64").astype("string")
+            dates = from_typed(pd.to_datetime(text, format=form, errors="coerce"))
+            return dates if np.array_equal(np.isnat(dates), np.isnan(numbers)) else None
+    for per_second in (1, 1000):
+        seconds = filled / per_second
+        if ((seconds >= _UNIX_SECONDS[0]) & (seconds <= _UNIX_SECONDS[1])).all():
+            return from_typed(pd.to_datetime(pd.Series(numbers / per_second), unit="s"))
     return None
 
 
