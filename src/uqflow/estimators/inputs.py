@@ -45,7 +45,7 @@ def training_columns(
     # A column that counts the rows may be an ID in a file, but a caller has chosen to pass it.
     by_name = {
         name: Column(name=name, kind="numeric")
-        for name in table.frame.select_dtypes("number")
+        for name in table.frame.select_dtypes("number", exclude="timedelta")
         if name not in table.reading.text
     }
     remarks = []

@@ -9,7 +9,7 @@ import pytest
 from uqflow.core.errors import UqflowError
 from uqflow.data.reading import limits, numbers, text_files
 from uqflow.data.reading.cells import TEXT
-from uqflow.data.reading.layout import build_grid
+from uqflow.data.reading.grid import build_grid
 from uqflow.data.reading.read import read_table
 
 HEADER = "city,size,y\n"

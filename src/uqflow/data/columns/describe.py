@@ -32,10 +32,10 @@ def unused_warnings(schema: Schema) -> list[str]:
         is_asked = each.role != "feature" or each.name in schema.reading.ignore
         if each.kind == "ignored" and not is_asked:
             by_reason.setdefault(each.reason, []).append(each.name)
-    as_labels = f" To use its values as labels, name it in {setting('categorical')}."
+    how = f" To use it, name it in {setting('categorical')} or {setting('text')}."
     return [
         f"{'Column' if len(names) == 1 else 'Each of the columns'} {listed(names, 30)} is not "
-        f"used, because {reason}.{as_labels * (reason not in (EMPTY, CONSTANT))}"
+        f"used, because {reason}.{how * (reason not in (EMPTY, CONSTANT))}"
         for reason, names in by_reason.items()
     ]
 

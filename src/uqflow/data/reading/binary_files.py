@@ -15,7 +15,8 @@ from uqflow.core.errors import UqflowError, did_you_mean
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import listed
-from uqflow.data.reading.layout import ROWS_OF_GRACE, build_grid, find_table
+from uqflow.data.reading.grid import ROWS_OF_GRACE, build_grid
+from uqflow.data.reading.layout import find_table
 from uqflow.data.reading.table import Precedent, RawTable, ReadOptions, match_name
 
 _FIRST_SHEET = "xl/worksheets/sheet1.xml"

@@ -44,17 +44,22 @@ class Dates:
     ambiguous: str = ""
 
 
+def is_date(text: pd.Series) -> np.ndarray:
+    """Which cells are written as dates, whether or not the calendar has them."""
+    return matches(_usual(text), f"{DATE}|{_WEEK}")
+
+
 def looks_like_dates(text: pd.Series) -> bool:
     """Whether nine in ten are written as dates. A sample spares other text the long way."""
     filled = text[~lacks_number(text)]
     if filled.empty or _are_seasons(filled):
         return False
     sample = filled.iloc[:: max(len(filled) // _SAMPLE, 1)]
-    if matches(_usual(sample), f"{DATE}|{_WEEK}").mean() < 0.8:
+    if is_date(sample).mean() < 0.8:
         return False
     # Few codes such as 20-45-67 are days of the calendar.
     is_valid = read_dates(sample).stray.mean() <= 0.5
-    return bool(is_valid and matches(_usual(filled), f"{DATE}|{_WEEK}").mean() >= 0.9)
+    return bool(is_valid and is_date(filled).mean() >= 0.9)
 
 
 def _are_seasons(cells: pd.Series) -> bool:

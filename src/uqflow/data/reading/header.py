@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from uqflow.data.reading.table import Precedent
 SAMPLE_ROWS = 1_000
 _LOOK_AHEAD = 10
 VALUE = f"{QUANTITY}|{DATE}|{CLOCK}"
+YEAR = r"(?:19|20)\d\d"
 
 
 @dataclass
@@ -48,6 +50,7 @@ class Top:
         is_plain = matches(flat, f"{NUMBER}|{DATE}").reshape(text.shape)
         has_unit = matches(flat, rf"\(?[\d.,]+ ?[a-zµμ][^\d]*|{CLOCK}").reshape(text.shape)
         is_value &= ~(has_unit & is_plain[lower].any(0) & (has_unit.sum(0) == 1))
+        is_value[_rows_of_years(text, is_value, matches(flat, YEAR).reshape(text.shape))] = False
         is_gap = lacks_number(flat) | is_among(flat, [gap.lower() for gap in gaps])
         is_word = ~is_value & ~is_gap.reshape(text.shape)
         is_note = ((text != "").sum(axis=1, keepdims=True) == 1) & (text.shape[1] > 2)
@@ -76,7 +79,21 @@ class Top:
     def fitness(self, row: int) -> tuple[float, int]:
         """Higher for a row that is as long as the data's, and then for more different words."""
         misfit = np.median(self.lengths) - self.lengths[row]
-        return -abs(misfit), len(set(self.text[row][~self.is_value[row]]) - {""})
+        words = {cell for cell in self.text[row][~self.is_value[row]] if not cell.isdecimal()}
+        return -abs(misfit), len(words - {""})
+
+
+def _rows_of_years(text: np.ndarray, is_value: np.ndarray, is_year: np.ndarray) -> list[int]:
+    """The first row with values, if those are years that name columns of other numbers."""
+    row = int(np.argmax(is_value.sum(axis=1) > 1))
+    years, below = is_value[row], slice(row + 1, None)
+    if not 1 < years.sum() < len(years) or not is_year[row, years].all():
+        return []
+    if is_year[below, years].sum() >= is_value[below, years].sum() / 5:
+        return []
+    # Under a row that names each of these columns, years are data.
+    above = text[row - 1, years] if row else [""]
+    return [row] if "" in above or len(set(above)) < len(above) else []
 
 
 def find_header(top: Top, rows: int | None, precedent: Precedent | None) -> tuple[int | None, int]:
@@ -205,26 +222,35 @@ def _continues_header(top: Top, row: int, by_labels: bool) -> bool:
     return bool(odd.any() and odd.sum() + (lone_gaps.any() & by_labels) >= 2)
 
 
-def column_names(top: Top, header: int, start: int) -> tuple[np.ndarray, int]:
-    """The names, and the highest row that they come from.
+def column_names(top: Top, header: int, start: int) -> tuple[np.ndarray, int, list[np.ndarray]]:
+    """The names, the highest row that they come from, and other names that the rows would give.
 
-    Where one row leaves names blank or repeats them, a row beside it may tell them apart. A name
-    in the upper row then spans the blanks to its right, as a merged cell does.
+    Where one row leaves names blank or repeats them, rows beside it may tell them apart. A name
+    in an upper row then spans the blanks to its right, as a merged cell does.
     """
     options = [(top.text[header], header)]
-    for row in (header - 1, header):
-        pair = slice(row, row + 2)
-        if not 0 <= row < start - 1 or top.after_blank[row + 1] or np.ptp(top.lengths[pair]):
-            continue
-        upper, lower = top.text[pair]
-        # A title or a "key, value" line keeps to the left.
-        if row < header and (top.has_values(row) or not any(upper[2:])):
-            continue
-        spans = pd.Series(upper).mask((upper == "") & (lower != "")).ffill().fillna("")
-        is_shared = spans.duplicated(keep=False) | (spans == "")
-        options.append((spans.mask(is_shared, (spans + " " + lower).str.strip()).to_numpy(), row))
+    for depth in (2, 3):
+        for first in range(max(header - depth + 1, 0), min(header, start - depth) + 1):
+            rows = range(first, first + depth)
+            if top.after_blank[rows[1:]].any() or np.ptp(top.lengths[rows]):
+                continue
+            if all(_spans_columns(top, row) for row in rows if row < header):
+                options.append((reduce(_under, top.text[rows[::-1]]), first))
     has_data = (top.text[start:] != "").any(axis=0) | (top.text[header] != "")
-    return max(options, key=lambda option: len(set(option[0][has_data]) - {""}))
+    names, highest = max(options, key=lambda option: len(set(option[0][has_data]) - {""}))
+    return names.copy(), highest, [each for each, _ in options]
+
+
+def _spans_columns(top: Top, row: int) -> bool:
+    """A title or a "key, value" line keeps to the left. Numbers span only names that repeat."""
+    below = top.cells(row + 1)
+    return any(top.text[row, 2:]) and (not top.has_values(row) or len(set(below)) < len(below))
+
+
+def _under(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    spans = pd.Series(upper).mask((upper == "") & (lower != "")).ffill().fillna("")
+    is_shared = spans.duplicated(keep=False) | (spans == "")
+    return np.asarray(spans.mask(is_shared, (spans + " " + lower).str.strip()), dtype=object)
 
 
 def doubts_about_header(top: Top, header: int, names: pd.Series, where: str) -> list[str]:

@@ -1,17 +1,15 @@
 """Find the table in a grid: its header and data, without titles, units, totals or footnotes."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.spelling import setting
-from uqflow.data.reading import limits
-from uqflow.data.reading.cells import TEXT, as_text, fold, lacks_number, listed, matches
+from uqflow.data.reading.cells import lacks_number, listed, matches
+from uqflow.data.reading.footer import find_end, is_ruled
+from uqflow.data.reading.grid import Grid
 from uqflow.data.reading.header import (
     SAMPLE_ROWS,
     VALUE,
@@ -20,63 +18,26 @@ from uqflow.data.reading.header import (
     doubts_about_header,
     find_header,
 )
-from uqflow.data.reading.numbers import QUANTITY
+from uqflow.data.reading.stacked import one_table
 from uqflow.data.reading.table import Precedent, RawTable, ReadOptions, unique_names
 
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
-_AVERAGE = re.compile(r"mean|average|median")
-_SENTENCE = r"[*#†].+|.*:(?: .*)?|(?:\S+ ){3}.*"
-# Python's strings are large, so only this many rows are held as such at a time.
-_ROWS_AT_ONCE = 2_000
-# The limit is on data rows, and titles and the header come on top.
-ROWS_OF_GRACE = 100
-_MOST_NOTES = 20
-
-
-@dataclass
-class Grid:
-    """The cells of a text file or a sheet as a rectangle."""
-
-    cells: pd.DataFrame  # clean text, padded with "", indexed by line or row number
-    lengths: np.ndarray  # the number of cells that each row had before padding
-    # Whether a comma inside the first cell of a row, as in 2,5, would have split it.
-    bare_commas: bool
-
-
-def build_grid(
-    rows: Iterable[tuple[int, list[str]]], row_word: str, bare_commas: bool = False
-) -> Grid:
-    """Gather numbered rows. `row_word` is what messages call one: "line" or "row"."""
-    rows = iter(rows)
-    blocks: list[pd.DataFrame] = []
-    lengths: list[int] = []
-    width = 0
-    while block := list(islice(rows, _ROWS_AT_ONCE)):
-        numbers, cells = zip(*block, strict=True)
-        lengths.extend(map(len, cells))
-        width = max(width, *map(len, cells))
-        limits.check_shape(max(len(lengths) - ROWS_OF_GRACE, 0), width)
-        # All columns are cleaned as one, since a call for each is slow on a wide table.
-        end_to_end = [*chain.from_iterable(zip_longest(*cells, fillvalue=""))]
-        text = as_text(pd.Series(end_to_end, dtype=TEXT)).array
-        columns = (text[start : start + len(cells)] for start in range(0, len(text), len(cells)))
-        blocks.append(pd.DataFrame(dict(enumerate(columns)), pd.Index(numbers, name=row_word)))
-    joined = blocks[0] if len(blocks) == 1 else pd.concat(blocks or [pd.DataFrame()]).fillna("")
-    return Grid(joined, np.array(lengths), bare_commas)
+# Fewer short rows are more likely broken than left short on purpose.
+_FEWEST_SHORT = 3
 
 
 def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) -> RawTable:
-    cells, word = grid.cells, str(grid.cells.index.name)
-    filled = (cells != "").to_numpy(dtype=bool)
-    used = np.flatnonzero(filled.any(axis=1))
-    if not len(used):
+    if not len(grid.used):
         raise UqflowError("The file is empty. Export the table again.")
+    gaps = reading.missing + (precedent.missing if precedent else ())
+    grid, above, warnings = one_table(grid, gaps, reading.header_rows)
+    if reading.header_rows:
+        reading = reading.model_copy(update={"header_rows": reading.header_rows - above})
+    cells, filled, used = grid.cells, grid.filled, grid.used
 
     sample = used[:SAMPLE_ROWS]
-    gaps = reading.missing + (precedent.missing if precedent else ())
     top = Top.of(cells.iloc[sample], grid.lengths[sample], np.diff(sample, prepend=0) > 1, gaps)
     header, start = find_header(top, reading.header_rows, precedent)
-    stop = _find_end(grid, filled, used, start, top.holds_values)
+    stop = find_end(grid, start, top.holds_values)
     if start >= stop:
         raise UqflowError(
             "The file has a header but no data rows. If its last row is data, pass "
@@ -84,15 +45,22 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
         )
     names, highest = np.full(cells.shape[1], "", dtype=object), start
     if header is not None:
-        names, highest = column_names(top, header, start)
+        names, highest, other_names = column_names(top, header, start)
     below = used[start if header is None else header + 1 : start]
     hint = f" If the data starts elsewhere, pass {setting('header_rows')}."
-    notes = _skipped(cells, used[:highest], "above the table", hint)
-    warnings: list[str] = []
+    notes: list[str] = []
+    # A title or a note has a number or two at most. Rows with more may be data, and ask for a look.
+    is_like_data = (top.is_value[:highest].sum(axis=1) > 1).sum() >= _FEWEST_SHORT
+    (warnings if is_like_data else notes).extend(
+        _skipped(grid, used[:highest], "above the table", hint)
+    )
     # In a file for prediction, a row that is wrongly skipped would shift every answer after it.
     is_new = precedent and not precedent.header_end and reading.header_rows is None
-    (warnings if is_new else notes).extend(_skipped(cells, below, "under the names", hint))
-    (warnings if precedent else notes).extend(_skipped(cells, used[stop:], "below the table", ""))
+    (warnings if is_new else notes).extend(_skipped(grid, below, "under the names", hint))
+    is_like_data = (matches(grid.flat(used[stop:]), VALUE).reshape(-1, len(names)).any(1)).sum() > 2
+    (warnings if precedent or is_like_data else notes).extend(
+        _skipped(grid, used[stop:], "below the table", "")
+    )
 
     # A blank line is no row, but bare separators are a row of gaps and keep their place, so
     # that predictions line up. With one column the two look the same.
@@ -100,11 +68,21 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
     if cells.shape[1] > 1:
         rows = np.arange(used[start - 1] + 1 if header is not None else rows[0], rows[-1] + 1)
         rows = rows[filled[rows].any(axis=1) | (grid.lengths[rows] > 1)]
+        rows = rows[~(is_ruled(grid, rows) & (grid.lengths[rows] == 1))]
+        rows = _without_repeated_titles(grid, rows, used[:highest], notes)
+        warnings += _doubts_about_headings(grid, rows, top.holds_values)
     if header is not None and _has_row_names(grid, rows, used[header]):
         names = np.roll(names, 1)
         notes.append("The header is one cell short, so the first column was read as row names.")
     else:
-        _check_lengths(grid, filled, rows, rows[0] if header is None else used[header])
+        if header is not None and (last := _optional_column(grid, rows, used[header])):
+            grid = _with_optional_column(grid, np.r_[used[header], rows], last)
+            cells, filled, names[last + 1 :] = grid.cells, grid.filled, ""
+            warnings.append(
+                f"Only {counted(filled[rows, last].sum(), 'line')} of {len(rows):,} reach the last "
+                f"column, {unique_names(names)[last]!r}. It was read as missing in the others."
+            )
+        _check_lengths(grid, rows, rows[0] if header is None else used[header])
 
     # Without names an empty column must stay, or those after it would shift.
     keep = filled[rows].any(axis=0) | (names != "")
@@ -127,18 +105,18 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
     table.frame = _without_repeated_header(table.frame, top.text[highest:start, keep], notes)
     table.header_is_guess = not is_given and (top.has_values(header) or not top.holds_values.any())
     table.unnamed = table.names[: int(np.argmax(names[keep] != ""))]
-    for line in top.text[highest:start, keep]:
+    for line in [*top.text[highest:start, keep], *(each[keep] for each in other_names)]:
         table.aliases = dict(zip(unique_names(line), table.names, strict=True)) | table.aliases
     if len(below) or highest < header or is_given:
         table.reading = Precedent(header_end=top.cells(start - 1))
-    where = "" if is_given else f"{word} {cells.index[used[header]]}"
+    where = "" if is_given else grid.place(used[header])
     warnings += doubts_about_header(top, header, pd.Series(names[names != ""]), where)
     return table
 
 
-def _skipped(cells: pd.DataFrame, rows: np.ndarray, where: str, hint: str) -> list[str]:
-    shown = listed((" ".join(filter(None, cells.iloc[row])) for row in rows), most=3)
-    count = counted(len(rows), str(cells.index.name))
+def _skipped(grid: Grid, rows: np.ndarray, where: str, hint: str) -> list[str]:
+    shown = listed([grid.words(row) for row in rows[:3]] + [""] * (len(rows) - 3), most=3)
+    count = counted(len(rows), str(grid.cells.index.name))
     return [f"Skipped {count} {where}: {shown}.{hint}"] if len(rows) else []
 
 
@@ -154,55 +132,63 @@ def _has_row_names(grid: Grid, rows: np.ndarray, header: int) -> bool:
     return bool(is_trusted and cells[0].is_unique and (cells[width - 1] != "").any())
 
 
-def _find_end(
-    grid: Grid, filled: np.ndarray, used: np.ndarray, start: int, holds_values: np.ndarray
-) -> int:
-    """The place in `used` after the last data row."""
-    stop = len(used)
-    while stop - 1 > start and len(used) - stop < _MOST_NOTES:
-        row = used[stop - 1]
-        place = int(np.argmax(filled[row]))
-        cells, column = grid.cells.iloc[row].astype(TEXT), grid.cells.iloc[:, place]
-        label = cells.iloc[place]
-        if (column == label).sum() > 1:
-            break
-        is_summary = stop - start > 3 and _is_summary(cells, column, label)
-        if not (is_summary or _is_note(grid, filled, row, used[start], holds_values)):
-            break
-        stop -= 1
-    return stop
+def _without_repeated_titles(
+    grid: Grid, rows: np.ndarray, titles: np.ndarray, notes: list[str]
+) -> np.ndarray:
+    """A table that was printed on pages has its title on each."""
+    known = [grid.words(row) for row in titles[:SAMPLE_ROWS] if grid.filled[row].sum() == 1]
+    is_title = grid.cells.iloc[rows, 0].isin(known).to_numpy() & (grid.filled[rows].sum(1) == 1)
+    notes += _skipped(grid, rows[is_title], "with the title again", "")
+    return rows[~is_title]
 
 
-def _is_note(
-    grid: Grid, filled: np.ndarray, row: int, first: int, holds_values: np.ndarray
-) -> bool:
-    """Whether a row is only words: out of place among numbers, set apart, or worded as a note."""
-    cells = grid.cells.iloc[row].astype(TEXT)
-    is_value = matches(cells, VALUE)
-    words = matches(cells, r".*\pL.*") & ~is_value & ~lacks_number(cells)
-    is_short, odd = grid.lengths[row] < grid.lengths[first], (words & holds_values).sum()
-    is_sentence = matches(cells[words], _SENTENCE).any()
-    if filled[row].sum() > 1:  # commas split it, or it has a second cell
-        is_prose = odd > 1 or (odd and is_sentence)
-        return bool((is_short and is_sentence) or (is_prose and not is_value.any()))
-    above = filled[max(first, row - _MOST_NOTES) : row].sum(axis=1)
-    stands_apart = is_short or above[above != 1][-1:].tolist() == [0]
-    is_long = matches(cells[words], r".*\pL{3}.*").any()
-    return bool(filled[first].sum() > 1 and (odd or is_sentence or (stands_apart and is_long)))
+def _doubts_about_headings(grid: Grid, rows: np.ndarray, holds_values: np.ndarray) -> list[str]:
+    """A lone cell after a blank line may head rows in another unit, or of another year."""
+    counts = grid.filled.sum(axis=1)
+    lone = rows[1:-1][(counts[rows[1:-1]] == 1) & (counts[rows[1:-1] - 1] == 0)]
+    lone = lone[grid.filled[lone, 0] & matches(grid.cells.iloc[lone, 0], r".*\pL{3}.*")]
+    if not (len(lone) and holds_values[1:].any()):
+        return []
+    return [
+        f"{grid.place(lone[0]).capitalize()} holds only {grid.words(lone[0])[:60]!r}, as a heading "
+        "would. It was read as a row, and those below it as part of the same table. If they are "
+        "not, save each table by itself."
+    ]
 
 
-def _is_summary(row: pd.Series, column: pd.Series, label: str) -> bool:
-    """Whether a row is a label such as "Total" in `column`, and otherwise only numbers."""
-    word = fold(label).rstrip(":")
-    # "Average" can also be a rating, in a column of them that leaves no cell of its row empty.
-    is_average = _AVERAGE.fullmatch(word) and (column.is_unique or (row == "").any())
-    others = row[row != label].astype(column.dtype)
-    only_numbers = (matches(others, QUANTITY) | lacks_number(others)).all()
-    return bool((_SUMMARY.fullmatch(word) or is_average) and len(others) and only_numbers)
+def _optional_column(grid: Grid, rows: np.ndarray, header: int) -> int | None:
+    """The place of a last column that many lines stop short of, if no cell can have shifted."""
+    rows = rows[grid.filled[rows].any(axis=1)]
+    lengths, named = grid.lengths[rows], int(grid.lengths[header])
+    last = int(lengths.min())
+    if last < 2 or (lengths == last).sum() < _FEWEST_SHORT or not (lengths > last).any():
+        return None
+    if not grid.is_spaced:  # a gap further left would have kept its separator
+        return last if named == last + 1 == lengths.max() else None
+    # Between spaces a gap leaves no trace, so words must start just where numbers end.
+    before, after = grid.cells.iloc[rows, last - 1], grid.cells.iloc[rows[lengths > last], last]
+    ends_in_values = (matches(before, VALUE) | lacks_number(before)).all()
+    if ends_in_values and not (matches(after, VALUE) | lacks_number(after)).any():
+        return last if named in (last, last + 1) else None
+    if grid.line_ends is None or not named == last + 1 == lengths.max():
+        return None
+    # Or the columns line up, and the short lines end before the last one starts.
+    ends = grid.line_ends[before.index]
+    starts = ends[after.index] - after.str.len()
+    return last if ends[lengths == last].max() < starts.min() else None
 
 
-def _check_lengths(grid: Grid, filled: np.ndarray, rows: np.ndarray, model: int) -> None:
+def _with_optional_column(grid: Grid, rows: np.ndarray, last: int) -> Grid:
+    cells, lengths = grid.cells.copy(), grid.lengths.copy()
+    for place in range(last + 1, cells.shape[1]):
+        cells[last], cells[place] = (cells[last] + " " + cells[place]).str.strip(), ""
+    lengths[rows] = last + 1
+    return replace(grid, cells=cells.astype(grid.cells.dtypes), lengths=lengths)
+
+
+def _check_lengths(grid: Grid, rows: np.ndarray, model: int) -> None:
     """Refuse a row whose cells cannot be trusted to lie under the right names."""
+    filled = grid.filled
     expected = grid.lengths[model]
     needed = np.flatnonzero(filled[model])[-1] + 1 if filled[model].any() else expected
     too_short = (grid.lengths[rows] < needed) & filled[rows].any(axis=1)

@@ -6,15 +6,20 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+
+import numpy as np
+import pandas as pd
 
 from uqflow.core.errors import UqflowError, refusing
 from uqflow.core.spelling import setting
 from uqflow.data.reading import limits
 from uqflow.data.reading.cells import COLOUR_CODE, listed
 from uqflow.data.reading.decoding import UNICODE, guess_encoding
+from uqflow.data.reading.grid import build_grid
 from uqflow.data.reading.header import SAMPLE_ROWS
-from uqflow.data.reading.layout import build_grid, find_table
+from uqflow.data.reading.layout import find_table
 from uqflow.data.reading.numbers import NUMBER, decimal_mark_of
 from uqflow.data.reading.table import Precedent, RawTable, ReadOptions
 
@@ -40,6 +45,9 @@ def read_text(content: bytes, reading: ReadOptions, precedent: Precedent | None)
     bare_commas = separator == "," and not all(line[0] in '"\r\n' for line in head)
     _check_size(text, separator, reading, precedent)
     grid = build_grid(_numbered_rows(_lines(text), separator), "line", bare_commas)
+    grid.is_spaced = separator == " "
+    if grid.is_spaced and "  " in text and np.ptp(grid.lengths):
+        grid.line_ends = pd.Series([0, *(len(line.rstrip()) for line in _lines(text))])
 
     table = find_table(grid, reading, precedent)
     table.separator, table.decimal = separator, decimal_mark_of(table.frame.iloc[:SAMPLE_ROWS])
@@ -101,8 +109,26 @@ def _split(
         # NumPy's savetxt starts the header with "# ".
         lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
     # The unit separator stands in for "none": text files do not hold it.
-    reader = csv.reader(lines, delimiter=separator or "\x1f", skipinitialspace=True, strict=strict)
-    for row in reader:
+    split = partial(csv.reader, delimiter=separator or "\x1f", skipinitialspace=True)
+    taken: list[str] = []
+
+    def remembered(line: str) -> str:
+        taken.append(line)
+        return line
+
+    reader, widest = split(map(remembered, lines), strict=strict), 2
+    while True:
+        taken.clear()
+        try:
+            row = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            # A title or a note may start with a word in quotes. It has too few cells to be data.
+            row = next(split(taken))
+            if not separator or len(taken) > 1 or len(row) >= widest:
+                raise
+        widest = max(widest, len(row))
         yield reader.line_num, row
 
 
@@ -143,8 +169,9 @@ def _score(lines: list[str], separator: str) -> float:
     lengths = Counter(map(len, rows))
     usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
     even = lengths[usual] / max(len(rows), 1)
-    # Spaces also occur inside text, so they must split nearly every row alike.
-    if usual < 2 or (separator == " " and even < 0.7):
+    # Spaces also occur inside text, so they must split nearly every row alike, or into numbers.
+    has_numbers = (sum(bool(_IS_NUMBER.fullmatch(cell)) for cell in row[:50]) > 1 for row in rows)
+    if usual < 2 or (separator == " " and even < 0.7 and sum(has_numbers) < 0.7 * len(rows)):
         return 0
     cells = [cell.strip() for row in rows if len(row) == usual for cell in row[:50]]
     whole = sum(
