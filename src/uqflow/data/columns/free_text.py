@@ -29,7 +29,8 @@ _MANY_LABELS, _OFTEN_ALONE = 50, 0.05
 CHARACTERS = 40_000_000
 """A table's texts are cut to the first of these lengths at which they have no more in all."""
 LENGTHS = (20_000, 10_000, 5000, 2000, 1000, 500, 200, 100, 50)
-SHORT_TEXT, CHARACTERS_FOR_LETTERS = 120, 2_000_000
+CHARACTERS_FOR_LETTERS = 1_500_000
+"""Runs of letters are many, so only the smallest columns have them, up to this in all."""
 
 
 def texts_in(values: pd.Series) -> pd.Series:
@@ -90,10 +91,10 @@ def within_budget(columns: list[Column], parsed: dict[str, Any], remarks: Remark
         return columns
     every = np.concatenate([*lengths.values()])
     longest = next((n for n in LENGTHS if every.clip(max=n).sum() <= CHARACTERS), LENGTHS[-1])
-    few = sum(own.sum() for own in lengths.values() if own.mean() <= SHORT_TEXT)
+    sizes = np.array([own.sum() for own in lengths.values()])
     updates = {}
     for name, own in lengths.items():
-        letters = bool(own.mean() <= SHORT_TEXT and few <= CHARACTERS_FOR_LETTERS)
+        letters = bool(sizes[sizes <= own.sum()].sum() <= CHARACTERS_FOR_LETTERS)
         updates[name] = {"words": Words(longest=longest, letters=letters)}
         if cut := int(np.sum(own > longest)):
             remarks.warnings.append(

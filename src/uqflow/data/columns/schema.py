@@ -22,7 +22,7 @@ class Words(Frozen):
     """How the words of a column are read."""
 
     longest: int | None = None  # in characters; the rest of a text is left out
-    letters: bool = False  # runs of letters are terms too, which helps with short texts
+    letters: bool = False  # runs of letters are terms too, so "colours" is like "colour"
 
 
 # Models are stored with these fields, so a new one needs a default that changes nothing for them.
