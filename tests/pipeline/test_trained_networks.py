@@ -281,3 +281,15 @@ def test_the_example_runs_reduced_on_stand_in_images(tmp_path):
     blurred = drawn.query("method == 'map' and split == 'blur' and series == 'nll' and x > 0")
     row = shifted.query("method == 'map' and shift == 'Blur'")
     assert row["nll"].item() == pytest.approx(blurred["y"].mean(), rel=1e-4)
+
+
+def test_a_studys_network_reads_text_again_when_it_is_opened():
+    rng = np.random.default_rng(0)
+    notes = [" ".join(rng.choice(["good", "bad", "and", "so", "very"], 6)) for _ in range(150)]
+    frame = pd.DataFrame({"note": notes, "y": [note.count("good") > 1 for note in notes]})
+    frame.to_csv("table.csv", index=False)
+    plan = plan_of({"map": {}}, {"source": "table.csv", "target": "y"}, training={"steps": 20})
+    data, (_, found) = run(plan, "map")
+    opened = uqflow.load("results/paper/models/e/map/0")
+    probs = opened.predict_proba(frame.iloc[data.arrays["rows/test"]])
+    assert_allclose(probs, np.exp(found["log_probs"]), atol=1e-5)

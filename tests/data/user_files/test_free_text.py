@@ -57,6 +57,8 @@ def drawn(*choices, between=" "):
         ("x", drawn(*[WORDS] * 8), "text"),
         ("x", drawn(WORDS, WORDS), "text"),
         ("x", drawn(*[WORDS] * 8)[:15] + [""] * 65, "text"),
+        ("x", drawn(["On 3 May 2024", "2024-05-03 10:00", "12:30"], *[WORDS] * 6), "text"),
+        ("x", drawn(range(2, 9), ["days", "hours"], *[WORDS] * 4), "text"),
         ("name", drawn(*[WORDS] * 6), "text"),
         ("job_title", [each.title() for each in drawn(*[WORDS] * 3)], "text"),
         ("x", drawn(*[HAN] * 12, between=""), "text"),
