@@ -15,6 +15,7 @@ from uqflow.cli import options
 @click.option("--group", metavar="COL", help="Keep rows with the same value in one split.")
 @click.option("--time", metavar="COL", help="Train on the earliest rows, and test on the latest.")
 @options.coverage_by
+@options.costs
 @click.option(
     "--ood",
     type=click.Path(path_type=Path),
@@ -69,7 +70,7 @@ def compare(
 ) -> None:
     """Find the method that predicts a column of DATA best, and save each as a usable model.
 
-    Run it again to resume, or with more methods or seeds: finished work is kept.
+    Run it again to resume, or with more methods, seeds or costs: finished work is kept.
     """
     from uqflow.predictor.fitting.schedule import deadline_for
 
@@ -87,7 +88,9 @@ def compare(
     out, where = out or Path("results") / data.resolve().stem, scheduling(cores, profile)
     checked = check_data(data, ood, request, out)
     executor = Workflow(checked, out, where)
-    ranking = conduct(checked, executor, out, deadline, outlives_interrupt=False).ranking
+    ranking = conduct(
+        checked, executor, out, deadline, time_limit, outlives_interrupt=False
+    ).ranking
     click.echo(as_text(ranking))
     if note := disclosure(ranking):
         click.echo(f"Note: {note}")

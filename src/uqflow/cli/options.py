@@ -30,6 +30,13 @@ per_class = click.option(
 coverage_by = click.option(
     "--coverage-by", metavar="COL", help="Give each of this column's values its own guarantee."
 )
+costs = click.option(
+    "--costs",
+    metavar="CLASS=COST",
+    multiple=True,
+    callback=lambda context, option, given: given or None,
+    help="Decide by the cost of missing each class, as in bad=5,good=2. Any other costs 1.",
+)
 group_of_new_rows = click.option(
     "--group", metavar="COL", help="Rows with one value are not independent. [default: as trained]"
 )

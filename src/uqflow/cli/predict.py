@@ -16,6 +16,7 @@ MANY_UNFAMILIAR = 0.05
 @click.argument("data", type=click.Path(path_type=Path))
 @options.level
 @options.per_class
+@options.costs
 @click.option(
     "--quantiles", metavar="P,Q", help="Add a regression's quantiles, as in 0.05,0.5,0.95."
 )
@@ -29,6 +30,7 @@ def predict(
     data: Path,
     level: float,
     per_class: bool | None,
+    costs: tuple[str, ...] | None,
     quantiles: str | None,
     reasons: bool,
     output: Path | None,
@@ -37,8 +39,10 @@ def predict(
     """Write a CSV row of predictions and uncertainty for each row of DATA.
 
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
+    With --costs, or those that it was compared with, a column `decision` is added.
     """
     from uqflow.data.columns.matching import parse_features, read_like
+    from uqflow.predictor.costs import checked_costs, in_words
     from uqflow.predictor.saved.manifest import Manifest
     from uqflow.predictor.saved.recommended import chosen_model
 
@@ -48,6 +52,7 @@ def predict(
     manifest = Manifest.load(folder)
     guarantee = manifest.guarantee(level, per_class)
     levels = None if quantiles is None else _levels(quantiles, manifest.preprocessing.table.task)
+    decides_by = checked_costs(costs, manifest.preprocessing.table.classes) or manifest.costs
     table = read_like(data, manifest.preprocessing.table, reading)
     features = parse_features(table, manifest.preprocessing.table)
     for warning in table.warnings:
@@ -68,8 +73,10 @@ def predict(
         click.echo(f"Warning: {warning}", err=True)
     if manifest.profile is None:
         click.echo(f"Note: {NO_PROFILE}", err=True)
+    if manifest.costs and not costs:
+        click.echo(f"Note: For `decision`, {in_words(decides_by)}, as compared.", err=True)
     classes = np.array(manifest.preprocessing.table.classes, dtype=object)
-    rows = prediction_table(predictor, features, guarantee, levels, reasons, classes)
+    rows = prediction_table(predictor, features, guarantee, levels, reasons, classes, decides_by)
     if table.source == "images":
         # A folder's images have no order that a user could know.
         rows.insert(0, "image", table.frame.index)

@@ -1,17 +1,19 @@
 """What a comparison found, in sentences for someone who is not a specialist."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from uqflow.comparison.ranking import Standing, gap_between
 from uqflow.core.errors import counted, plain
 from uqflow.learning.learner import Arrays
-from uqflow.metrics.intervals import LEVEL, is_clear, share_interval
+from uqflow.metrics.intervals import FEW_UNITS, LEVEL, is_clear, share_interval
 from uqflow.metrics.scoring import COVERAGE_LEVEL, row_errors
 from uqflow.predictor.fitting.cautions import collapse_warning
+from uqflow.report.costs import cost_verdict
 
-RESAMPLES, FEW_UNITS = 1000, 5
+RESAMPLES = 1000
 
 
 def verdict(ranked: Sequence[Standing]) -> tuple[list[str], list[str]]:
@@ -44,7 +46,9 @@ def verdict(ranked: Sequence[Standing]) -> tuple[list[str], list[str]]:
     return advice, [" ".join(warnings)] if warnings else []
 
 
-def findings(test: Arrays, guessed: Arrays, target: str) -> dict[str, str]:
+def findings(
+    test: Arrays, guessed: Arrays, target: str, cost: dict[str, Any] | None = None
+) -> dict[str, str]:
     """The saved model's results on the test rows, beside guessing's, as answers to questions."""
     y, units = test["y"], np.unique(test["units"], return_inverse=True)[1]
     rows, count = counted(len(y), "test row"), units.max() + 1
@@ -62,6 +66,8 @@ def findings(test: Arrays, guessed: Arrays, target: str) -> dict[str, str]:
         if theirs.all():
             better += f" The model is {_change(ours / theirs)}."
     answers = {"How good is it?": good, "Is it better than guessing?": better}
+    if cost:
+        answers["What do its decisions cost?"] = cost_verdict(cost, "test row")
     if "covered" in test:
         size = plain(test["size"].mean())
         given = f"a set of {size} classes" if "log_probs" in test else f"an interval {size} wide"

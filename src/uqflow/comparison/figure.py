@@ -46,7 +46,7 @@ def make(ranked: Sequence[Standing], classes: Sequence[str]) -> Sheet:
     return sheet
 
 
-def _origin(standing: Standing) -> dict[str, Any]:
+def origin(standing: Standing) -> dict[str, Any]:
     return {"experiment": EXPERIMENT, "method": standing.name, "seeds": len(standing.seeds)}
 
 
@@ -56,7 +56,7 @@ def _draw_intervals(panel: Panel, winner: Standing) -> None:
     y, mean = test["y"][rows], test["mean"][rows]
     lower, upper = (test.get(name, test["mean"])[rows] for name in ("lower", "upper"))
     is_covered = test.get("covered", np.ones(len(test["y"]), bool))[rows]
-    panel.record(_origin(winner), series="predicted", x=mean, y=y, low=lower, high=upper)
+    panel.record(origin(winner), series="predicted", x=mean, y=y, low=lower, high=upper)
     # Far from 0, tick labels would all read the same.
     base = float(f"{y.mean():.3g}") if abs(y.mean()) > 1e3 * np.ptp(y) else 0
     y, mean, lower, upper = (values - base for values in (y, mean, lower, upper))
@@ -89,7 +89,7 @@ def _draw_confusion(panel: Panel, winner: Standing, classes: Sequence[str]) -> N
     panel.axes.set_xticks(range(len(shown)), across)
     panel.axes.set_yticks(range(len(shown)), names)
     grid = {"x": np.tile(shown, len(shown)), "y": np.repeat(shown, len(shown))}
-    panel.record(_origin(winner), series="confusion", **grid, n=counts.ravel())
+    panel.record(origin(winner), series="confusion", **grid, n=counts.ravel())
     panel.label_axes("Predicted", "Actual")
     some = f", for the {len(shown)} commonest classes" * (len(shown) < len(classes))
     panel.sheet.note(f"(a): counts of test rows{some}. Those on the diagonal are right.")
@@ -102,7 +102,7 @@ def _draw_gaps(panel: Panel, ranked: Sequence[Standing]) -> None:
         colour = "#999999" if standing.is_dropped else "black"
         fill = "white" if is_clear(standing.gap) else colour
         panel.axes.errorbar(gap, place, None, margin, "o", color=colour, markerfacecolor=fill, ms=4)
-        panel.record(_origin(standing), series="gap", y=gap, margin=margin)
+        panel.record(origin(standing), series="gap", y=gap, margin=margin)
     panel.axes.set_yticks(range(len(ranked)), [shortened(standing.name, 11) for standing in ranked])
     panel.axes.set_ylim(len(ranked) - 0.5, -0.5)
     panel.label_axes("Further right is worse", "")
@@ -123,9 +123,7 @@ def _draw_calibration(panel: Panel, best: Sequence[Standing], classifies: bool) 
         else:
             x, y = LEVELS, central_coverage(standing.pooled("test", "cdf"), LEVELS)
         panel.axes.plot(x, y, **look)
-        panel.record(
-            _origin(standing), series="reliability" if classifies else "coverage", x=x, y=y
-        )
+        panel.record(origin(standing), series="reliability" if classifies else "coverage", x=x, y=y)
     if classifies:
         panel.label_axes("How sure it was", "How often it was right")
     else:
@@ -138,7 +136,7 @@ def _draw_risk(panel: Panel, best: Sequence[Standing], classifies: bool) -> None
         tests = (tested["test"] for tested in standing.seeds)
         risk = np.mean([risk_curve(test, test["y"]) for test in tests], 0)
         panel.axes.plot(KEPT_SHARES, risk, clip_on=False, **look)
-        panel.record(_origin(standing), series="risk", x=KEPT_SHARES, y=risk)
+        panel.record(origin(standing), series="risk", x=KEPT_SHARES, y=risk)
     panel.axes.set_ylim(bottom=0)
     panel.label_axes("Share of rows kept, surest first", "Error rate" if classifies else "RMSE")
     panel.sheet.note(

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 EXPERIMENT = "table"
 FEATURES, OF_IMAGES = "backbone_features", re.compile(r"(grey|red|green|blue|backbone)(_\d+)+")
 LEADERBOARD, FIGURE, SPLITS = "leaderboard.csv", "figures/comparison", "splits.csv"
+TIME_FIGURE = "figures/time"
 METRICS, PROVENANCE, REPORT = "metrics.csv", "provenance.json", "report.html"
 LAYOUT = Layout("work")
 PREPARED, CONFIG, SNAKEMAKE_LOG = "work/prepared", "work/config.json", "work/snakemake.log"

@@ -4,6 +4,8 @@ from uqflow.metrics import scoring
 
 _USUAL = [scoring.SCORES[name] for name in ("crps", "nll", "rmse", "accuracy", "ece")]
 SCORES = {each.label: each.meaning for each in _USUAL} | {
+    "ROC AUC": "The chance that a row of a class gets a higher probability of it than another row "
+    "does, as a mean over the classes. 0.5 is no better than a coin, and 1 is perfect.",
     "Coverage": "The share of rows whose truth lay in the 90% set or interval that comes with "
     "each prediction. It should be near 0.9, or above it for sets.",
     "Width": "The mean width of those intervals.",

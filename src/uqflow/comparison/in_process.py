@@ -1,7 +1,7 @@
 """`uqflow.compare`: the command's comparison, in this process, for a script or a notebook."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,6 +23,7 @@ from uqflow.learning.catalog import NO_SKILL
 from uqflow.learning.learner import Arrays
 from uqflow.predictor.fitting.in_process import InProcess
 from uqflow.predictor.fitting.schedule import CUT_SHORT, Job, by_reason, deadline_for
+from uqflow.predictor.predictor import Predictor
 
 Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -52,6 +53,7 @@ def compare(
     group: str | None = None,
     time: str | None = None,
     coverage_by: str | None = None,
+    costs: Mapping[Any, float] | None = None,
     ood: Data | None = None,
     backbone: str | None = None,
     methods: Sequence[Any] | str = (),
@@ -75,6 +77,8 @@ def compare(
         group: A column whose equal values must stay on one side of every split.
         time: A column of dates or numbers. Models then train on the past and test on the future.
         coverage_by: A column whose labels, or ranges of numbers, each get their own guarantee.
+        costs: The cost of missing each class, such as `{"bad": 5}`, and 1 for those not named.
+            The result says what deciding by them costs, and the models' `decide` uses them.
         ood: Rows unlike the data, to test their detection. By default it uses synthetic shifts.
         backbone: For images, a pretrained network of timm's, whose features replace the pixels.
         methods: Ids, `module:Class` strings or scikit-learn estimators. By default all that apply.
@@ -103,6 +107,7 @@ def compare(
             group=group,
             time=time,
             coverage_by=coverage_by,
+            costs=costs,
             methods=tuple(
                 map(str.strip, methods.split(",")) if isinstance(methods, str) else methods
             ),
@@ -116,7 +121,7 @@ def compare(
     place = None if out is None else Path(out)
     checked = check_data(_source(data), None if ood is None else _source(ood), request, place)
     executor = _Testing(checked, n_jobs)
-    outputs = conduct(checked, executor, place, deadline, outlives_interrupt=True)
+    outputs = conduct(checked, executor, place, deadline, time_limit, outlives_interrupt=True)
     schedule, ranking = outputs.schedule, outputs.ranking
     # That a default leaves some methods out is no surprise.
     told = {n: why for n, why in schedule.skipped.items() if request.methods or why in CUT_SHORT}
@@ -126,7 +131,7 @@ def compare(
     warn(PrivacyWarning, [disclosure(ranking) if place else None])
     labels = _labels(data, checked)
     models = {
-        job.name: estimator_of(executor.tested[job].predictor.changed(labels=labels))
+        job.name: estimator_of(executor.predictor(job).changed(labels=labels))
         for job in (schedule.models(name)[0] for name in schedule.names if name != NO_SKILL)
     }
     best = models[ranking["winner"]]
@@ -139,6 +144,7 @@ class _Testing(InProcess):
         trials = [data.trial, *(replace(data.trial, seed=seed) for seed in seeds)]
         rows, tests = {t.seed: t.rows for t in trials}, {t.seed: t.test for t in trials}
         super().__init__(rows, n_jobs, tests)
+        self.costs = data.costs
 
     def held_out(self, job: Job) -> Arrays:
         return self.results[job].held_out
@@ -147,7 +153,10 @@ class _Testing(InProcess):
         return self.tested[job][1:]
 
     def save(self, job: Job, path: Path) -> None:
-        self.tested[job].predictor.save(path)
+        self.predictor(job).save(path)
+
+    def predictor(self, job: Job) -> Predictor:
+        return self.tested[job].predictor.changed(costs=self.costs)
 
 
 def _source(data: Data) -> Source:

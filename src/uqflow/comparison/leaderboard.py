@@ -12,6 +12,7 @@ from uqflow.core.csv_files import csv_cell, csv_text
 from uqflow.core.errors import counted, plain
 from uqflow.data.dataset import Dataset, Facts
 from uqflow.learning.catalog import NO_SKILL
+from uqflow.metrics.decisions import roc_auc
 from uqflow.metrics.intervals import is_clear, paired_gap
 from uqflow.metrics.scoring import Row, score_splits
 from uqflow.predictor.fitting.schedule import Schedule
@@ -24,7 +25,7 @@ TEST_METRICS = {
 }
 HEADINGS = {
     "classification": {"validation_score": "Validation NLL", "nll": "Test NLL"}
-    | {"accuracy": "Accuracy", "ece": "ECE", "conformal_coverage": "Coverage"}
+    | {"accuracy": "Accuracy", "roc_auc": "ROC AUC", "ece": "ECE", "conformal_coverage": "Coverage"}
     | {"conformal_size": "Set size", "ood_auroc": "OOD AUROC"},
     "regression": {"validation_score": "Validation CRPS", "crps": "Test CRPS"}
     | {"rmse": "RMSE", "nll": "NLL", "conformal_coverage": "Coverage"}
@@ -90,7 +91,14 @@ def leaderboard_row(
         "test_margin": paired_gap(losses, [0 * each for each in losses], units).margin,
         "folds": schedule.first_folds if standing.is_dropped else schedule.folds,
         "dropped": standing.is_dropped,
-    }
+    } | ({"roc_auc": _roc_auc(standing)} if facts.classes else {})
+
+
+def _roc_auc(standing: Standing) -> float | None:
+    tests = (each["test"] for each in standing.seeds)
+    found = [roc_auc(test["log_probs"], test["y"], test["units"]) for test in tests]
+    areas = [each.mean for each in found if each]
+    return float(np.mean(areas)) if areas else None
 
 
 def leaderboard_csv(rows: Sequence[dict[str, Any]]) -> str:
@@ -103,7 +111,7 @@ def printed(rows: Sequence[dict[str, Any]], task: str, schedule: Schedule) -> Pr
     def cell(row: dict[str, Any], key: str) -> str:
         if row[key] is None:
             return ""
-        is_share = key in ("accuracy", "ece", "conformal_coverage", "ood_auroc")
+        is_share = key in ("accuracy", "roc_auc", "ece", "conformal_coverage", "ood_auroc")
         text = f"{row[key]:.3f}" if is_share else plain(row[key])
         has_margin = key == RANKED_BY[task] and row["test_margin"] is not None
         return f"{text} ± {plain(row['test_margin'], 2)}" if has_margin else text

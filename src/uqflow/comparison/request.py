@@ -34,6 +34,7 @@ from uqflow.learning.catalog import (
 from uqflow.learning.entry import Entry
 from uqflow.learning.forecasting.calendar import Calendar
 from uqflow.predictor.calibration.slices import slicing_column
+from uqflow.predictor.costs import Costs, checked_costs
 from uqflow.predictor.fitting import entries
 from uqflow.predictor.fitting.entries import NetworkSettings
 from uqflow.predictor.fitting.schedule import Schedule
@@ -51,6 +52,8 @@ class Request(Settings):
     group: str | None = None
     time: str | None = None
     coverage_by: str | None = None
+    costs: Any = None
+    """As the user gave them. No job depends on them, so that changing them trains nothing."""
     methods: tuple[Any, ...] = ()
     """Empty for all that apply."""
     folds: Count | None = Field(None, ge=2)
@@ -70,6 +73,7 @@ class CheckedData:
     account: dict[str, Any]
     """What the report says of the data."""
     source: Path | None
+    costs: Costs
 
     @cached_property
     def digest(self) -> str:
@@ -102,6 +106,7 @@ def check_data(
     needed = entries.pipelines_need(request.methods)
     table, found = read_labelled(data, request, request.reading, extractor, for_pipelines=needed)
     schema, unusual, remarks = found.schema, None, [] if extractor else folders.suggestions(table)
+    costs = checked_costs(request.costs, schema.classes)
     if ood is not None:
         with errors_of(name := setting("ood", _name(ood))):
             other, unusual = read_other(ood, schema, extractor)
@@ -121,7 +126,7 @@ def check_data(
         "split_by": ["their folders"] if is_test is labels.is_test else split_by,
     }
     trial = Trial(prepared, request.split_seed, folds, 0, column)
-    return CheckedData(request, trial, account, data if isinstance(data, Path) else None)
+    return CheckedData(request, trial, account, data if isinstance(data, Path) else None, costs)
 
 
 def _name(source: Source) -> str:

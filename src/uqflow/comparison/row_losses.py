@@ -18,9 +18,12 @@ from uqflow.predictor.fitting.training_rows import TrainingRows
 from uqflow.predictor.performance import Performance, given_quantiles
 from uqflow.predictor.predictor import Predictor, summaries_of
 
-STRETCHES = 40
+STRETCHES, TEST_STRETCHES = 40, 10
 RowLosses = dict[str, Arrays]
-"""Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`."""
+"""Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`.
+
+`stretches` are the units too, except that along time they join neighbouring test rows.
+"""
 
 
 class Tested(NamedTuple):
@@ -60,7 +63,7 @@ class Trial:
         if (labels := self.rows.labels).times is not None and labels.groups is None:
             # Rows that are near in time share their errors, so each stretch counts as one.
             found["units"] = (labels.places(0) * STRETCHES).astype(int)[held_out["rows"]]
-        return found
+        return found | {"stretches": found["units"]}
 
     def test(self, trained: Trained) -> Tested:
         predictor, prepared = trained.predictor, self.prepared
@@ -68,6 +71,10 @@ class Trial:
         features, labels = prepared.features.iloc[rows], prepared.labels.take(rows)
         summaries = predictor.to_score(features)
         test = self._against_truth(summaries, rows, support)
+        test["stretches"] = test["units"]
+        if labels.times is not None and labels.groups is None:
+            test["stretches"] = (labels.places(0) * TEST_STRETCHES).astype(int)
+        validation = self._validation(trained.held_out, support)
         tested = Performance.of("test rows", summaries, labels, support)
         if guarantee := predictor.manifest.usual_guarantee():
             regions = predictor.regions(summaries, features, guarantee)
@@ -76,7 +83,12 @@ class Trial:
             tested = tested.with_coverage(guarantee.level, test["covered"], test["size"])
             if support:
                 test["lower"], test["upper"] = regions.T
-        validation = self._validation(trained.held_out, support)
+            if labels.times is not None:
+                held = prepared.features.iloc[validation["rows"]]
+                regions = predictor.regions(trained.held_out, held, guarantee)
+                validation["covered"] = conformal.holds(regions, validation["y"])
+                if support:
+                    validation["lower"], validation["upper"] = regions.T
         # A tenth of a table has too few rows of a rare kind to judge, so the held-out ones join.
         parts = [trained.held_out | {"rows": validation["rows"]}, summaries | {"rows": rows}]
         report = coverage_report(predictor, parts, prepared.features, prepared.labels)

@@ -22,6 +22,8 @@ from uqflow.data.dataset import FINAL, load_predictions
 from uqflow.learning.learner import Arrays
 from uqflow.pipeline import launch
 from uqflow.predictor.fitting.schedule import Job, Reasons, Schedule
+from uqflow.predictor.predictor import Predictor
+from uqflow.predictor.saved.manifest import Manifest
 
 KILLED = "It was killed, perhaps for want of memory."
 
@@ -98,3 +100,8 @@ class Workflow:
 
     def save(self, job: Job, path: Path) -> None:
         shutil.copytree(self.out / folder.place(job) / folder.SAVED, path)
+        if costs := self.data.costs:
+            Manifest.load(path).model_copy(update={"costs": costs}).save(path)
+
+    def predictor(self, job: Job) -> Predictor:
+        return Predictor.load(self.out / folder.place(job) / folder.SAVED)

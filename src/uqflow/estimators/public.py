@@ -1,7 +1,7 @@
 """The scikit-learn estimators, `load` and the checks. Import them from `uqflow`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 from uqflow.core.errors import CoverageWarning, FitWarning, UqflowError, counted, warn
 from uqflow.core.settings import explained
@@ -21,6 +26,7 @@ from uqflow.estimators.base import UQEstimator
 from uqflow.estimators.inputs import as_pandas
 from uqflow.learning.catalog import BLEND
 from uqflow.metrics.checks import checked_level
+from uqflow.metrics.decisions import decide
 from uqflow.metrics.quantiles import checked_levels
 from uqflow.metrics.scoring import uncertainties
 from uqflow.monitoring.batch import Batch
@@ -28,6 +34,7 @@ from uqflow.monitoring.check_model import check_model
 from uqflow.monitoring.check_predictions import check_predictions
 from uqflow.monitoring.given_predictions import GivenPredictions
 from uqflow.monitoring.prediction_table import prediction_table
+from uqflow.predictor.costs import Costs, checked_costs, cost_of_each
 from uqflow.predictor.predictor import Predictor
 from uqflow.predictor.saved.experiment_model import open_model
 
@@ -96,6 +103,17 @@ class UQClassifier(ClassifierMixin, UQEstimator):
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
+    def decide(self, X: Any, costs: Mapping[Any, float] | None = None) -> np.ndarray:
+        """Each row's class of least expected cost.
+
+        Args:
+            X: The rows.
+            costs: The cost of missing each class, such as `{"bad": 5}`, and 1 for those not named.
+                By default, those that the model was compared with.
+        """
+        each = cost_of_each(_costs(self, costs), self.predictor_.schema.classes)
+        return self.classes_[decide(self.predict_proba(X), each)]
+
     def predict_set(self, X: Any, level: float = 0.9, per_class: bool | None = None) -> np.ndarray:
         """Sets that hold the true class in a share `level` of rows. None is empty.
 
@@ -107,7 +125,12 @@ class UQClassifier(ClassifierMixin, UQEstimator):
         return self._regions(X, level, per_class)
 
     def predict_table(
-        self, X: Any, level: float = 0.9, per_class: bool | None = None, reasons: bool = False
+        self,
+        X: Any,
+        level: float = 0.9,
+        per_class: bool | None = None,
+        reasons: bool = False,
+        costs: Mapping[Any, float] | None = None,
     ) -> pd.DataFrame:
         """Each row's whole answer, as `uqflow predict` writes it. It is quicker than several calls.
 
@@ -119,8 +142,9 @@ class UQClassifier(ClassifierMixin, UQEstimator):
             level: How often a set should hold the truth.
             per_class: For whom that holds, as in `predict_set`.
             reasons: Whether to add `unfamiliar_column` and `unfamiliar_reason`.
+            costs: As in `decide`. These, or the model's own, add the column `decision`.
         """
-        return _whole_answers(self, X, level, per_class, None, reasons)
+        return _whole_answers(self, X, level, per_class, None, reasons, _costs(self, costs))
 
 
 class UQRegressor(RegressorMixin, UQEstimator):
@@ -175,7 +199,7 @@ class UQRegressor(RegressorMixin, UQEstimator):
             reasons: Whether to add `unfamiliar_column` and `unfamiliar_reason`.
         """
         levels = None if quantiles is None else checked_levels(quantiles)
-        return _whole_answers(self, X, level, None, levels, reasons)
+        return _whole_answers(self, X, level, None, levels, reasons, {})
 
     def log_density(self, X: Any, y: ArrayLike) -> np.ndarray:
         """The log density of each row's `y`, in the target's units, as (rows,).
@@ -188,6 +212,11 @@ class UQRegressor(RegressorMixin, UQEstimator):
         return self.predictor_.log_density(summaries, values)
 
 
+def _costs(model: UQClassifier, given: Any) -> Costs:
+    check_is_fitted(model)
+    return checked_costs(given, model.predictor_.schema.classes) or model.predictor_.manifest.costs
+
+
 def _whole_answers(
     model: UQEstimator,
     X: Any,
@@ -195,11 +224,15 @@ def _whole_answers(
     per_class: bool | None,
     levels: np.ndarray | None,
     reasons: bool,
+    costs: Costs,
 ) -> pd.DataFrame:
     features, predictor = model._watched_features(X), model.predictor_
-    guarantee, classes = predictor.guarantee(level, per_class), getattr(model, "classes_", ())
+    guarantee, classes = (
+        predictor.guarantee(level, per_class),
+        np.asarray(getattr(model, "classes_", ())),
+    )
     warn(CoverageWarning, guarantee.warnings(features))
-    table = prediction_table(predictor, features, guarantee, levels, reasons, np.asarray(classes))
+    table = prediction_table(predictor, features, guarantee, levels, reasons, classes, costs)
     if isinstance(X, pd.DataFrame):
         table.index = X.index
     return table

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 LEVEL = 0.95
+FEW_UNITS = 5
+"""A report gives no interval from fewer."""
 
 
 class Estimate(NamedTuple):
@@ -49,6 +51,10 @@ def paired_gap(
     error = np.sqrt(count / (count - 1) * (totals @ totals)) / len(gaps)
     over_seeds = estimate(np.array([gap.mean() for gap in per_seed])).margin or 0.0
     return Estimate(float(gaps.mean()), max(float(_student(count) * error), over_seeds))
+
+
+def mean_over_units(values: np.ndarray, units: np.ndarray) -> Estimate:
+    return paired_gap([values], [np.zeros(len(values))], [units])
 
 
 def is_clear(gap: Estimate) -> bool:

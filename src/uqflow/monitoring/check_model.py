@@ -7,12 +7,15 @@ import numpy as np
 from uqflow.core.errors import counted, percent, plain
 from uqflow.data.reading.cells import listed
 from uqflow.metrics import conformal
+from uqflow.metrics.decisions import best_fixed_decision
+from uqflow.metrics.scoring import row_errors
 from uqflow.monitoring.batch import Batch, how_to_give_labels
 from uqflow.monitoring.drift import NO_PROFILE, described_drift, drift_warnings
 from uqflow.monitoring.unfamiliar import unfamiliar_rows
 from uqflow.predictor.calibration.coverage import Outcomes, Share
 from uqflow.predictor.calibration.guarantees import Guarantee
 from uqflow.predictor.calibration.slices import Slicing, searchable, slicing_column
+from uqflow.predictor.costs import cost_findings, cost_of_each
 from uqflow.predictor.performance import Performance, calibration_curve
 from uqflow.predictor.predictor import Predictor
 
@@ -37,6 +40,7 @@ def blank_findings(task: str, rows: int, level: float) -> Findings:
         "by_class": [],
         "by_slice": [],
         **dict.fromkeys(("worst_slice", "imbalance", "calibration", "unfamiliar")),
+        **dict.fromkeys(("error", "decisions")),
         "drift": [],
         "drift_checked": False,
         "warnings": [],
@@ -103,7 +107,8 @@ def _with_labels(
     summaries, y = predictor.to_score(features), labels.targets
     regions = predictor.regions(summaries, features, guarantee)
     searched = searchable(features, schema)
-    outcomes = Outcomes(conformal.holds(regions, y), y, labels.unit_of_each, searched, level)
+    hits, units = conformal.holds(regions, y), labels.unit_of_each
+    outcomes = Outcomes(hits, y, units, searched, level, row_errors(summaries, y))
     slicing = guarantee.strata.slicing
     if column and column != getattr(slicing, "column", None):
         slicing = Slicing.fit(features[column])
@@ -112,6 +117,10 @@ def _with_labels(
     size = float(conformal.sizes(regions).mean())
     found: Findings = coverage_findings(outcomes, size, curve) | breakdown
     now, tested = Performance.of("new rows", summaries, labels, manifest.support), manifest.tested
+    if costs := manifest.costs:
+        # Chosen in hindsight, the rule is if anything too hard to beat.
+        fixed = best_fixed_decision(y, cost_of_each(costs, schema.classes))
+        found["decisions"] = cost_findings(costs, summaries["log_probs"], y, units, fixed)
 
     kind = "sets" if schema.classes else "intervals"
     verdict = [coverage_verdict(found["status"], outcomes.overall, level, kind)]

@@ -7,9 +7,11 @@ import pandas as pd
 from tqdm import trange
 
 from uqflow.core.csv_files import csv_cell
+from uqflow.metrics.decisions import decide
 from uqflow.metrics.scoring import uncertainties
 from uqflow.monitoring.unfamiliar import unfamiliar_inputs
 from uqflow.predictor.calibration.guarantees import Guarantee
+from uqflow.predictor.costs import Costs, cost_of_each
 from uqflow.predictor.members import Inputs
 from uqflow.predictor.predictor import PARTS, ROWS_AT_ONCE, Predictor
 
@@ -23,12 +25,13 @@ def prediction_table(
     levels: np.ndarray | None,
     reasons: bool,
     classes: np.ndarray,
+    costs: Costs,
 ) -> pd.DataFrame:
     """`classes` has the value to give for each of the model's classes."""
     if len(features) > ROWS_AT_ONCE:
         starts = trange(0, len(features), ROWS_AT_ONCE, unit="batch", delay=5, leave=False)
         batches = (features.iloc[start : start + ROWS_AT_ONCE] for start in starts)
-        asked = guarantee, levels, reasons, classes
+        asked = guarantee, levels, reasons, classes, costs
         parts = [prediction_table(predictor, batch, *asked) for batch in batches]
         return pd.concat(parts, ignore_index=True)
 
@@ -38,8 +41,10 @@ def prediction_table(
     uncertainty = {part: measures[name] for part, name in PARTS[str(schema.task)].items()}
     if schema.classes:
         probs = np.exp(summaries["log_probs"])
-        columns = {
-            "prediction": classes[probs.argmax(1)],
+        columns = {"prediction": classes[probs.argmax(1)]}
+        if costs:
+            columns["decision"] = classes[decide(probs, cost_of_each(costs, schema.classes))]
+        columns |= {
             **{f"p_{name}": column for name, column in zip(schema.classes, probs.T, strict=True)},
             **uncertainty,
             "set": [classes[members].tolist() for members in regions],
@@ -60,7 +65,8 @@ def prediction_table(
 def as_csv(table: pd.DataFrame) -> str:
     """With sets as JSON, and no text that a spreadsheet would run."""
     cells = table.assign(unfamiliar=np.where(table["unfamiliar"], "true", "false"))
-    for name in table.columns.intersection(["image", *REASONS, *["prediction"] * ("set" in table)]):
+    texts = ["image", "decision", *REASONS, *["prediction"] * ("set" in table)]
+    for name in table.columns.intersection(texts):
         cells[name] = [csv_cell(text, name) for text in table[name].tolist()]
     if "set" in table:
         cells["set"] = [json.dumps(members, ensure_ascii=False) for members in table["set"]]

@@ -7,6 +7,7 @@ from typing import Any
 from uqflow.core.errors import UqflowError, counted, percent, plain
 from uqflow.core.files import write_bytes, write_json, write_text
 from uqflow.metrics.scoring import SCORES
+from uqflow.report.costs import cost_verdict
 from uqflow.report.coverage import SHOWN_IN_A_TERMINAL, coverage_table
 from uqflow.report.html import render
 from uqflow.report.table_formats import Printed
@@ -39,6 +40,10 @@ def score_table(found: Findings) -> Printed:
     return Printed("", ["", *columns], [False] + [True] * len(columns), rows, notes)
 
 
+def _cost_line(found: Findings) -> str:
+    return cost_verdict(found["decisions"], "labelled row") if found["decisions"] else ""
+
+
 def drift_lines(found: Findings) -> list[str]:
     lines = [f"{change['name']!r} {change['detail']}." for change in found["drift"]]
     if found["drift_checked"] and not lines:
@@ -55,6 +60,7 @@ def as_text(found: Findings) -> str:
     blocks = []
     if found["labelled_rows"]:
         blocks += [score_table(found).as_text()]
+        blocks += [_cost_line(found)]
         shares = coverage_table(found, SHOWN_IN_A_TERMINAL)
         blocks += [shares.as_text() if shares.rows else "\n".join(shares.notes)]
     blocks += ["\n".join(drift_lines(found))]
@@ -85,6 +91,7 @@ def write_page(found: Findings, title: str, out: Path) -> Path:
         title=title,
         found=found,
         picture=picture,
+        cost=_cost_line(found),
         scores=score_table(found) if found["labelled_rows"] else None,
         meanings={s.label: s.meaning for key, s in SCORES.items() if key in found["scores"]},
         coverage=coverage_table(found),

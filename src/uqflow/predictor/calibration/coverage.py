@@ -1,6 +1,6 @@
 """How often the truth was held: overall, by class, and in the slice of rows that did worst."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +26,7 @@ class Share:
     coverage: float
     low: float
     high: float
+    error: float | None = None
 
     @classmethod
     def of(cls, name: str, hits: np.ndarray, units: np.ndarray, looks: int = 1) -> Self:
@@ -50,10 +51,12 @@ class Outcomes:
     features: pd.DataFrame
     """It has no columns where none can be searched."""
     level: float
+    errors: np.ndarray | None = None
+    """Whether each row's class is wrong, or how far its mean is off. Bounds alone give none."""
 
     @property
     def overall(self) -> Share:
-        return Share.of("all", self.hits, self.units)
+        return self._share("all", slice(None))
 
     def breakdown(
         self, classes: list[str], slicing: Slicing | None, guarantee: Guarantee | None
@@ -86,13 +89,20 @@ class Outcomes:
             "by_class": list(map(asdict, by_class)),
             "by_slice": list(map(asdict, by_slice)),
             "worst_slice": worst,
+            "error": self.overall.error,
             "imbalance": _imbalance(by_class),
             "warnings": warnings,
         }
 
+    def _share(self, name: str, rows: np.ndarray | slice, looks: int = 1) -> Share:
+        share = Share.of(name, self.hits[rows], self.units[rows], looks)
+        return (
+            share if self.errors is None else replace(share, error=float(self.errors[rows].mean()))
+        )
+
     def _shares(self, codes: np.ndarray, names: list[str], looks: int = 1) -> list[Share]:
         return [
-            Share.of(name, self.hits[rows], self.units[rows], looks)
+            self._share(name, rows, looks)
             for code, name in enumerate(names)
             if (rows := codes == code).any()
         ]
@@ -128,7 +138,7 @@ class Outcomes:
             return None
         _, _, slicing, code = min(tried, key=lambda each: each[:2])
         rows = slicing.codes(self.features) == code
-        share = Share.of(slicing.names[code], self.hits[rows], self.units[rows], len(tried))
+        share = self._share(slicing.names[code], rows, len(tried))
         return slicing.column, share, len(tried)
 
 

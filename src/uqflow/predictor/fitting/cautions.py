@@ -16,7 +16,7 @@ from uqflow.data.splits import Labels
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal, quantiles
 from uqflow.metrics.intervals import is_clear, paired_gap
-from uqflow.metrics.scoring import COVERAGE_LEVEL, row_nll
+from uqflow.metrics.scoring import COVERAGE_LEVEL, row_errors, row_nll
 from uqflow.predictor.calibration.coverage import Outcomes, Share
 from uqflow.predictor.calibration.slices import searchable
 from uqflow.predictor.fitting.folds import Trained
@@ -50,7 +50,8 @@ def coverage_report(
     y, units = labels.targets[rows], labels.unit_of_each[rows]
     hits = conformal.holds(np.concatenate(regions), y)
     searched = searchable(features, schema).iloc[rows]
-    outcomes = Outcomes(hits, y, units, searched, COVERAGE_LEVEL)
+    errors = np.concatenate([row_errors(part, labels.targets[part["rows"]]) for part in parts])
+    outcomes = Outcomes(hits, y, units, searched, COVERAGE_LEVEL, errors)
     report = outcomes.breakdown(schema.classes, guarantee.strata.slicing, guarantee)
     return report | {"warnings": guarantee.warnings(features) + report["warnings"]}
 

@@ -60,6 +60,11 @@ def deadline_for(time_limit: float | None) -> float:
     return time.time() + FITTING_SHARE * time_limit
 
 
+def end_of(time_limit: float | None, deadline: float) -> float:
+    """When the whole limit has passed, from the fits' `deadline`."""
+    return deadline + (1 - FITTING_SHARE) * (time_limit or 0)
+
+
 class Schedule(Settings):
     entries: dict[str, Entry]
     """The blend is not one, since it is made of the others."""

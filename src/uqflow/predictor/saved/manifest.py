@@ -56,6 +56,8 @@ class Manifest(Frozen):
     recalibrated_on: Fingerprints = Fingerprints()
     target_name: str | None = None
     """That of an estimator's `y`, if it had one."""
+    costs: dict[str, float] = {}  # noqa: RUF012
+    """Of missing each class, if it was compared with any. It then decides by them."""
     warnings: list[str] = []  # noqa: RUF012
     draws: int = 0
     seed: int = 0
