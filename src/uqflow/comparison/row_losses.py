@@ -10,6 +10,7 @@ from uqflow.core.seeds import derive_seed
 from uqflow.data.prepared import Prepared
 from uqflow.learning.learner import Arrays
 from uqflow.metrics import conformal
+from uqflow.metrics.intervals import FEW_UNITS
 from uqflow.metrics.scoring import row_nll
 from uqflow.metrics.support import Support
 from uqflow.predictor.fitting.cautions import collapse_warning, coverage_report
@@ -22,7 +23,7 @@ STRETCHES, TEST_STRETCHES = 40, 10
 RowLosses = dict[str, Arrays]
 """Summaries by split. Where the truth is known, they have `y`, `units` and each row's `loss`.
 
-`stretches` are the units too, except that along time they join neighbouring test rows.
+`stretches` are the units too, but join neighbouring test rows if those span enough times.
 """
 
 
@@ -73,7 +74,9 @@ class Trial:
         test = self._against_truth(summaries, rows, support)
         test["stretches"] = test["units"]
         if labels.times is not None and labels.groups is None:
-            test["stretches"] = (labels.places(0) * TEST_STRETCHES).astype(int)
+            stretches = (labels.places(0) * TEST_STRETCHES).astype(int)
+            if len(np.unique(stretches)) >= FEW_UNITS:
+                test["stretches"] = stretches
         validation = self._validation(trained.held_out, support)
         tested = Performance.of("test rows", summaries, labels, support)
         if guarantee := predictor.manifest.usual_guarantee():

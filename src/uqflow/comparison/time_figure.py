@@ -91,7 +91,7 @@ def make(winner: Standing, prepared: Prepared) -> Sheet:
         course.note(f"the shading is the {COVERAGE_LEVEL:.0%} interval.")
     course.note("a fold is predicted from the rows before it, so the earliest have no prediction.")
     for panel in (errors, *coverage):
-        panel.note("each point is a stretch of time. A trend shows a model that is going stale.")
+        panel.note("each point is a stretch of time.")
     for panel in coverage:
         panel.note("the line is the promise. The folds' rows sized it, so only test rows test it.")
     return sheet
