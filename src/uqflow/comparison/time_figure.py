@@ -60,10 +60,13 @@ def make(winner: Standing, prepared: Prepared) -> Sheet:
             course.axes.fill_between(x, low, high, color=colour, alpha=0.25, linewidth=0)
             bounds = {"low": low, "high": high}
         course.record(source, series=f"predicted {split}", x=x, y=mean, **bounds)
-        count = min(MOST_STRETCHES * len(rows) // np.sum(parts > 0), len(rows) // ROWS_IN_A_SHARE)
+        count = min(
+            MOST_STRETCHES * len(rows) // int(np.sum(parts > 0)), len(rows) // ROWS_IN_A_SHARE
+        )
         stretch = _stretches(times[rows], max(1, count))
-        shown = {"error": row_errors(own, own["y"]), "coverage": own.get("covered")}
-        for panel, (series, values) in zip([errors, *coverage], shown.items(), strict=False):
+        shown = {"error": row_errors(own, own["y"])}
+        shown |= {"coverage": own["covered"]} if coverage else {}
+        for panel, (series, values) in zip([errors, *coverage], shown.items(), strict=True):
             x, mean = _means(stretch, times[rows], values)
             panel.axes.plot(x, mean, clip_on=False, **look)
             panel.record(source, series=f"{series} {split}", x=x, y=mean)

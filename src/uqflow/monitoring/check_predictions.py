@@ -52,7 +52,9 @@ def check_predictions(predictions: GivenPredictions, level: float) -> Findings:
         )
     judged = (_of_classes if classes else _of_numbers)(predictions, level, halves)
     hits = conformal.holds(judged.regions, labels.targets)
-    outcomes = Outcomes(hits, labels.targets, labels.unit_of_each, sliced_by, level)
+    outcomes = Outcomes(
+        hits, labels.targets, labels.unit_of_each, sliced_by, level, _errors(predictions)
+    )
     slicing = next((Slicing.fit(values) for _, values in sliced_by.items()), None)
     found = blank_findings("classification" if classes else "regression", predictions.rows, level)
     found |= coverage_findings(outcomes, _size(judged.regions), judged.curve)
@@ -65,6 +67,13 @@ def check_predictions(predictions: GivenPredictions, level: float) -> Findings:
         "recalibrated": judged.recalibrated,
         "warnings": warnings + judged.warnings + found["warnings"],
     }
+
+
+def _errors(predictions: GivenPredictions) -> np.ndarray | None:
+    numbers, y = predictions.numbers, predictions.labels.targets
+    if predictions.classes:
+        return numbers["probabilities"].argmax(1) != y
+    return np.abs(numbers["mean"] - y) if "mean" in numbers else None
 
 
 Halves = list[tuple[np.ndarray, np.ndarray]]
