@@ -202,7 +202,7 @@ def test_one_column_drives_the_prediction_and_another_the_uncertainty(ranked):
     frame = pd.DataFrame({"x": rng.normal(size=1500), "noise": rng.normal(size=1500)})
     frame["site"] = rng.choice(["calm", "wild"], 1500)
     frame["y"] = rng.normal(10 * frame.x, np.where(frame.site == "wild", 4, 0.5))
-    found = pd.DataFrame(ranked(frame, ["boosting"])["drivers"]["columns"]).set_index("column")
+    found = pd.DataFrame(ranked(frame, ["forest"])["drivers"]["columns"]).set_index("column")
     # The mean distance between two standard normal numbers is 2 / sqrt(pi).
     assert found.prediction["x"] == pytest.approx(20 / np.pi**0.5, rel=0.15)
     assert found.prediction.drop("x").max() < 1

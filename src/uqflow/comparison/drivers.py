@@ -14,8 +14,10 @@ from uqflow.metrics.intervals import FEW_UNITS, mean_over_units
 from uqflow.metrics.scoring import row_errors, row_nll
 from uqflow.predictor.predictor import Predictor
 
-ROWS_IN_A_ROUND, ROWS_AT_ONCE = 4000, 1000
-"""The first bounds the work, whatever the table. Between batches, the clock is looked at."""
+ROWS_IN_A_ROUND, ROWS_FOR_NETWORKS = 4000, 1200
+"""They bound the work, whatever the table. A network's many draws make each row slow."""
+ROWS_AT_ONCE = 500
+"""Between batches, the clock is looked at."""
 MOST_ROWS, MOST_REPEATS = 1000, 5
 """For each column. Few test rows are shuffled several times."""
 MOST_COLUMNS, KEPT_SHARE = 40, 0.25
@@ -44,7 +46,9 @@ def _shuffled(
     predictor: Predictor, prepared: Prepared, units: np.ndarray, blocks: list[list[str]]
 ) -> list[dict[str, Any]]:
     order = np.random.default_rng(0).permutation(tests := len(prepared.test))
-    size = min(MOST_ROWS, ROWS_IN_A_ROUND // len(blocks), tests * min(MOST_REPEATS, tests - 1))
+    has_draws = any("recipes" in own[0].learner.settings for own in predictor.members.values())
+    budget = ROWS_FOR_NETWORKS if has_draws else ROWS_IN_A_ROUND
+    size = min(MOST_ROWS, budget // len(blocks), tests * min(MOST_REPEATS, tests - 1))
     # Each row takes the values of the next in a random order, then of the one after: never its own.
     turns, places = np.divmod(np.arange(size), tests)
     own, others = order[places], order[(places + turns + 1) % tests]
@@ -67,7 +71,8 @@ def _shuffled(
     results = predicted([[], *blocks])
     before = next(results)
     shown = tqdm(results, "Shuffling columns", len(blocks), leave=False, delay=2)
-    return [_effects(predictor, before, after, y, units) for after in shown]
+    used = {"rows": min(size, tests)}
+    return [used | _effects(predictor, before, after, y, units) for after in shown]
 
 
 def _effects(

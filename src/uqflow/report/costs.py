@@ -12,7 +12,7 @@ FEW_COSTLY_ROWS = 10
 
 def with_range(estimate: dict[str, Any], sign: int = 1) -> str:
     ends = sorted(sign * end + 0 for end in estimate["interval"] or ())
-    spread = " ({} to {})".format(*(plain(end, 2) for end in ends)) if ends else ""
+    spread = " ({} to {})".format(*map(plain, ends)) if ends else ""
     return plain(sign * estimate["mean"]) + spread
 
 
