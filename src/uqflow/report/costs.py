@@ -36,7 +36,9 @@ def cost_verdict(found: dict[str, Any], noun: str) -> str:
             f"{other['decision']!r} would have cost {plain(other['cost'])}."
         )
     if (rows := found["costliest_rows"]) < FEW_COSTLY_ROWS:
-        text += f" This is rough: {found['costliest_class']!r} has only {counted(rows, noun)}."
+        text += (
+            f" This is rough: {found['costliest_class']!r} is the class of {counted(rows, noun)}."
+        )
     return text
 
 
