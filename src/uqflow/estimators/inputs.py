@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from uqflow.core.errors import DataWarning, UqflowError, warn
+from uqflow.data.columns.clocks import as_seconds
 from uqflow.data.columns.matching import parse_features, read_like
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.columns.understand import understand
@@ -21,6 +22,16 @@ from uqflow.data.reading.table import Precedent, RawTable, find_columns, name_by
 def as_pandas(x: Any) -> Any:
     """A frame of polars or Arrow keeps its names and its text. Anything else stays as it is."""
     return x.to_pandas() if hasattr(x, "to_pandas") and hasattr(x, "columns") else x
+
+
+def target_in_seconds(y: Any) -> Any:
+    """NumPy would count a timedelta in whatever unit its type has. Other targets stay as given."""
+    if np.asarray(y).ndim != 1 or np.asarray(y).dtype.kind not in "mOU":
+        return y
+    remarks: list[str] = []
+    seconds = as_seconds(values := pd.Series(np.asarray(y), name="y"), remarks)
+    warn(DataWarning, remarks)
+    return y if seconds is values else seconds
 
 
 def training_columns(

@@ -23,7 +23,7 @@ from uqflow.core.spelling import as_argument, spelled
 from uqflow.data.reading.read import read_table
 from uqflow.data.reading.table import RawTable, ReadOptions
 from uqflow.estimators.base import UQEstimator
-from uqflow.estimators.inputs import as_pandas
+from uqflow.estimators.inputs import as_pandas, target_in_seconds
 from uqflow.learning.catalog import BLEND
 from uqflow.metrics.checks import checked_level
 from uqflow.metrics.decisions import decide
@@ -161,7 +161,7 @@ class UQRegressor(RegressorMixin, UQEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`y` has a number for each row. Rows with the same value in `groups` are kept together."""
-        name = getattr(y, "name", None)
+        name, y = getattr(y, "name", None), target_in_seconds(y)
         y = check_array(validate_data(self, y=y), ensure_2d=False, dtype=float, input_name="y")
         return self._fit(X, y, [], groups, name)
 
@@ -173,6 +173,10 @@ class UQRegressor(RegressorMixin, UQEstimator):
         if return_std:
             return summaries["mean"], uncertainties(summaries)["total_std"]
         return summaries["mean"]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The R² of the means. Durations count in seconds, as in `fit`."""
+        return float(super().score(X, target_in_seconds(y), sample_weight))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> np.ndarray:
         """Lower and upper bounds, as (rows, 2), that hold the truth in a share `level` of rows."""

@@ -10,6 +10,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.settings import Task
 from uqflow.core.spelling import setting
+from uqflow.data.columns.clocks import as_seconds
 from uqflow.data.columns.kinds import (
     infer_column,
     labels_in,
@@ -234,7 +235,7 @@ def _is_whole(probs: np.ndarray) -> np.ndarray:
 
 
 def _numbers(table: RawTable, name: str, is_bound: bool) -> np.ndarray:
-    values = table.frame[name]
+    values = as_seconds(table.frame[name], table.warnings)
     read = numbers_in(values, table)
     # Some programs write the largest float for infinity.
     is_open = is_bound & (np.abs(read.values) > LARGEST)

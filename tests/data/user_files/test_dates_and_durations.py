@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import uqflow
+from uqflow.comparison.request import Request
 from uqflow.core.errors import UqflowError
 from uqflow.data.columns.matching import parse_features, parse_targets
 from uqflow.data.columns.schema import Column, Schema
 from uqflow.data.columns.understand import understand
-from uqflow.data.reading.table import RawTable
+from uqflow.data.prepared import read_labelled
+from uqflow.data.reading.table import RawTable, ReadOptions
 
 RNG = np.random.default_rng(0)
 STAMPS = pd.Series(pd.to_datetime(RNG.integers(1.6e9, 1.7e9, 40), unit="s"))
@@ -189,6 +192,35 @@ def test_a_duration_can_be_the_target(learn, load):
         with pytest.raises(UqflowError, match=r"times of day.*--task regression"):
             learn(content := csv(spelt(form)), "y")
         assert learn(content, "y", task="regression").targets[0] // 60 == SECONDS[0] % 86_400 // 60
+
+
+@pytest.mark.filterwarnings("ignore::uqflow.core.errors.DataWarning")
+@pytest.mark.parametrize("kind", ["timedelta64[us]", str])
+def test_estimators_and_audits_count_in_seconds(kind):
+    x = pd.DataFrame({"wait": pd.to_timedelta(SECONDS, unit="s")})
+    y = pd.to_timedelta(2 * SECONDS + RNG.integers(60, size=40), unit="s").astype(kind)
+    model = uqflow.UQRegressor("linear").fit(x, y)
+    assert model.predict(x.astype(str)) == pytest.approx(2 * SECONDS, abs=1000)
+    assert model.score(x, y) > 0.99
+    frame = pd.DataFrame({"y": y, "lower": 2 * x["wait"], "upper": 2 * SECONDS + 60})
+    found = uqflow.evaluate_predictions(frame.astype({"lower": kind}), "y")
+    assert (found["coverage"], found["size"]) == (1, 60)
+
+
+def test_unused_columns_are_warned_of_and_the_advice_works(save):
+    frame = pd.DataFrame(
+        {"key": [f"k{n}x" for n in range(40)], "one": 1, "x": SECONDS, "y": SECONDS % 7}
+    )
+    path, asked = save(frame.to_csv(index=False)), Request(target="y")
+
+    def warnings(**reading):
+        found = read_labelled(path, asked, ReadOptions(**reading))[1]
+        return [each for each in found.warnings if "not used" in each]
+
+    key, one = warnings()
+    assert ("'key' is not used" in key, "--categorical" in key) == (True, True)
+    assert one == "Column 'one' is not used, because it is constant."
+    assert warnings(categorical=["key"], ignore=["one"]) == []
 
 
 def test_a_stored_time_of_day_is_still_one(load):

@@ -97,7 +97,10 @@ ONE_TABLE = {
 def test_one_table_is_read_whole(read, lines):
     table = read(lines)
     kept = table.frame[(table.frame != "").any(axis=1)]
-    assert (kept["ash"].astype(float).tolist(), table.warnings) == ([row[2] for row in BODY], [])
+    assert kept["ash"].astype(float).tolist() == [row[2] for row in BODY]
+    assert ["and joined the rows" in each for each in table.warnings] == [True] * (
+        lines.count(NAMES) - 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,6 +118,22 @@ def test_a_row_after_a_blank_line_is_still_data(read, row, after):
 )
 def test_a_last_row_after_a_blank_line_is_still_data(read, row):
     assert (read([*FIRST, [], row]).frame["plot"] != "").sum() == 21
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_gaps_labels_and_blank_lines_cut_no_table_short(load, seed):
+    rng = np.random.default_rng(seed)
+    kinds = [
+        ["red", "green", "blue"],
+        range(1990, 2020),
+        ["1", "2", "4+", "five"],
+        range(1000, 3000),
+    ]
+    lines = [["colour", "year", "rooms", "area"]]
+    for _ in range(60):
+        row = [rng.choice(kind if rng.random() < 0.6 else ["", "NA"]) for kind in kinds]
+        lines += [row, *[[]] * (rng.random() < 0.3)]
+    assert len(load(as_text([*lines, ["red", 2000, 1, 1500]]))) == 61
 
 
 def test_a_heading_among_the_rows_is_warned_of(load):

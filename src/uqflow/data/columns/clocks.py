@@ -7,9 +7,9 @@ import pandas as pd
 
 from uqflow.data.columns.schema import Column
 from uqflow.data.reading import durations
-from uqflow.data.reading.cells import lacks_number, matches
+from uqflow.data.reading.cells import as_text, lacks_number, matches
 from uqflow.data.reading.durations import ONLY_FIELDS, TWO_FIELDS, Colon
-from uqflow.data.reading.numbers import FEW_VALUES
+from uqflow.data.reading.numbers import FEW_VALUES, read_numbers
 from uqflow.data.reading.table import Remarks
 
 _LABELS = "id uid code ref sku no nr number version ver score ratio odds scale dilution range verse"
@@ -69,6 +69,18 @@ def duration_column(
     missing, mean = int(np.isnan(seconds).sum()), float(np.nanmean(seconds))
     column = Column(name=str(text.name), kind="numeric", missing=missing, mean=mean, duration=colon)
     return column, seconds
+
+
+def as_seconds(values: pd.Series, warnings: list[str]) -> pd.Series:
+    """Durations as seconds, where a number is needed. Any other column stays as it is."""
+    if values.dtype.kind == "m":
+        return values.dt.total_seconds()
+    if values.dtype.kind != "O":
+        return values
+    text, remarks = as_text(values), Remarks(warnings, warnings)
+    # "90 min" is a number with a unit.
+    found = read_numbers(text, None, None).stray.any() and duration_column(text, remarks, True)
+    return pd.Series(found[1], values.index, name=values.name) if found else values
 
 
 def _are_lengths(cells: pd.Series) -> bool:

@@ -12,6 +12,7 @@ from uqflow.core.errors import UqflowError, counted, suggest
 from uqflow.core.spelling import setting
 from uqflow.data.backbones.extractor import Extractor
 from uqflow.data.backbones.folders import features_like
+from uqflow.data.columns.clocks import as_seconds
 from uqflow.data.columns.free_text import texts_in
 from uqflow.data.columns.kinds import (
     labels_like,
@@ -91,6 +92,9 @@ def parse_targets(table: RawTable, schema: Schema, new_class: int | None = None)
     else:
         values = _sources(table, schema, [column.name])[column.name]
         if schema.task == "regression":
+            # An estimator has no record of how its target was written.
+            if not (column.duration or column.unit):
+                values = as_seconds(values, table.warnings)
             return _parse_numbers(values, column, table)
         classes = [fold(name) for name in schema.classes]
         labels = pd.Series(labels_like(values, respellable(classes), "-" in classes))

@@ -15,7 +15,7 @@ from uqflow.data.reading.numbers import QUANTITY
 _SUMMARY = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt|合计|合計|итого")
 _AVERAGE = re.compile(r"mean|average|median")
 _SENTENCE = r"(?s)[*#†©].+|.*:(?:\s.*)?|(?:\S+\s+){3}.*"
-_WORDS = r"(?s).*\pL.*"
+_WORDS, _LONG_WORD = r"(?s).*\pL.*", r"(?s).*\pL{3}.*"
 RULE = r"[-_=*~.+ ─━═\x{2013}\x{2014}]{3,}"
 _MOST_NOTES, _LONGEST_FOOTER = 20, 200
 
@@ -52,7 +52,7 @@ def _is_value(cells: pd.Series) -> np.ndarray:
 
 def _start_of_footer(grid: Grid, start: int, holds_values: np.ndarray) -> int:
     """From a blank or ruled line or a plain note on, all is notes if no row is like the data."""
-    used, typical = grid.used, np.median(grid.lengths[grid.used[start:]])
+    used = grid.used
     places = np.arange(max(start + 1, len(used) - _LONGEST_FOOTER), len(used))
     # Most tables end in a row of data, which spares the rest.
     last = grid.flat(used[-1:])
@@ -69,12 +69,14 @@ def _start_of_footer(grid: Grid, start: int, holds_values: np.ndarray) -> int:
     values = (_is_value(flat) & ~is_stray).reshape(filled.shape)
     words = ((matches(flat, _WORDS) & ~lacks_number(flat)) | is_stray).reshape(filled.shape)
     words &= ~values
-    is_short, is_lone = grid.lengths[rows] < typical, filled.sum(axis=1) == 1
+    is_short = grid.lengths[rows] < np.median(grid.lengths[used[start:]])
+    is_lone = filled.sum(axis=1) == 1
     is_misplaced = (words & holds_values).any(axis=1)
     is_rule = matches(grid.cells.iloc[rows, 0], RULE) & ~(values | words).any(axis=1)
     has_values = (values & holds_values).sum(axis=1) > is_short * holds_values.sum() / 2
-    is_note = words.any(axis=1) & (is_short | is_lone | is_misplaced) & ~has_values
     is_sentence = matches(grid.cells.iloc[rows, 0], _SENTENCE) & holds_values.any()
+    is_lone &= is_sentence | matches(flat, _LONG_WORD).reshape(filled.shape).any(axis=1)
+    is_note = words.any(axis=1) & (is_short | is_lone | is_misplaced) & ~has_values
     is_break = is_rule | (rows - used[places - 1] > 1)
     is_break |= (is_lone & is_sentence) | (is_short & is_misplaced)
     only_notes = np.logical_and.accumulate((is_note | is_rule)[::-1])[::-1]
@@ -96,7 +98,7 @@ def _is_note(grid: Grid, row: int, first: int, holds_values: np.ndarray) -> bool
         return bool((is_short and is_sentence) or (is_prose and not is_value.any()))
     above = filled[max(first, row - _MOST_NOTES) : row].sum(axis=1)
     stands_apart = is_short or above[above != 1][-1:].tolist() == [0]
-    is_long = matches(cells[words], r"(?s).*\pL{3}.*").any()
+    is_long = matches(cells[words], _LONG_WORD).any()
     return bool(filled[first].sum() > 1 and (odd or is_sentence or (stands_apart and is_long)))
 
 

@@ -95,7 +95,7 @@ def format_of(content: bytes, name: str) -> str:
     for kind, signature in _READ.items():
         if re.match(signature, start, re.DOTALL):
             return kind
-    if known := _NOT_READ_BY_SUFFIX.get(PurePath(name).suffix[1:].lower()):
+    if start and (known := _NOT_READ_BY_SUFFIX.get(PurePath(name).suffix[1:].lower())):
         raise UqflowError(f"The file is {known}{_AS_CSV}.")
     return "text"
 

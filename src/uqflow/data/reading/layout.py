@@ -102,7 +102,9 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
     if header is None:
         return table
     is_given = reading.header_rows is not None
-    table.frame = _without_repeated_header(table.frame, top.text[highest:start, keep], notes)
+    # After a blank line it may head a table of its own.
+    told = notes if filled[rows[0] : rows[-1]].any(axis=1).all() else warnings
+    table.frame = _without_repeated_header(table.frame, top.text[highest:start, keep], told)
     table.header_is_guess = not is_given and (top.has_values(header) or not top.holds_values.any())
     table.unnamed = table.names[: int(np.argmax(names[keep] != ""))]
     for line in [*top.text[highest:start, keep], *(each[keep] for each in other_names)]:
@@ -147,7 +149,9 @@ def _doubts_about_headings(grid: Grid, rows: np.ndarray, holds_values: np.ndarra
     counts = grid.filled.sum(axis=1)
     lone = rows[1:-1][(counts[rows[1:-1]] == 1) & (counts[rows[1:-1] - 1] == 0)]
     lone = lone[grid.filled[lone, 0] & matches(grid.cells.iloc[lone, 0], r".*\pL{3}.*")]
-    if not (len(lone) and holds_values[1:].any()):
+    # Where rows often have one cell, or a blank line above, it means nothing.
+    is_rare = np.sum(counts[rows[0] : rows[-1]] <= 1) <= 2 * len(lone) + len(rows) / 10
+    if not (len(lone) and is_rare and holds_values[1:].any()):
         return []
     return [
         f"{grid.place(lone[0]).capitalize()} holds only {grid.words(lone[0])[:60]!r}, as a heading "
@@ -215,5 +219,6 @@ def _without_repeated_header(
             repeats[alike] |= (frame.iloc[alike] == line).all(axis=1).to_numpy(dtype=bool)
     if not repeats.any() or repeats.all() or frame.shape[1] == 1:  # then they are more likely data
         return frame
-    notes.append(f"Skipped {counted(int(repeats.sum()), 'repeat')} of the header.")
+    count = counted(int(repeats.sum()), "repeat")
+    notes.append(f"Skipped {count} of the header, and joined the rows above and below.")
     return frame[~repeats]

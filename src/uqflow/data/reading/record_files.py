@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -69,7 +70,7 @@ def read_json(content: bytes) -> RawTable:
         with refusing((ValueError,), "The JSON is broken", fix):
             records = json.loads(text)
     else:
-        lines = text.split("\n")
+        lines = re.split(r"\r\n?|\n", text)
         limits.check_shape(sum(bool(line.strip()) for line in lines), 1)
         records = []
         for number, line in enumerate(lines, 1):

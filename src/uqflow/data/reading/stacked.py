@@ -4,12 +4,15 @@ from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from uqflow.data.reading.cells import is_among, lacks_number, listed, matches
 from uqflow.data.reading.grid import Grid
 from uqflow.data.reading.header import VALUE, YEAR
 
-_FEWEST_ROWS, _LONGEST_PREAMBLE, _LOOK_AHEAD = 3, 10, 5
+_FEWEST_ROWS, _LONGEST_PREAMBLE, _LOOK_AHEAD = 3, 10, 20
 
 
 def one_table(
@@ -19,9 +22,11 @@ def one_table(
 
     `header_rows`, if the user gave it, points into the table that is meant.
     """
-    used, is_data = grid.used, _has_values(grid)
-    starts = _starts(grid, is_data, gaps)
-    if not starts:
+    used = grid.used
+    is_break = (grid.filled[used].sum(axis=1) == 1) | (np.diff(used, prepend=used[0]) > 1)
+    if not is_break[_FEWEST_ROWS:-1].any():
+        return grid, 0, []
+    if not (starts := _starts(grid, is_data := _has_values(grid), gaps)):
         return grid, 0, []
     spans = list(pairwise([0, *starts, len(used)]))
     sizes = np.array([is_data[first:stop].sum() for first, stop in spans])
@@ -66,26 +71,35 @@ def _has_values(grid: Grid) -> np.ndarray:
 def _starts(grid: Grid, is_data: np.ndarray, gaps: Collection[str]) -> list[int]:
     """The places among the used rows at which the second table starts, and each after it."""
     used, data = grid.used, np.flatnonzero(is_data)
-    is_title = grid.filled[used].sum(axis=1) == 1
+    is_lone = grid.filled[used].sum(axis=1) == 1
     after_blank = np.diff(used, prepend=used[0]) > 1
+    is_title = _are_titles(grid, is_lone, is_data)
+    # What also stands among the data, such as a label or a mark for a gap, is no name.
+    may_name = ~is_data & ~is_lone
+    for _, column in grid.cells.iloc[:, :_LOOK_AHEAD].items():
+        cells = column.iloc[used[may_name]]
+        is_known = _occur_in(cells, column.iloc[used[data]]) | lacks_number(cells)
+        is_known |= is_among(cells, [gap.lower() for gap in gaps])
+        may_name[may_name] = ~is_known | matches(cells, f"|-|{YEAR}")
     breaks = np.cumsum(is_title | after_blank)
-    above, below = data[:-1], data[1:]
-    is_break = (below - above > 1) & (breaks[below - 1] > breaks[above])
     starts: list[int] = []
-    for last, following in zip(above[is_break], below[is_break], strict=True):
+    for gap in np.unique(np.searchsorted(data, np.flatnonzero(may_name))):
         first = starts[-1] if starts else 0
-        own = data[np.searchsorted(data, first) : np.searchsorted(data, last) + 1]
-        between = np.arange(last + 1, following)
+        own = data[np.searchsorted(data, first) : gap]
+        if len(own) < _FEWEST_ROWS or gap == len(data):
+            continue
+        between, ahead = np.arange(own[-1] + 1, data[gap]), used[data[gap:][:_LOOK_AHEAD]]
+        between = between[breaks[between] > breaks[own[-1]]]
+        if not len(between):
+            continue
         known = {grid.words(row) for row in used[first : own[0]][-_LONGEST_PREAMBLE:]}
-        if len(own) < _FEWEST_ROWS or all(grid.words(row) in known for row in used[between]):
+        if all(grid.words(row) in known for row in used[between]):
             continue  # as where each page repeats the title and the names
-        ahead = used[data[np.searchsorted(data, following) :][:_LOOK_AHEAD]]
         names = next(
             (
                 place
-                for place in between[~is_title[between]]
-                if breaks[place] > breaks[last]
-                and _are_names(grid, used[place], ahead, known, is_title[place - 1], gaps)
+                for place in between[may_name[between]]
+                if _are_names(grid, used[place], ahead, known, is_title[place - 1])
             ),
             None,
         )
@@ -99,20 +113,37 @@ def _starts(grid: Grid, is_data: np.ndarray, gaps: Collection[str]) -> list[int]
     return starts
 
 
-def _are_names(
-    grid: Grid, row: int, ahead: np.ndarray, known: set[str], is_titled: bool, gaps: Collection[str]
-) -> bool:
-    """Whether a row has words, or years, where the rows ahead have other values."""
+def _occur_in(cells: pd.Series, others: pd.Series) -> np.ndarray:
+    return np.array(pc.is_in(pa.array(cells.array), pa.array(others.unique())), dtype=bool)
+
+
+def _are_titles(grid: Grid, is_lone: np.ndarray, is_data: np.ndarray) -> np.ndarray:
+    """Which used rows are one cell of words or a year, at the left, that no row of data has."""
+    is_title = np.zeros(len(is_lone), dtype=bool)
+    for _, column in grid.cells.iloc[grid.used, :2].items():
+        cells = column[is_lone]
+        is_text = matches(cells, r"(?s).*\pL.*") & ~matches(cells, VALUE) & ~lacks_number(cells)
+        is_new = ~_occur_in(cells, column[is_data])
+        is_title[is_lone] |= (is_text | matches(cells, YEAR)) & is_new
+    return is_title
+
+
+def _are_names(grid: Grid, row: int, ahead: np.ndarray, known: set[str], is_titled: bool) -> bool:
+    """Whether a row has a word, or a year, wherever the rows ahead have other values."""
     cells, below = grid.flat(np.array([row])), grid.flat(ahead)
-    holds_values, holds_years = (
-        matches(below, each).reshape(len(ahead), -1).mean(axis=0) > share
-        for each, share in [(VALUE, 0.5), (YEAR, 0)]
+    values, years, gaps = (
+        each.reshape(len(ahead), -1)
+        for each in (matches(below, VALUE), matches(below, YEAR), lacks_number(below))
     )
-    is_gap = lacks_number(cells) | is_among(cells, [gap.lower() for gap in gaps])
-    names = cells[holds_values & ~is_gap & ~(matches(cells, YEAR) & holds_years)]
-    # One word, however often, may be a mark in a row of data, such as "x" for secret.
+    holds_values, is_year = values.any(axis=0) & (values | gaps).all(axis=0), matches(cells, YEAR)
+    is_name = (cells != "").to_numpy(dtype=bool) & ~(is_year & years.any(axis=0))
+    if grid.words(row) in known:
+        return True
+    if not holds_values.any() or is_name[holds_values].mean() <= 0.5:
+        return False
+    # One word, however often, may be a mark in a row of data, and years may be chance.
     starts_alike = any(each.startswith(f"{cells[0]} ") for each in known)
-    return grid.words(row) in known or names.nunique() > (not (is_titled or starts_alike))
+    return is_titled or starts_alike or cells[holds_values & is_name & ~is_year].nunique() > 1
 
 
 def _is_preamble(grid: Grid, rows: np.ndarray, names: int) -> bool:
