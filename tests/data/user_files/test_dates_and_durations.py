@@ -135,6 +135,9 @@ def test_durations(name, cells, seconds):
 def test_two_fields_are_a_stated_assumption_and_never_a_guess_in_new_rows():
     _, values, found = read(["3:45", "12:10"], "duration")
     assert (values[0], "add 'mm:ss'" in found.warnings[0]) == (13_500, True)
+    _, values, found = read(["44:51", "12:10"])
+    assert (values[0], "add 'hh:mm'" in found.warnings[0]) == (2691, True)
+    assert read(["44:51", "12:10"], "x hh:mm")[1][0] == 161_460
     with pytest.raises(UqflowError, match="'3:45' at row 1, where a duration"):
         again(read(["0:03:45", "0:12:10"])[2], ["3:45"])
 

@@ -45,6 +45,7 @@ BELOW = {
     "no blank line": [["Table B"], NAMES, *rows(20)],
     "other names and no title": [[], ["farm", "cows", "pigs"], *rows(20)],
     "wider and longer": [[], ["Table B"], [], [*NAMES, "elm", "fir", "yew"], *rows(60, 5)],
+    "after a ruled line": [["-------"], ["farm", "cows", "pigs"], *rows(20)],
     "narrower": [[], ["Table B"], ["plot", "elm"], *rows(40, 1)],
     "other units": [[], NAMES, ["", "kg", "kg"], *rows(20)],
     "years for names": [[], ["Table B"], ["plot", 2010, 2015], *rows(20)],
@@ -89,6 +90,8 @@ ONE_TABLE = {
     "ruled in each cell": [*FIRST, ["=====", "=====", "====="], ["Office", "Bern"]],
     "a note of several lines": [*FIRST, ["Until 1990: north\n\nFrom 2001: drone."], ["Office"]],
     "a key": [*FIRST, [], ["p", "provisional"], [":", "not available"], ["Updated", "2024-01-31"]],
+    "numbered notes": [*FIRST, [], ["Key:"], ["E", "use with care"], [1, "These are final."]],
+    "underlined names": [NAMES, ["----", "---", "---"], *BODY],
     "many notes": [*FIRST, [], *([f"{n}) See above"] for n in range(12)), ["Office"], ["Office"]],
 }
 
@@ -113,9 +116,7 @@ def test_a_row_after_a_blank_line_is_still_data(read, row, after):
     assert (table.frame["plot"] != "").sum() == 21 + after
 
 
-@pytest.mark.parametrize(
-    "row", [["new", 1.5, 2.5], ["new", "NA", "NA"], ["new", "x", 2], ["---"] * 3]
-)
+@pytest.mark.parametrize("row", [["new", 1.5, 2.5], ["new", "NA", "NA"], ["new", "x", 2]])
 def test_a_last_row_after_a_blank_line_is_still_data(read, row):
     assert (read([*FIRST, [], row]).frame["plot"] != "").sum() == 21
 
@@ -134,6 +135,11 @@ def test_gaps_labels_and_blank_lines_cut_no_table_short(load, seed):
         row = [rng.choice(kind if rng.random() < 0.6 else ["", "NA"]) for kind in kinds]
         lines += [row, *[[]] * (rng.random() < 0.3)]
     assert len(load(as_text([*lines, ["red", 2000, 1, 1500]]))) == 61
+
+
+def test_a_row_of_dashes_keeps_its_place_for_prediction(learn, apply):
+    features, _ = apply(learn("a,b\n1,2\n3,4\n"), "a,b\n1,2\n---,---\n3,4\n---,---\n")
+    assert features["a"].fillna(0).tolist() == [1, 0, 3, 0]
 
 
 def test_a_heading_among_the_rows_is_warned_of(load):

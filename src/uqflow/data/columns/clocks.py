@@ -18,7 +18,7 @@ _LENGTHS = (
 )
 _MOMENTS = "start started begin end ended arrival arrived arr departure dep at clock tod day when"
 _MOMENTS += " timestamp local utc sunrise sunset wake alarm bedtime opens closes uhrzeit hora heure"
-_OFTEN_LENGTHS = "lap wait waiting split race net chip total travel"
+_OFTEN_LENGTHS = "lap wait waiting split race net chip total travel sleep"
 _IN_HOURS, _IN_MINUTES = "h hh hr hrs hours", "ss sec secs seconds min mins minutes lap pace split"
 _HOUR = 3600
 
@@ -90,8 +90,8 @@ def _are_lengths(cells: pd.Series) -> bool:
     # A timetable goes on past midnight, to 25:10.
     if _says(cells, _MOMENTS):
         return bool(hours.max() > 48)
-    # Little happens only in the small hours.
-    is_short = hours.min() < 3 and hours.max() < 8
+    # Little starts in the small hours and is over by ten.
+    is_short = hours.min() < 4 and hours.max() < 10
     return bool(hours.max() > 24 or is_short or _says(cells, _OFTEN_LENGTHS))
 
 
@@ -101,9 +101,15 @@ def _colon(cells: pd.Series, remarks: Remarks) -> Colon:
         return "m:ss" if matches(cells, r"[-+]?\d+:\d\d[.,]\d+").any() else "unknown"
     if durations.shows_seconds(cells) or _says(cells, _IN_MINUTES) > _says(cells, _IN_HOURS):
         return "m:ss"
-    if not _says(cells, _IN_HOURS):
-        remarks.warnings.append(
-            f"In column {cells.name!r}, durations such as {pairs.iloc[0]!r} were assumed to be "
-            "hours and minutes. If they are minutes and seconds, add 'mm:ss' to the column's name."
-        )
-    return "h:mm"
+    if _says(cells, _IN_HOURS):
+        return "h:mm"
+    # Minutes stop at 59, where hours would stop at 23 or go on.
+    in_minutes = 24 <= pairs.str[:-3].astype(float).abs().max() < 60
+    assumed, other = (
+        ("minutes and seconds", "hh:mm") if in_minutes else ("hours and minutes", "mm:ss")
+    )
+    remarks.warnings.append(
+        f"In column {cells.name!r}, durations such as {pairs.iloc[0]!r} were assumed to be "
+        f"{assumed}. If they are not, add {other!r} to the column's name."
+    )
+    return "m:ss" if in_minutes else "h:mm"

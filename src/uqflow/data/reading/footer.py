@@ -17,6 +17,7 @@ _AVERAGE = re.compile(r"mean|average|median")
 _SENTENCE = r"(?s)[*#†©].+|.*:(?:\s.*)?|(?:\S+\s+){3}.*"
 _WORDS, _LONG_WORD = r"(?s).*\pL.*", r"(?s).*\pL{3}.*"
 RULE = r"[-_=*~.+ ─━═\x{2013}\x{2014}]{3,}"
+_UNDERLINE = "[-=_─━═]{3,}"
 _MOST_NOTES, _LONGEST_FOOTER = 20, 200
 
 
@@ -44,6 +45,14 @@ def is_ruled(grid: Grid, rows: np.ndarray) -> np.ndarray:
         return np.zeros(len(rows), dtype=bool)
     is_drawn = matches(grid.cells.iloc[rows, 0], RULE)
     return np.asarray(is_drawn & (filled.sum(axis=1) == 1))
+
+
+def is_underlined(grid: Grid, rows: np.ndarray) -> np.ndarray:
+    """Which rows have a ruled line in their first cell, and nothing else in any."""
+    found = matches(grid.cells.iloc[rows, 0], _UNDERLINE)
+    cells = matches(grid.flat(rows[found]), f"{_UNDERLINE}|")
+    found[found] = cells.reshape(-1, grid.cells.shape[1]).all(axis=1)
+    return found
 
 
 def _is_value(cells: pd.Series) -> np.ndarray:
@@ -74,6 +83,9 @@ def _start_of_footer(grid: Grid, start: int, holds_values: np.ndarray) -> int:
     is_misplaced = (words & holds_values).any(axis=1)
     is_rule = matches(grid.cells.iloc[rows, 0], RULE) & ~(values | words).any(axis=1)
     has_values = (values & holds_values).sum(axis=1) > is_short * holds_values.sum() / 2
+    # A footnote's number is no value.
+    is_phrase = matches(grid.cells.iloc[rows, 1], r"(?s)(?:\S+\s+){2}.*") & holds_values[1]
+    has_values &= ~(is_phrase & (filled.sum(axis=1) == 2))
     is_sentence = matches(grid.cells.iloc[rows, 0], _SENTENCE) & holds_values.any()
     is_lone &= is_sentence | matches(flat, _LONG_WORD).reshape(filled.shape).any(axis=1)
     is_note = words.any(axis=1) & (is_short | is_lone | is_misplaced) & ~has_values

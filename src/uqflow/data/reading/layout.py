@@ -8,7 +8,7 @@ import pandas as pd
 from uqflow.core.errors import UqflowError, counted
 from uqflow.core.spelling import setting
 from uqflow.data.reading.cells import lacks_number, listed, matches
-from uqflow.data.reading.footer import find_end, is_ruled
+from uqflow.data.reading.footer import find_end, is_ruled, is_underlined
 from uqflow.data.reading.grid import Grid
 from uqflow.data.reading.header import (
     SAMPLE_ROWS,
@@ -69,6 +69,8 @@ def find_table(grid: Grid, reading: ReadOptions, precedent: Precedent | None) ->
         rows = np.arange(used[start - 1] + 1 if header is not None else rows[0], rows[-1] + 1)
         rows = rows[filled[rows].any(axis=1) | (grid.lengths[rows] > 1)]
         rows = rows[~(is_ruled(grid, rows) & (grid.lengths[rows] == 1))]
+        if not precedent and not (is_line := is_underlined(grid, rows)).all():
+            rows = rows[~is_line]  # in a file for prediction, dashes may be a row of gaps
         rows = _without_repeated_titles(grid, rows, used[:highest], notes)
         warnings += _doubts_about_headings(grid, rows, top.holds_values)
     if header is not None and _has_row_names(grid, rows, used[header]):
@@ -203,7 +205,7 @@ def _check_lengths(grid: Grid, rows: np.ndarray, model: int) -> None:
             f"Line {index[row]} has {counted(grid.lengths[row], 'cell')}, but line {index[model]} "
             f"has {expected}. Give every line the same number: write NA for a missing value, and "
             "put quotes around any value that holds the separator. If the data starts further "
-            f"down, pass {setting('header_rows')}."
+            f"down, pass {setting('header_rows')}. Save a second table in a file of its own."
         )
 
 

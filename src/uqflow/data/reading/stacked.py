@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from uqflow.data.reading.cells import is_among, lacks_number, listed, matches
+from uqflow.data.reading.footer import RULE
 from uqflow.data.reading.grid import Grid
 from uqflow.data.reading.header import VALUE, YEAR
 
@@ -118,13 +119,13 @@ def _occur_in(cells: pd.Series, others: pd.Series) -> np.ndarray:
 
 
 def _are_titles(grid: Grid, is_lone: np.ndarray, is_data: np.ndarray) -> np.ndarray:
-    """Which used rows are one cell of words or a year, at the left, that no row of data has."""
+    """Which used rows are one cell of words, a year or a ruled line, unlike any of the data."""
     is_title = np.zeros(len(is_lone), dtype=bool)
     for _, column in grid.cells.iloc[grid.used, :2].items():
         cells = column[is_lone]
         is_text = matches(cells, r"(?s).*\pL.*") & ~matches(cells, VALUE) & ~lacks_number(cells)
         is_new = ~_occur_in(cells, column[is_data])
-        is_title[is_lone] |= (is_text | matches(cells, YEAR)) & is_new
+        is_title[is_lone] |= (is_text | matches(cells, f"{YEAR}|{RULE}")) & is_new
     return is_title
 
 
@@ -139,7 +140,8 @@ def _are_names(grid: Grid, row: int, ahead: np.ndarray, known: set[str], is_titl
     is_name = (cells != "").to_numpy(dtype=bool) & ~(is_year & years.any(axis=0))
     if grid.words(row) in known:
         return True
-    if not holds_values.any() or is_name[holds_values].mean() <= 0.5:
+    # Numbered footnotes have values in their first column alone.
+    if not holds_values[1:].any() or is_name[holds_values].mean() <= 0.5:
         return False
     # One word, however often, may be a mark in a row of data, and years may be chance.
     starts_alike = any(each.startswith(f"{cells[0]} ") for each in known)
