@@ -1,7 +1,10 @@
 """The manual's code does what the manual says. pipeline/test_studies.py follows docs/studies.md."""
 
+import re
 import shutil
 import tomllib
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import yaml
 from click.testing import CliRunner
@@ -10,6 +13,7 @@ import uqflow
 from checkout import ROOT, Checkout, default_config, merged
 from docs.pages import blocks_of, follow
 from uqflow.cli import main
+from uqflow.pipeline import launch
 from uqflow.pipeline.claims.schema import parse_claims
 from uqflow.pipeline.plan import Plan
 
@@ -51,6 +55,16 @@ def test_ones_own_network_serves_an_estimator_and_a_study(tmp_path, monkeypatch)
 
 def test_the_example_of_a_claim_has_its_two_readings():
     assert len(parse_claims(yaml_of("docs/claims.md"))) == 2
+
+
+def test_reproduce_knows_every_target_that_the_manual_lists(monkeypatch):
+    page = (ROOT / "docs/workflow.md").read_text(encoding="utf-8")
+    table = page.partition("## Targets")[2].partition("\n## ")[0]
+    targets = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.+?) \|", table, re.MULTILINE)))
+    assert {"all", "stamp", "reference_sensitivity"} <= {*targets}
+    monkeypatch.setattr(launch, "snakemake", lambda *_: nullcontext(SimpleNamespace(returncode=0)))
+    result = CliRunner().invoke(main, ["reproduce", *targets])
+    assert result.exit_code == 0, result.output
 
 
 def test_every_place_that_gives_the_version_agrees():

@@ -34,7 +34,7 @@ class _PlainErrors(click.Group):
 @click.group(cls=_PlainErrors, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="uqflow")
 def main() -> None:
-    """Compare uncertainty methods for neural networks, on your data or the papers'."""
+    """Compare models and their uncertainty on your data, or reproduce the papers."""
     # Windows would write a redirected output in its code page, which lacks most letters.
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)

@@ -8,7 +8,7 @@ import click
 from uqflow.cli import options
 
 
-@click.command()
+@click.command(short_help="Find the method that predicts a column best, and save it.")
 @click.argument("data", type=click.Path(path_type=Path))
 @options.target
 @options.task
@@ -27,12 +27,12 @@ from uqflow.cli import options
     help="For images: use the features of this timm network, such as resnet18.a1_in1k.",
 )
 @click.option(
-    "--methods", default="", metavar="A,B", help="Ids, or module:Class. [default: all that apply]"
+    "--methods", default="", metavar="A,B", help="Ids, or module:Class. [default: the usual ones]"
 )
 @click.option(
     "--folds",
     type=click.IntRange(2, 100),
-    help="Of the cross-validation. [default: 5, or 3 if large]",
+    help="The folds of the cross-validation. [default: 5, or 3 past 10,000 rows]",
 )
 @click.option(
     "--seeds",

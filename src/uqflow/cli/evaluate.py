@@ -10,7 +10,7 @@ from uqflow.cli import options
 from uqflow.core.errors import UqflowError
 
 
-@click.command()
+@click.command(short_help="Check a model's errors, coverage and drift on new rows.")
 @click.argument("model", required=False, type=click.Path(path_type=Path))
 @click.argument("data", required=False, type=click.Path(path_type=Path))
 @click.option(

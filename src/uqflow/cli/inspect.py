@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from uqflow.data.reading.table import ReadOptions
 
 
-@click.command()
+@click.command(short_help="Show how a data file is read.")
 @click.argument("data", type=click.Path(path_type=Path))
 @options.target
 @options.task
@@ -27,7 +27,7 @@ def inspect(
 ) -> None:
     """Show how DATA is read, and what each column is taken to be.
 
-    DATA is a table (text, xlsx, Parquet, NPZ, Stata, SAS or JSON lines), which may be
+    DATA is a table (text, xlsx, Parquet, NPZ, Stata, SAS or JSON records), which may be
     compressed, or a folder of images.
     """
     from uqflow.data.columns.describe import describe, describe_in_words

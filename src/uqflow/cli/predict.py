@@ -11,7 +11,7 @@ from uqflow.core.errors import UqflowError
 MANY_UNFAMILIAR = 0.05
 
 
-@click.command()
+@click.command(short_help="Write predictions and their uncertainty for new rows.")
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("data", type=click.Path(path_type=Path))
 @options.level
@@ -22,7 +22,10 @@ MANY_UNFAMILIAR = 0.05
 )
 @click.option("--reasons", is_flag=True, help="Add columns that say why a row is unfamiliar.")
 @click.option(
-    "-o", "--output", type=click.Path(path_type=Path, dir_okay=False), help="[default: print]"
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, dir_okay=False),
+    help="The CSV file to write. [default: print]",
 )
 @options.reading
 def predict(
@@ -39,7 +42,7 @@ def predict(
     """Write a CSV row of predictions and uncertainty for each row of DATA.
 
     MODEL is the --out folder of a comparison, for its winner, or one of its models/<method>.
-    With --costs, or those that it was compared with, a column `decision` is added.
+    Costs, from --costs or from the comparison, add the column `decision`.
     """
     from uqflow.data.columns.matching import parse_features, read_like
     from uqflow.predictor.costs import checked_costs, in_words

@@ -9,7 +9,7 @@ from uqflow.cli import options
 from uqflow.core.errors import PrivacyWarning, UqflowError, warn
 
 
-@click.command()
+@click.command(short_help="Size a model's sets or intervals anew on labelled rows.")
 @click.argument("model", type=click.Path(path_type=Path))
 @click.argument("data", type=click.Path(path_type=Path))
 @click.option(

@@ -8,7 +8,7 @@ from uqflow.cli import options
 from uqflow.core.errors import UqflowError, suggest
 
 
-@click.command()
+@click.command(short_help="Build the papers' figures and tables, or your study's.")
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @click.option("--demo", is_flag=True, help="Stand-in data and short training, with no network.")
 @options.cores
@@ -61,7 +61,7 @@ def _check_targets(targets: tuple[str, ...], configs: list[Path]) -> None:
     from uqflow.pipeline.exhibits import STUDY_KINDS, SUITE_KINDS
 
     names = ["all", "beyond", "hybrid", "cdn", "claims", "sensitivity", *EXHIBITS]
-    names += ["reference", "verify", "probe"]
+    names += ["reference", "reference_sensitivity", "verify", "probe", "stamp"]
     for config in configs:
         try:
             content = yaml.safe_load(config.read_bytes())
