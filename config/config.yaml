@@ -157,13 +157,13 @@ experiments:
         method: cdn
         label: CDN, VIB-10
         options: {kl_weight: 1.0e-5, samples: 10, objective: vib}
-        groups: [table, objectives]
+        groups: [table, objectives, claims]
       cdn_elbo10:
         method: cdn
         label: CDN, VIB-10, λ = 1
         options: {kl_weight: 1, samples: 10, objective: vib}
         groups: [table]
-      vmg10: {method: vmg, label: VMG-10, options: {samples: 10}, groups: [table, objectives]}
+      vmg10: {method: vmg, label: VMG-10, options: {samples: 10}, groups: [table, objectives, claims]}
       cdn_balanced:
         method: cdn
         label: CDN, balanced (ours)

@@ -232,10 +232,10 @@ def test_only_the_closing_e_step_gets_the_full_warm_up(monkeypatch):
 @pytest.mark.parametrize(
     ("mixes_from", "smooth_from", "tries"),
     [
-        (0, 0, [(200, 0.8)]),
-        (800, 0, [(200, 0.8), (400, 0.8), (800, 0.8)]),
-        (0, 0.99, [(200, 0.8), (200, 0.96), (200, 0.992)]),
-        (math.inf, 1, [(200, 0.8), (400, 0.96), (800, 0.992), (1600, 0.9984)]),
+        (0, 0, [(400, 0.8)]),
+        (1600, 0, [(400, 0.8), (800, 0.8), (1600, 0.8)]),
+        (0, 0.99, [(400, 0.8), (400, 0.96), (400, 0.992)]),
+        (math.inf, 1, [(400, 0.8), (800, 0.96), (1600, 0.992), (3200, 0.9984)]),
     ],
 )
 def test_the_last_e_step_is_run_again_until_it_can_be_trusted(
@@ -246,14 +246,14 @@ def test_the_last_e_step_is_run_again_until_it_can_be_trusted(
     def fussy(layer, whitening, warmup, draws, seed, max_depth, acceptance):
         seen.append((draws, round(acceptance, 9)))
         weights = exact(layer, whitening, warmup, draws, seed).draws
-        chain = MarkovChain(weights, [0] * (acceptance < smooth_from), is_independent=True)
-        return chain if draws >= mixes_from else MarkovChain(weights.cumsum(0), chain.diverged)
+        diverged = [0] * (acceptance < smooth_from)
+        return MarkovChain(weights if draws >= mixes_from else weights.cumsum(0), diverged)
 
     monkeypatch.setitem(ENGINES, "exact", fussy)
-    fitted = run_em({"draws": 200, "retries": 3}, steps=0)
+    fitted = run_em({"draws": 400}, steps=0)
     assert seen == tries
     assert len(fitted.history) == 1
-    assert len(fitted.model.posterior.unique(dim=0)) == 200
+    assert len(fitted.model.posterior.unique(dim=0)) == 400
     assert ("have not converged" in caplog.text) == (mixes_from == math.inf)
 
 

@@ -90,7 +90,7 @@ def test_a_small_noise_level_is_found_in_few_steps():
 
 
 def test_draws_from_the_prior_do_not_hide_a_stuck_chain(monkeypatch):
-    def stuck(layer, whitening, warmup, draws, seed, max_depth):
+    def stuck(layer, whitening, warmup, draws, seed, *_):
         return MarkovChain(torch.ones_like(whitening.mode).expand(draws, -1, -1))
 
     monkeypatch.setitem(ENGINES, "exact", stuck)

@@ -301,12 +301,16 @@ class MonteCarloEm(Model):
 
         Weights would mislead: hidden units can trade places, and no prediction would change.
         """
-        outputs = self.outputs(rows.x, chain.draws.to(self.posterior))
+        parts = chain.draws.split(math.ceil(OUTPUTS_AT_ONCE / (len(rows.y) * self.widths[-1])))
+        return chain._replace(draws=torch.cat([self._monitored(each, rows) for each in parts]))
+
+    def _monitored(self, weights: Tensor, rows: Batch) -> Tensor:
+        outputs = self.outputs(rows.x, weights.to(self.posterior))
         if isinstance(self.likelihood, Gaussian):
-            return chain._replace(draws=outputs)
+            return outputs
         is_label = functional.one_hot(rows.y, self.shape.classes).bool()
         others = outputs.masked_fill(is_label, -math.inf).logsumexp(-1)
-        return chain._replace(draws=(outputs * is_label).sum(-1) - others)
+        return (outputs * is_label).sum(-1) - others
 
     def _log_joint(self, data: Batch, weights: Tensor) -> float:
         """Its mean over `weights`, in memory that does not grow with the data."""

@@ -23,6 +23,7 @@ Group = Literal[
     "stronger_attacks",
     "ablation",
     "distance",
+    "claims",
 ]
 STUDY_GROUPS = ("comparison", "table", "attacks", "audit")
 """Those that an experiment's own figures and tables go by."""

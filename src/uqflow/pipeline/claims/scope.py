@@ -68,12 +68,14 @@ def quantities_of(plan: Plan, claims: dict[str, Any], shipped: bool = True) -> l
 
 @lru_cache(4)
 def claimed_attacks(plan: Plan) -> dict[str, set[str]]:
-    """Those that the papers' claims or the config's read, by the entry's id."""
+    """By the entry's id. Outside a set-up, the papers' claims attack only the group `claims`."""
     found = defaultdict(set)
     for claims in filter(None, (plan.published.claims, plan.config.claims and claims_of(plan))):
         for each in quantities_of(plan, claims):
             if each.attack and (entry := plan.entries.get(each.experiment, {}).get(each.method)):
-                found[entry.id].add(each.attack)
+                is_asked = "claims" in entry.groups or entry.experiment not in plan.studies
+                if is_asked or claims is not plan.published.claims:
+                    found[entry.id].add(each.attack)
     return dict(found)
 
 
