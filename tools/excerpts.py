@@ -1,5 +1,6 @@
 """Tables and numbers of a snapshot, as text for the docs. Each method is one kind of marker."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -96,9 +97,17 @@ class Excerpts:
             claims = [claim for claim in claims if claim.outcome in outcome.split(",")]
         if not claims:
             raise UqflowError(f"No claim has the outcome {outcome!r}.")
-        rows = [[each.about["id"], each.about["claim"], _verdicts_of(each)] for each in claims]
-        warning = self._lack(self._scope("all"))
-        return to_markdown(Printed(warning, ["Id", "Claim", "Verdict"], [False] * 3, rows, []))
+        turning: dict[str, dict[str, None]] = defaultdict(dict)
+        for row in read_csv(Path(self._layout.sensitivity)):
+            if row["turns"] == "true":
+                turning[row["id"]][row["setup"]] = None
+        rows = [
+            [name, each.about["claim"], _verdicts_of(each), ", ".join(turning[name])]
+            for each in claims
+            for name in [each.about["id"]]
+        ]
+        headings, warning = ["Id", "Claim", "Verdict", "Turned by"], self._lack(self._scope("all"))
+        return to_markdown(Printed(warning, headings, [False] * 4, rows, []))
 
     def compute(self, of: str = "all", by: str = "experiment", notes: str = "yes") -> str:
         recorded = self._costs(of)
@@ -182,14 +191,12 @@ class Excerpts:
 
 
 def _verdicts_of(claim: JudgedClaim) -> str:
-    verdicts = {
-        row["reading"]: row["verdict"]
-        + " (depends on the seed)" * (row["seed_dependent"] == "true")
-        for row in claim.readings
-    }
-    if len(set(verdicts.values())) == 1:
-        return verdicts.popitem()[1]
-    return "; ".join(f"{reading}: {verdict}" for reading, verdict in verdicts.items())
+    readings = defaultdict(list)
+    for row in claim.readings:
+        readings[row["verdict"]].append(row["reading"])
+    named = (f"{verdict} ({', '.join(names)})" for verdict, names in readings.items())
+    said = claim.outcome if len(readings) == 1 else "; ".join(named)
+    return said + ". Depends on the seed" * claim.depends_on_seed
 
 
 def _one_of(given: str, valid: Iterable[str]) -> str:

@@ -137,6 +137,35 @@ def test_a_verdict_that_a_set_up_turns_is_marked_with_the_choice(run):
     assert by_setup["setup"].tolist() == ["default"] * 3 + ["heavy"] + ["more"] * 3
 
 
+@pytest.mark.parametrize(
+    ("usual", "heavy", "turns"),
+    [
+        # The same first seeds leave the default undecided too.
+        ([0.3, 0.36, 0.31, 0.32, 0.3, 0.33], [0.3, 0.36], False),
+        ([0.3, 0.31, 0.31, 0.32, 0.3, 0.33], [0.3, 0.36], True),
+        ([0.3, 0.36], [0.3, 0.36, 0.31, 0.32, 0.3, 0.33], False),
+        ([0.3, 0.36], [0.3, 0.31, 0.31, 0.32, 0.3, 0.33], True),
+        # Opposite verdicts stand, however little the common seeds show.
+        ([0.3, 0.36, 0.31, 0.32, 0.3, 0.33], [0.6, 0.8, 0.9, 0.91, 0.9], True),
+    ],
+)
+def test_a_set_up_does_not_turn_a_verdict_by_its_number_of_seeds(tmp_path, usual, heavy, turns):
+    rows = [
+        (experiment, "mcd", seed, "test", "rmse", value, "", "", "")
+        for experiment, values in {"wave": usual, "wave.setups.heavy": heavy}.items()
+        for seed, value in enumerate(values)
+    ]
+    columns = ["experiment", "method", "seed", "split", "metric", "value", "attack", "eps", "step"]
+    pd.DataFrame(rows, columns=columns).to_csv(metrics := tmp_path / "metrics.csv")
+    plan, out = plan_of(), tmp_path / "out.csv"
+    judge_setups(summaries.claims(plan, "judge_setups"), metrics, out)
+    judged = pd.read_csv(out, index_col=["id", "setup"]).loc["dropout"]
+    assert judged.loc["heavy", "verdict"] != judged.loc["default", "verdict"]
+    assert judged.loc["heavy", "turns"] == turns
+    judge_claims(summaries.claims(plan, "judge_claims"), metrics, out)
+    assert pd.read_csv(out, index_col="id").loc["dropout", "setup_dependent"] == turns
+
+
 def test_a_suite_ranks_and_tests_as_scipy_does(run):
     table = pd.read_csv(run.make("toys_table")["csv"]).query("metric == 'rmse'")
     ours, theirs = table.query("not published").set_index("method"), table.query("published")

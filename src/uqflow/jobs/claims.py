@@ -9,7 +9,7 @@ from uqflow.core.files import write_text
 from uqflow.pipeline.claims.evidence import Measurements, measurement
 from uqflow.pipeline.claims.schema import Reading, parse_claims
 from uqflow.pipeline.claims.table import claims_csv, numbers, sensitivity_csv
-from uqflow.pipeline.claims.verdicts import BySetup, judge, of_setup
+from uqflow.pipeline.claims.verdicts import BySetup, differ_by_seeds, judge, of_setup
 from uqflow.pipeline.setups import DEFAULT
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.selection import Selection
@@ -42,6 +42,14 @@ def _judged(spec: dict[str, Any], metrics: Path) -> list[BySetup]:
             for name, each in ({DEFAULT: reading} | variants).items()
         }
         judgements |= {name: of_setup(judgements[name], measurements) for name in variants}
-        return BySetup(judgements, {name: each["choice"] for name, each in setups.items()})
+        by_seeds = [
+            name
+            for name in variants
+            if differ_by_seeds(
+                judgements[DEFAULT], judgements[name], measurements, spec["fixed_data"]
+            )
+        ]
+        choices = {name: each["choice"] for name, each in setups.items()}
+        return BySetup(judgements, choices, by_seeds)
 
     return list(map(judged, parse_claims(spec["claims"])))

@@ -27,7 +27,7 @@ from uqflow.report.metric_rows import Row, ScoreReader
 from uqflow.report.selection import Selection, ShownEntry, ShownExperiment
 
 AUXILIARY_MARK, UNCONVERGED_MARK, BUDGET_MARK = "†", "‡", "§"
-OTHER_BUDGET = "other training budget"
+OTHER_BUDGET, EVERY_RUN = "other training budget", "Every run."
 AS_IN_COMPARE = (
     "fitted as uqflow compare does, by cross-validation within the training rows. On a table, "
     "that also makes uncertainty grow outside their range."
@@ -68,6 +68,8 @@ class Results:
             for experiment in self.experiments
             if experiment.reused_note
         ]
+        if {experiment.reused_note for experiment in self.experiments} == {EVERY_RUN}:
+            reused = [EVERY_RUN]
         helped = [
             f"{self.subject(entry.experiment)}{entry.plain_label} also trains on OOD inputs, from "
             f"{data_name(entry.shown.trained_on_ood)}, which the other methods never see."
@@ -151,7 +153,7 @@ class ExperimentResults:
     def reused_note(self) -> str:
         every = (*self.entries, *self.baselines)
         if all(entry.shown.reused_seeds == entry.seeds for entry in every):
-            return "Every run."
+            return EVERY_RUN
         names = defaultdict(list)
         for entry in every:
             if seeds := entry.shown.reused_seeds:

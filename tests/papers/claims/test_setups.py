@@ -85,8 +85,11 @@ def test_the_snapshot_has_every_run_that_the_set_ups_need():
 
 def test_the_recorded_claims_are_marked_where_a_recorded_set_up_turns_them():
     rows = pd.read_csv(REFERENCE / "sensitivity.csv", keep_default_na=False)
-    decided = rows[~rows["verdict"].isin(["at chance", "not judged"])]
-    turned = decided.groupby(["id", "reading"])["verdict"].nunique().gt(1).groupby("id").any()
+    turned = rows.groupby("id")["turns"].any()
+    decisive = rows[rows["verdict"].isin(["reproduced", "not reproduced"])]
+    is_reversed = decisive.groupby(["id", "reading"])["verdict"].nunique().gt(1).groupby("id").any()
+    assert turned[is_reversed[is_reversed].index].all()
+    assert "not judged" not in set(rows["verdict"])
     claims = read_claims(REFERENCE / "claims.csv")
     assert {each.about["id"]: each.depends_on_setup for each in claims} == turned.to_dict()
     assert tally(claims)["dependent on the set-up"] == turned.sum()

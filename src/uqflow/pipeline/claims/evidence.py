@@ -50,6 +50,15 @@ class Measurements:
                 values[each.seed].append(each.value)
         return {seed: fmean(own) for seed, own in values.items()}
 
+    def on_common_seeds(self, pairs: Iterable[tuple[Quantity, Quantity]]) -> Self:
+        """Both quantities of each pair, with the seeds that both have."""
+        kept = []
+        for pair in {tuple(replace(each, eps=None) for each in pair) for pair in pairs}:
+            one, other = (self._by_quantity[each] for each in pair)
+            seeds = {each.seed for each in one} & {each.seed for each in other}
+            kept += [each for each in (*one, *other) if each.seed in seeds]
+        return type(self)(kept)
+
     def gap(self, quantity: Quantity) -> str | None:
         """The broadest thing whose absence keeps the quantity from being measured."""
         experiment, method = quantity.experiment, quantity.method

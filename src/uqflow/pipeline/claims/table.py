@@ -18,7 +18,7 @@ COLUMNS = (
 )
 SENSITIVITY_COLUMNS = (
     *("id", "reading", "setup", "verdict", "estimate", "low", "high", "seeds"),
-    *("choice", "comparison", "bounds", "reason", "paper"),
+    *("turns", "choice", "comparison", "bounds", "reason", "paper"),
 )
 
 
@@ -36,12 +36,16 @@ def recorded_dependence(path: Path) -> dict[str, str]:
 
 
 def sensitivity_csv(judged: Iterable[BySetup]) -> str:
-    rows = (
-        _row(judgement) | {"setup": setup, "choice": each.choices.get(setup)}
-        for each in judged
-        for setup, judgement in each.judgements.items()
-    )
+    rows = (_setup_row(each, setup) for each in judged for setup in each.judgements)
     return _csv(SENSITIVITY_COLUMNS, rows)
+
+
+def _setup_row(judged: BySetup, setup: str) -> dict[str, Value]:
+    row = _row(judged.judgements[setup])
+    if setup in judged.by_seeds:
+        row["reason"] = f"{row['reason']} Only its seeds set it apart from the default."
+    turns = setup in (judged.turned_by or ())
+    return row | {"setup": setup, "turns": turns, "choice": judged.choices.get(setup)}
 
 
 def _csv(columns: tuple[str, ...], rows: Iterable[dict[str, Value]]) -> str:

@@ -11,7 +11,7 @@ from enum import StrEnum
 from uqflow.metrics.intervals import share_interval
 from uqflow.metrics.skill import CONVERGED, SKILL
 from uqflow.pipeline.claims.evidence import Evidence, Measurements
-from uqflow.pipeline.claims.schema import Quantity, Reading
+from uqflow.pipeline.claims.schema import Comparison, Quantity, Reading
 from uqflow.report.labels import UNCONVERGED, warning
 
 GAPS_NAMED = 3
@@ -28,6 +28,9 @@ class Verdict(StrEnum):
     NOT_JUDGED = "not judged"
     AT_CHANCE = "at chance"
     """Only a set-up gets this."""
+
+
+DECISIVE = (Verdict.REPRODUCED, Verdict.NOT_REPRODUCED)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class BySetup:
     judgements: dict[str, Judgement]
     choices: dict[str, str] = field(default_factory=dict)
     """What each set-up changes."""
+    by_seeds: Collection[str] = ()
+    """The set-ups of which `differ_by_seeds` holds."""
 
     @property
     def as_it_stands(self) -> Judgement:
@@ -76,7 +81,8 @@ class BySetup:
         verdicts = {name: self.judgements[name].verdict for name in self.choices}
         silent = {Verdict.NOT_JUDGED, Verdict.AT_CHANCE}
         judged = [name for name in verdicts if silent.isdisjoint((usual, verdicts[name]))]
-        return [name for name in judged if verdicts[name] != usual] if judged else None
+        differ = [name for name in judged if verdicts[name] != usual]
+        return [name for name in differ if name not in self.by_seeds] if judged else None
 
 
 def is_seed_dependent(held: int, runs: int) -> bool:
@@ -122,6 +128,30 @@ def of_setup(judgement: Judgement, measurements: Measurements) -> Judgement:
     if idle:
         return replace(judgement, verdict=Verdict.AT_CHANCE, reason=" ".join(idle + unconverged))
     return replace(judgement, reason=" ".join([judgement.reason, *unconverged]))
+
+
+def differ_by_seeds(
+    usual: Judgement, setup: Judgement, measurements: Measurements, fixed_data: Collection[str]
+) -> bool:
+    """Whether one is decided and the other inconclusive only because their seeds differ.
+
+    That is so unless, on the seeds that both have, a comparison decides the one and not the other.
+    """
+    decided, undecided = sorted((usual, setup), key=lambda each: each.verdict not in DECISIVE)
+    if decided.verdict not in DECISIVE or undecided.verdict != Verdict.INCONCLUSIVE:
+        return False
+    pairs = zip(usual.reading.quantities, setup.reading.quantities, strict=True)
+    common = measurements.on_common_seeds(pairs)
+
+    def decides(comparison: Comparison) -> bool:
+        evidence = Evidence.gather(comparison, common, fixed_data)
+        if evidence.seeds < 2:
+            return False
+        is_held = decided.verdict == Verdict.REPRODUCED
+        return evidence.holds() if is_held else evidence.fails(among=len(decided.evidence))
+
+    comparisons = zip(decided.reading.comparisons, undecided.reading.comparisons, strict=True)
+    return not any(decides(one) and not decides(other) for one, other in comparisons)
 
 
 def _obstacles(

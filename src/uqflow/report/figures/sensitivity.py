@@ -1,5 +1,7 @@
 """Every claim against every set-up."""
 
+from collections import defaultdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,14 @@ LOOKS: dict[str, dict[str, Any]] = {
     "at chance": {"marker": "o", "color": GREY, "markerfacecolor": "white"},
     "not judged": {"marker": "_", "color": GREY},
 }
-DECIDED = {"reproduced", "not reproduced", "inconclusive"}
+BOX: dict[str, Any] = {
+    "marker": "s",
+    "markersize": 9,
+    "color": "black",
+    "fillstyle": "none",
+    "markeredgewidth": 0.6,
+}
+PLOTTED = ("id", "reading", "setup", "verdict", "turns", "seeds")
 LINE, LETTER = 0.02, 0.0078
 """The height of a row and the width of a letter, in inches for each point of the font."""
 Row = dict[str, str]
@@ -45,12 +54,14 @@ class Block:
             axes.text(place, y + self.top - self.line / 4, setup, rotation=90, ha="center")
         for index, (name, rows) in enumerate(self.readings.items()):
             middle = y + self.top + self.line * (index + 0.5)
-            turns = len({row["verdict"] for row in rows} & DECIDED) > 1
+            turns = any(map(_turns, rows))
             axes.text(x, middle, name, va="center", fontweight="bold" if turns else "normal")
             ends = min(places.values()), max(places.values())
             axes.hlines(middle, *ends, LIGHT_GREY, linewidth=0.5, zorder=0)
             for row in rows:
                 axes.plot(places[row["setup"]], middle, markersize=5, **LOOKS[row["verdict"]])
+                if _turns(row):
+                    axes.plot(places[row["setup"]], middle, **BOX)
                 if _is_unconverged(row):
                     axes.text(
                         places[row["setup"]] + step / 4, middle, UNCONVERGED_MARK, va="center"
@@ -58,7 +69,8 @@ class Block:
 
 
 def sensitivity(results: Results, verdicts: str) -> Sheet:
-    rows, sheet = read_csv(Path(verdicts)), Sheet(results)
+    rows = read_csv(Path(verdicts))
+    sheet = Sheet(results, _seeds_note(rows))
     papers = dict.fromkeys(row["paper"] for row in rows)
     blocks = [Block([r for r in rows if r["paper"] == each], sheet.font_size) for each in papers]
     line = blocks[0].line
@@ -76,20 +88,40 @@ def sensitivity(results: Results, verdicts: str) -> Sheet:
         x += (block.left + step * len(block.setups)) * side_by_side
         y += block.height * (not side_by_side)
     for row in rows:
-        sheet.numbers.add({key: row[key] for key in ("id", "reading", "setup", "verdict", "seeds")})
+        sheet.numbers.add({key: row[key] for key in PLOTTED})
     shown = {name: look for name, look in LOOKS.items() if any(r["verdict"] == name for r in rows)}
-    sheet.legend([(Line2D([], [], linestyle="", markersize=5, **v), k) for k, v in shown.items()])
-    sheet.note("A verdict in bold depends on the set-up.")
+    shown |= {"turns the verdict": BOX} if any(map(_turns, rows)) else {}
+    sheet.legend(
+        [(Line2D([], [], linestyle="", **{"markersize": 5} | v), k) for k, v in shown.items()]
+    )
+    sheet.note(
+        "A claim in bold depends on the set-up. A verdict that differs only because it rests on "
+        "more or fewer seeds turns nothing."
+    )
     sheet.note("Where there is no marker, the set-up changes no run that the claim reads.")
     if "at chance" in shown:
         sheet.note("At chance: a model learns nothing, which neither refutes nor supports a claim.")
     if any(map(_is_unconverged, rows)):
         sheet.note(f"{UNCONVERGED_MARK} Some seeds have {UNCONVERGED}.")
-    for row in rows:
-        if row["choice"]:
-            owner = f"{row['paper']}, " * (len(blocks) > 1 and bool(row["paper"]))
-            sheet.note(f"{owner}{row['setup']}: {row['choice']}.")
+    choices: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in filter(itemgetter("choice"), rows):
+        owner = f"{row['paper']}, " * (len(blocks) > 1 and bool(row["paper"]))
+        choices[owner + row["setup"]][row["choice"]] = None
+    for setup, said in choices.items():
+        sheet.note(f"{setup}: {'; '.join(said)}.")
     return sheet
+
+
+def _seeds_note(rows: list[Row]) -> str:
+    counts = sorted({int(row["seeds"]) for row in rows} - {0})
+    span = " to ".join(map(str, dict.fromkeys(counts[:1] + counts[-1:]))) or "no"
+    return (
+        f"Verdicts rest on {span} seed{'s' * (span != '1')}. The CSV file has the number for each."
+    )
+
+
+def _turns(row: Row) -> bool:
+    return row["turns"] == "true"
 
 
 def _is_unconverged(row: Row) -> bool:

@@ -83,15 +83,16 @@ class Panel:
 
 
 class Sheet:
-    def __init__(self, results: Results) -> None:
-        """Its width and font size are those of `paper_style`."""
+    def __init__(self, results: Results, seeds_note: str = "") -> None:
+        """It has the width and font size of `paper_style`. `seeds_note` replaces the usual one."""
         self.figure = Figure(dpi=DPI)
         self.width, self.font_size = self.figure.get_figwidth(), rcParams["font.size"]
         self.small_size, self._scale = SMALL * self.font_size, self.font_size / FONT_SIZE
         self.formulas, self.results = results.formulas, results
         self._canvas = FigureCanvasAgg(self.figure)
         self.numbers = PlottedNumbers()
-        origins = [results.seeds_note, *results.origin_notes] if results.experiments else []
+        seeds = seeds_note or results.seeds_note
+        origins = [seeds, *results.origin_notes] if results.experiments else []
         self._labels_by_note: dict[str, list[str]] = {note: [] for note in origins}
         self.warning = results.warning
         self._boxes: dict[Axes, Bbox] = {}
