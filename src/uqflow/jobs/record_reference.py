@@ -14,6 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from PIL import Image
+
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import atomic, read_json, write_text
 from uqflow.core.layout import Layout
@@ -233,10 +235,18 @@ def _summarize(plan: Plan, judged: Plan, exhibits: dict[str, Plan]) -> list[str]
         with suppress(NotRecordedError):
             if exhibit.kind == "figure":
                 make_figure(summaries.exhibit(each, name), *map(Path, layout.figure(name)))
+                _shrink(Path(layout.figure(name)[1]))
             else:
                 make_table(summaries.exhibit(each, name), *map(Path, layout.table(name)))
             files += exhibit.kept_files(layout, name)
     return files
+
+
+def _shrink(picture: Path) -> None:
+    """With 256 colours it takes a third of the room, in every clone, and looks the same."""
+    with Image.open(picture) as full:
+        small = full.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    small.save(picture, optimize=True, dpi=full.info["dpi"])
 
 
 def _copy(files: Iterable[Path], source: Path, target: Path) -> None:

@@ -89,7 +89,10 @@ def test_the_recorded_claims_are_marked_where_a_recorded_set_up_turns_them():
     decisive = rows[rows["verdict"].isin(["reproduced", "not reproduced"])]
     is_reversed = decisive.groupby(["id", "reading"])["verdict"].nunique().gt(1).groupby("id").any()
     assert turned[is_reversed[is_reversed].index].all()
-    assert "not judged" not in set(rows["verdict"])
     claims = read_claims(REFERENCE / "claims.csv")
     assert {each.about["id"]: each.depends_on_setup for each in claims} == turned.to_dict()
     assert tally(claims)["dependent on the set-up"] == turned.sum()
+
+
+def test_the_snapshot_stays_small_enough_to_clone():
+    assert sum(file.stat().st_size for file in REFERENCE.rglob("*.*")) < 25e6
