@@ -165,6 +165,7 @@ experiments:
         groups: [table]
       vmg10: {method: vmg, label: VMG-10, options: {samples: 10}, groups: [table, objectives, claims]}
       cdn_balanced:
+        enabled: false  # It detects OOD inputs no better than a lambda of 1e-6 does.
         method: cdn
         label: CDN, balanced (ours)
         options: {kl_weight: 1.0e-5, balance: 0.01}

@@ -42,7 +42,6 @@ experiments:
       vi: {enabled: false}
       cdn_elbo10: {enabled: false}
       cdn_bayes: {enabled: false}
-      cdn_balanced: {enabled: false}
       ensemble_plain: {enabled: false}
       ensemble: {groups: [comparison, attacks]}
 

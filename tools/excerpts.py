@@ -18,7 +18,7 @@ from uqflow.papers.exhibits import EXHIBITS
 from uqflow.pipeline import costs
 from uqflow.pipeline.claims.evidence import Measurements, measurement
 from uqflow.pipeline.claims.schema import Quantity
-from uqflow.pipeline.claims.table import JudgedClaim, read_claims, tally
+from uqflow.pipeline.claims.table import BY_SETUP, JudgedClaim, read_claims, tally
 from uqflow.pipeline.costs import Cost
 from uqflow.pipeline.reference.snapshot import Snapshot
 from uqflow.report.table_formats import Printed, to_markdown
@@ -87,8 +87,11 @@ class Excerpts:
         verdicts = {row["reading"]: row["verdict"] for row in judged.readings}
         return judged.outcome if reading is None else verdicts[_one_of(reading, verdicts)]
 
-    def tally(self, paper: str | None = None) -> str:
-        counts = tally(self._claims(paper))
+    def tally(self, paper: str | None = None, of: str = "firm") -> str:
+        counts = tally(claims := self._claims(paper))
+        turned = counts.pop(BY_SETUP, 0)
+        if _one_of(of, ("firm", "turned")) == "turned":
+            return f"{turned} of {len(claims)}"
         return ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
 
     def verdicts(self, paper: str | None = None, outcome: str | None = None) -> str:

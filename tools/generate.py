@@ -19,7 +19,7 @@ These give a few words, within a line. Markdown needs some text before them on t
         The mean over seeds, that ± half its 95% interval, or the least and the greatest seed. Two
         radii give the mean over that range.
     cell ID COLUMN [KEY=VALUE ...] [format=.3f]       a number in a table's CSV file
-    tally [paper=hybrid|cdn]                          how many claims have each outcome
+    tally [paper=hybrid|cdn] [of=firm|turned]         the outcomes of firm claims, or how many turn
     verdict CLAIM [reading=NAME]
     total jobs|cpu_minutes|cpu_hours|memory_mb|disk_mb [of=...] [job=train] [format=.1f]
     provenance EXPERIMENT PATH [format=...]           such as hardware.processor or packages.torch

@@ -33,6 +33,7 @@ def test_values_and_tables_come_from_the_snapshot(run):
 
 def test_verdicts_come_from_the_snapshot(run):
     assert filled("tally paper=hybrid") == "10 not judged"
+    assert filled("tally paper=hybrid of=turned") == "0 of 10"
     assert filled("verdict hybrid-5 reading=logits") == "not judged"
     assert filled("verdicts paper=cdn").count("\n| cdn-") == 26
 
