@@ -36,7 +36,7 @@ from uqflow.pipeline.reference.reuse import OnlyRecordedRuns, SnapshotRuns
 from uqflow.pipeline.reference.snapshot import Recording, Snapshot, file_sum, is_snapshot, locked
 from uqflow.report.metric_rows import gather_rows
 from uqflow.report.results import NotRecordedError
-from uqflow.report.selection import Selection
+from uqflow.report.selection import Selection, ShownExperiment
 
 SENSITIVITY = "sensitivity"
 
@@ -217,13 +217,11 @@ def _summarize(plan: Plan, judged: Plan, exhibits: dict[str, Plan]) -> list[str]
     """Make the verdicts, the figures and the tables. Returns the files to keep."""
     layout = plan.layout
     for name, experiment in selections.whole(plan, *plan.experiments).experiments.items():
-        if lacking := [key for key, shown in experiment.methods.items() if shown.run_seeds]:
-            raise UqflowError(
-                f"The summaries now need scores of {name}/{lacking[0]} that the snapshot lacks. "
-                f"Run `snakemake reference_{name} --configfile config/thorough.yaml`."
-            )
+        _require_recorded(name, experiment)
         if plan.swept(name):
             choose_lambda(summaries.choose_lambda(plan, name), Path(layout.lambda_choice(name)))
+    for name, experiment in selections.of_claims(judged).experiments.items():
+        _require_recorded(name, experiment)
     metrics = Path(layout.claim_metrics)
     collect_metrics(summaries.claim_metrics(judged), metrics)
     judge_claims(summaries.claims(judged, "judge_claims"), metrics, Path(layout.claims))
@@ -240,6 +238,14 @@ def _summarize(plan: Plan, judged: Plan, exhibits: dict[str, Plan]) -> list[str]
                 make_table(summaries.exhibit(each, name), *map(Path, layout.table(name)))
             files += exhibit.kept_files(layout, name)
     return files
+
+
+def _require_recorded(name: str, experiment: ShownExperiment) -> None:
+    if lacking := [key for key, shown in experiment.methods.items() if shown.run_seeds]:
+        raise UqflowError(
+            f"The summaries now need scores of {name}/{lacking[0]} that the snapshot lacks. "
+            f"Run `snakemake reference_{base_of(name)} --configfile config/thorough.yaml`."
+        )
 
 
 def _shrink(picture: Path) -> None:

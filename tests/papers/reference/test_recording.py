@@ -1,5 +1,6 @@
 import shutil
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -71,6 +72,19 @@ def test_summaries_are_made_anew_without_the_run(run):
     (REFERENCE / "claims.csv").unlink()
     (REFERENCE / "tables/cdn_table1.md").rename(REFERENCE / "tables/no_such_table.md")
     record(run)
+    assert content() == before
+
+
+def test_a_new_claim_that_needs_unrecorded_scores_names_the_experiment_to_record(run):
+    before = content()
+    attacked = {"cdn_mnist": {"methods": {"dpn": {"groups": ["table", "claims"]}}}}
+    config = merged(run.plan.published.config, {"experiments": attacked})
+    test = {"experiment": "cdn_mnist", "method": "dpn", "metric": "accuracy", "at_least": 0.5}
+    claim = {"claim": "It is robust.", "test": test | {"attack": "pgd", "eps": [0.1, 1]}}
+    published = replace(run.plan.published, config=config, claims={"claims": {"new": claim}})
+    run.plan = Plan(config, published=published)
+    with pytest.raises(UqflowError, match=r"cdn_mnist/dpn .* `snakemake reference_cdn_mnist "):
+        record(run)
     assert content() == before
 
 
