@@ -91,9 +91,7 @@ def sensitivity(results: Results, verdicts: str) -> Sheet:
         sheet.numbers.add({key: row[key] for key in PLOTTED})
     shown = {name: look for name, look in LOOKS.items() if any(r["verdict"] == name for r in rows)}
     shown |= {"turns the verdict": BOX} if any(map(_turns, rows)) else {}
-    sheet.legend(
-        [(Line2D([], [], linestyle="", **{"markersize": 5} | v), k) for k, v in shown.items()]
-    )
+    sheet.legend([(_legend_marker(look), name) for name, look in shown.items()])
     sheet.note(
         "A claim in bold depends on the set-up. A verdict that differs only because it rests on "
         "more or fewer seeds turns nothing."
@@ -126,3 +124,8 @@ def _turns(row: Row) -> bool:
 
 def _is_unconverged(row: Row) -> bool:
     return UNCONVERGED in row["reason"]
+
+
+def _legend_marker(look: dict[str, Any]) -> Line2D:
+    sized: dict[str, Any] = {"markersize": 5} | look
+    return Line2D([], [], linestyle="", **sized)
