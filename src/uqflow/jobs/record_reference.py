@@ -249,9 +249,10 @@ def _require_recorded(name: str, experiment: ShownExperiment) -> None:
 
 
 def _shrink(picture: Path) -> None:
-    """With 256 colours it takes a third of the room, in every clone, and looks the same."""
+    """With 256 colours it takes under half the room, in every clone, and looks the same."""
     with Image.open(picture) as full:
-        small = full.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        # Median cut favours large areas. The other palettes tint a pale band like another entry's.
+        small = full.quantize(256, Image.Quantize.MEDIANCUT, kmeans=1, dither=Image.Dither.NONE)
     small.save(picture, optimize=True, dpi=full.info["dpi"])
 
 
