@@ -1,7 +1,7 @@
 """The scores that a figure or table was given, read when they are asked for."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
@@ -142,12 +142,15 @@ class ExperimentResults:
 
     @property
     def seeds_note(self) -> str:
-        more = [
+        """Those of most entries, or else those that all have, and then the exceptions."""
+        commonest, count = Counter(entry.seeds for entry in self.entries).most_common(1)[0]
+        usual = commonest if 2 * count > len(self.entries) else self.seeds
+        exceptions = [
             f"{entry.plain_label} has {len(entry.seeds)}"
             for entry in self.entries
-            if len(entry.seeds) > len(self.seeds)
+            if len(entry.seeds) != len(usual)
         ]
-        return "; ".join([seeds_name(self.seeds), *more])
+        return "; ".join([seeds_name(usual), *exceptions])
 
     @property
     def reused_note(self) -> str:

@@ -172,6 +172,12 @@ def test_an_entry_with_seeds_of_its_own_is_averaged_over_them_and_says_so(rows_o
     assert "2 seeds (seeds 0, 1); CDN has 4." in table["md"]
 
 
+def test_one_entry_with_fewer_seeds_is_named_as_the_exception():
+    methods = {"cdn": {}, "mcd": {}, "vmg": {"seeds": 2}}
+    run = MadeUpRun(None, cdn_mnist={"seeds": 3, "methods": methods}).write_inputs()
+    assert "cover 3 seeds (seeds 0, 1, 2); VMG has 2." in texts(run.make("cdn_table1"))["md"]
+
+
 def test_a_long_run_of_seeds_is_named_by_its_ends():
     assert seeds_name(range(3, 20)) == "17 seeds (seeds 3 to 19)"
     assert seeds_name([0, 1, 2, 4, 5, 6]) == "6 seeds (seeds 0, 1, 2, 4, 5, 6)"
