@@ -20,6 +20,7 @@ from uqflow.pipeline.claims.evidence import Measurements, measurement
 from uqflow.pipeline.claims.schema import Quantity
 from uqflow.pipeline.claims.table import BY_SETUP, JudgedClaim, read_claims, tally
 from uqflow.pipeline.costs import Cost
+from uqflow.pipeline.reference.front_page import target_of
 from uqflow.pipeline.reference.snapshot import Snapshot
 from uqflow.report.table_formats import Printed, to_markdown
 
@@ -171,11 +172,11 @@ class Excerpts:
         return [claim for claim in claims if claim.about["paper"] == paper]
 
     def _scope(self, of: str) -> list[str]:
-        """The experiments of the target `all` or `beyond`, or else those listed."""
+        """The experiments of the target `all`, `beyond` or `sensitivity`, or else those listed."""
         snapshot = self._snapshot
         known = {name: each.beyond for name, each in snapshot.recordings.items()} | snapshot.missing
-        if of in ("all", "beyond"):
-            return [name for name, beyond in known.items() if beyond == (of == "beyond")]
+        if of in ("all", "beyond", "sensitivity"):
+            return [name for name, beyond in known.items() if target_of(name, beyond) == of]
         return [_one_of(name, known) for name in of.split(",")]
 
     def _costs(self, of: str) -> list[tuple[str, str, Cost]]:

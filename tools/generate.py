@@ -10,7 +10,7 @@ Quote a value that holds spaces. These kinds give a table, and stand on a line o
         KEY=A,B keeps the rows with A or B in that column of the table's CSV file, as in
         method=cdn,vmg. `columns` lists printed headings.
     verdicts [paper=hybrid|cdn] [outcome="not reproduced,mixed"]
-    compute [of=all|beyond|EXPERIMENT,...] [by=experiment|job] [notes=no]
+    compute [of=all|beyond|sensitivity|EXPERIMENT,...] [by=experiment|job] [notes=no]
 
 These give a few words, within a line. Markdown needs some text before them on that line.
 

@@ -51,6 +51,16 @@ def test_compute_comes_from_the_snapshot(run):
     assert filled("provenance extra config.training.steps format=,") == "10,000"
 
 
+def test_the_cost_of_all_leaves_out_the_set_ups():
+    ours = Excerpts(Path(__file__).parents[3] / REFERENCE)
+    papers = (
+        "hybrid_regression,hybrid_circles,hybrid_mnist,cdn_mnist,cdn_fashion,cdn_cubic,cdn_hetero"
+    )
+    assert ours.total("cpu_minutes") == ours.total("cpu_minutes", of=papers)
+    _, _, *rows, _ = ours.compute(of="sensitivity", notes="no").strip().splitlines()
+    assert rows and all(".setups." in row for row in rows)
+
+
 @pytest.mark.parametrize(
     ("request_", "message"),
     [

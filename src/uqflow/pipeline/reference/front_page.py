@@ -34,7 +34,7 @@ def front_page(snapshot: Snapshot, is_own: bool = False) -> str:
     rows = [
         [
             name,
-            "sensitivity" if name != base_of(name) else "beyond" if each.beyond else "all",
+            target_of(name, each.beyond),
             _seed_counts(each),
             _origins(each, "commit"),
             _origins(each, "processor"),
@@ -62,3 +62,8 @@ def _seed_counts(recording: Recording) -> str:
     methods = recording.config["methods"]
     counts = sorted(len(methods[key]["seeds"]) for key in methods.keys() - OOD_BASELINES or methods)
     return " to ".join(map(str, dict.fromkeys((counts[0], counts[-1]))))
+
+
+def target_of(experiment: str, is_beyond: bool) -> str:
+    """The target that runs it."""
+    return "sensitivity" if experiment != base_of(experiment) else "beyond" if is_beyond else "all"
