@@ -20,6 +20,8 @@ OTHERS = {
     "entropy CDF": (CURVES, "CDF_POINTS = 201", "CDF_POINTS = 101"),
     "maps": (CURVES, '["log_probs"][:, 1]', '["log_probs"][:, 0]'),
     "R-hat": ("learning/sampling/chain.py", "r_hats(*draws).max()", "r_hats(*draws).min()"),
+    "skill": ("metrics/skill.py", "1 - own / guessed", "guessed - own"),
+    "convergence": ("learning/sampling/chain.py", ">= MIN_ESS", ">= 2 * MIN_ESS"),
     "FGSM underflows": (ATTACKS, "masked_fill(is_label.bool(), -torch.inf).", ""),
     "one more calm step": (STOPPING, ">= CALM_ITERATIONS", "> CALM_ITERATIONS"),
     "a wider tolerance": (STOPPING, "< tolerance else", "< 2 * tolerance else"),

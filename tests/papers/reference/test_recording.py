@@ -17,6 +17,7 @@ from papers.reference.made_up_snapshot import (
 from uqflow.core.errors import UqflowError
 from uqflow.core.files import read_json, write_json
 from uqflow.jobs import stamp
+from uqflow.jobs.record_reference import _shrink
 from uqflow.jobs.records import choose_lambda, collect_metrics
 from uqflow.pipeline import summaries, targets
 from uqflow.pipeline.plan import Plan
@@ -42,6 +43,8 @@ def test_experiments_recorded_apart_give_the_summaries_of_one_whole_run(run):
                 expected[f"{path.parent.name}/{path.name}"] = path
     expected["beyond/metrics.csv"] = Path("beyond.csv")
     collect_metrics(summaries.metrics(run.plan, *run.plan.part(beyond=True)), Path("beyond.csv"))
+    for picture in (path for path in expected.values() if path.suffix == ".png"):
+        _shrink(picture)
     expected = {name: path.read_bytes() for name, path in expected.items()}
     assert {
         "figures/audit_attacks.png",

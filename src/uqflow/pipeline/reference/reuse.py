@@ -118,8 +118,13 @@ class ReusedRuns(SnapshotRuns):
         if not all("stamp" in entry for each in recordings for entry in each.entries.values()):
             found.append("An earlier release recorded some entries, so those are not reused.")
         if edited := [name for name in self._entries if name not in self._unedited]:
-            rest = len(edited[NAMED_ENTRIES:])
-            names = ", ".join(edited[:NAMED_ENTRIES]) + (f" and {rest} more" if rest else "")
+            # An entry's name stands for its set-ups too.
+            parts = (name.partition("/") for name in edited)
+            own = list(
+                dict.fromkeys(f"{base_of(experiment)}/{key}" for experiment, _, key in parts)
+            )
+            rest = len(own[NAMED_ENTRIES:])
+            names = ", ".join(own[:NAMED_ENTRIES]) + (f" and {rest} more" if rest else "")
             found.append(
                 f"The code of {names} has been edited, so no recorded run of theirs is reused. If "
                 "the edit changes no result, run `snakemake --cores 1 stamp` first."

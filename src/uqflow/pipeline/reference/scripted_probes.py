@@ -15,12 +15,13 @@ from uqflow.learning.attacks import Attacker
 from uqflow.learning.contract import Model
 from uqflow.learning.options import MethodOptions
 from uqflow.learning.recipe import Attacks, Network, Observation, Shape, Training
-from uqflow.learning.sampling.chain import MarkovChain, diagnose
+from uqflow.learning.sampling.chain import MarkovChain, diagnose, has_converged
 from uqflow.learning.training.loop import descend
 from uqflow.learning.training.noise import Noise
 from uqflow.learning.training.session import Batch, Session, TrainingData
 from uqflow.metrics.curves import trace
 from uqflow.metrics.scoring import score_radii, score_splits
+from uqflow.metrics.skill import CONVERGED, SKILL, skill
 from uqflow.pipeline.reference.probes import ROWS, Probe
 
 MARGINS = (*range(2, 120, 2), 200, 800)
@@ -49,6 +50,7 @@ def formulas(task: str) -> Probe:
 
     rows = list(score_splits(splits, dataset))
     probe = {f"formula of {row['metric']}": row["value"] for row in rows}
+    probe[f"formula of {SKILL}"] = skill(splits["test"], dataset.y("test"), dataset.y("train"))
     for metric in dict.fromkeys(row["metric"] for row in rows if "repeat" in row):
         repeats = [row["value"] for row in rows if row["metric"] == metric]
         probe[f"formula of {metric}, over its repeats"] = _checksum(repeats)
@@ -97,7 +99,12 @@ def stopping(training: Training) -> Probe:
 def diagnostics() -> Probe:
     draws = torch.from_numpy(np.random.RandomState(0).randn(2, ROWS, 3).cumsum(1))
     found = diagnose(MarkovChain(draws[0], [1]), MarkovChain(draws[1], [2, 3]))
-    return {f"formula of {name}": value for name, value in found.items()}
+    judged = (
+        has_converged({"max_r_hat": 1.005 + step / 100, "min_ess": ess})
+        for step in range(20)
+        for ess in range(5, 500, 10)
+    )
+    return {f"formula of {name}": v for name, v in (found | {CONVERGED: sum(judged)}).items()}
 
 
 class _Confident(Model):
