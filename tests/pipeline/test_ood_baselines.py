@@ -164,9 +164,9 @@ def test_they_join_a_snapshot_without_its_models_and_are_then_reused():
 
 def test_a_probe_sees_a_changed_score(monkeypatch):
     plan = Plan(default_config())
-    before = run_probes(plan, "beyond_near", BOTH)
+    before = run_probes(plan, "beyond_near", dict.fromkeys(BOTH, ()))
     monkeypatch.setattr(np, "median", np.mean)
-    after = run_probes(plan, "beyond_near", BOTH)
+    after = run_probes(plan, "beyond_near", dict.fromkeys(BOTH, ()))
     assert [name for name in BOTH if before[name] != after[name]] == ["mean_brightness"]
 
 

@@ -70,8 +70,9 @@ def list_moved(spec: dict[str, Any], reference: Path, moved: Path) -> None:
     name = spec["name"]
     recording = Snapshot.load(reference).recordings[name]
     plan = Plan({"experiments": {base_of(name): recording.config | {"setups": {}}}})
-    probed = run_probes(plan, base_of(name), spec["entries"])
-    then = {key: recording.entries[key]["probe"] for key in probed}
+    then = {key: recording.entries[key]["probe"] for key in spec["entries"]}
+    attacks = {key: scripted_probes.attacks_in(probe) for key, probe in then.items()}
+    probed = run_probes(plan, base_of(name), attacks)
     write_json(moved, [key for key in probed if any(moved_numbers(then[key], probed[key]))])
 
 
@@ -81,8 +82,12 @@ def outdated_entries(
     """A line for each of the named entries that would not come out as it was recorded."""
     methods = selections.whole(plan, experiment).experiments[experiment].methods
     recorded = {n: each for n, each in recording.entries.items() if n in names and n in methods}
-    stamped = [name for name in recorded if "stamp" in recorded[name]]
-    probed = run_probes(plan, experiment, [] if plan.published.is_own else stamped)
+    stamped = {
+        name: scripted_probes.attacks_in(entry["probe"])
+        for name, entry in recorded.items()
+        if "stamp" in entry
+    }
+    probed = run_probes(plan, experiment, {} if plan.published.is_own else stamped)
     for name, entry in recorded.items():
         variant = plan.variants[methods[name].id]
         if name not in stamped:
@@ -93,8 +98,11 @@ def outdated_entries(
             yield f"{experiment}/{name}: its probe moved, as in {moved}"
 
 
-def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str, Probe]:
-    if not names:
+def run_probes(
+    plan: Plan, experiment: str, attacks: Mapping[str, Collection[str]]
+) -> dict[str, Probe]:
+    """`attacks` has the entries to probe, each with the attacks that it is recorded under."""
+    if not attacks:
         return {}
     with TemporaryDirectory() as scratch, _without_warnings():
         small = Plan(probes.miniature(plan, experiment), Layout(scratch), published=PAPERS)
@@ -109,7 +117,10 @@ def run_probes(plan: Plan, experiment: str, names: Collection[str]) -> dict[str,
             build_synthetic.run(small.dataset(experiment, "0"), dataset)
         methods = selections.whole(small, experiment).experiments[experiment].methods
         formulas = scripted_probes.formulas(small.experiments[experiment].task)
-        probed = {name: _probe(small, methods[name], dataset) | formulas for name in names}
+        probed = {
+            name: _probe(small, methods[name], own, dataset) | formulas
+            for name, own in attacks.items()
+        }
     return {
         name: {key: float(f"{value:.9g}") for key, value in probe.items()}
         for name, probe in probed.items()
@@ -126,7 +137,7 @@ def _without_warnings() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _probe(plan: Plan, shown: ShownEntry, dataset: Path) -> Probe:
+def _probe(plan: Plan, shown: ShownEntry, attacks: Collection[str], dataset: Path) -> Probe:
     layout, run, variant = plan.layout, (shown.id, "0"), plan.variants[shown.id]
     if variant.is_baseline:
         return _of_baseline(plan.score(*run), dataset, Path(layout.scores(*run)))
@@ -138,7 +149,7 @@ def _probe(plan: Plan, shown: ShownEntry, dataset: Path) -> Probe:
         scores, curves = Path(layout.scores(*run)), Path(layout.curves(*run))
         scoring.score({}, dataset, model, predictions, scores, curves)
     probe = _of_training(model) | _of_predictions(predictions)
-    for protocol in shown.attacks:
+    for protocol in attacks:
         attacked = Path(layout.attacked(*run, protocol))
         attack.run(plan.attack(*run, protocol), dataset, model, attacked)
         scores = Path(layout.attack_scores(*run, protocol))

@@ -110,7 +110,8 @@ def _recording(plan: Plan, new: dict[str, Any], earlier: Recording | None) -> Re
     name, selection = new["name"], Selection(**new["selection"])
     layout, methods = Layout(selection.root), selection.experiments[name].methods
     machine = circumstances(new["raw_files"])
-    probed = {} if plan.published.is_own else run_probes(plan, name, methods)
+    attacks = {key: shown.attacks for key, shown in methods.items()}
+    probed = {} if plan.published.is_own else run_probes(plan, name, attacks)
     origin = {"commit": machine["commit"], "processor": machine["hardware"]["processor"]}
     variants = {key: plan.variants[shown.id] for key, shown in methods.items()}
     config = plan.experiments[name].model_dump(mode="json")

@@ -27,6 +27,7 @@ from uqflow.pipeline.reference.probes import ROWS, Probe
 MARGINS = (*range(2, 120, 2), 200, 800)
 """Single precision loses the label's share of a gradient from 17 on, and the rest from 88."""
 LONGEST_CALM = 30
+UNDERFLOW = "underflow of "
 
 
 def formulas(task: str) -> Probe:
@@ -71,12 +72,16 @@ def under_attack(attack: str) -> Probe:
     rng, labels = np.random.RandomState(0), np.arange(ROWS) % 3
     log_probs = np.log(rng.dirichlet(np.ones(3), (2, ROWS)))
     rows = list(score_radii(attack, {"eps": np.ones(2), "log_probs": log_probs, "labels": labels}))
-    return {f"underflow of {attack}": (attacked - clean).sum().item()} | {
+    return {UNDERFLOW + attack: (attacked - clean).sum().item()} | {
         f"formula of {metric} under attack": _checksum(
             [row["value"] for row in rows if row["metric"] == metric]
         )
         for metric in dict.fromkeys(row["metric"] for row in rows)
     }
+
+
+def attacks_in(probe: Probe) -> list[str]:
+    return [name.removeprefix(UNDERFLOW) for name in probe if name.startswith(UNDERFLOW)]
 
 
 def stopping(training: Training) -> Probe:
