@@ -249,6 +249,7 @@ def test_coverage_by_gives_each_label_intervals_that_are_sized_on_its_own_rows(r
     )
 
 
+@pytest.mark.slow
 def test_a_second_run_trains_nothing_and_an_interrupted_one_resumes(regression, tmp_path):
     folder = shutil.copytree(regression[0], tmp_path / "moved")
     logs = folder / "results/my data/work/logs/mcd"

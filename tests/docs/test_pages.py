@@ -6,6 +6,7 @@ import tomllib
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import pytest
 import yaml
 from click.testing import CliRunner
 
@@ -18,6 +19,7 @@ from uqflow.pipeline.claims.schema import parse_claims
 from uqflow.pipeline.plan import Plan
 
 
+@pytest.mark.slow
 def test_a_figure_is_rebuilt_verified_and_redrawn(tmp_path):
     Checkout.create(tmp_path, {})
     shutil.copytree(ROOT / "results/reference", tmp_path / "results/reference")
@@ -34,6 +36,7 @@ def test_any_model_is_scored(tmp_path):
     assert follow("docs/api.md", tmp_path).checks == 2
 
 
+@pytest.mark.slow
 def test_a_contributors_method_keeps_the_contract(tmp_path):
     Checkout.create(tmp_path, {})
     shutil.copytree(ROOT / "tests", tmp_path / "tests", ignore=shutil.ignore_patterns("stored"))

@@ -108,6 +108,7 @@ DIGITS = {"source": "demo_digits", "ood": ["noise"], "train_size": 100, "validat
         (DIGITS | {"test_size": 100}, {"method": "linear", "options": {"folds": 2}}),
     ],
 )
+@pytest.mark.slow
 def test_built_in_data_serve_them_too(tmp_path, dataset, entry):
     plan, run = plan_of(dataset, entry, tmp_path), ("own/mine", "0")
     layout, data = plan.layout, Path(plan.dataset_path("own", 0))

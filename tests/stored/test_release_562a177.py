@@ -128,6 +128,7 @@ def test_a_stored_folder_loads_and_can_be_saved_again(model, tmp_path):
         assert [list(members) for members in sets] == list(map(json.loads, expected.set))
 
 
+@pytest.mark.slow
 def test_a_stored_comparison_is_run_again_with_the_same_flags_files_and_columns(tmp_path):
     out = shutil.copytree(STORED / "comparison", tmp_path / "out")
     flags = {

@@ -33,6 +33,7 @@ def probe_only_the_toys(checkout, **changes):
     (checkout.folder / "config/config.yaml").write_text(json.dumps(config))
 
 
+@pytest.mark.slow
 def test_every_recorded_entry_still_comes_out_as_it_was_recorded(checkout):
     """If this fails, its message names the entries to record again. See docs/reference.md."""
     assert "Every recorded entry has" in checkout.run("probe", "--cores", "1")
