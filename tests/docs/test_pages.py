@@ -81,3 +81,18 @@ def test_every_place_that_gives_the_version_agrees():
 def yaml_of(page):
     (code,) = [block.code for block in blocks_of(page) if block.language == "yaml"]
     return yaml.safe_load(code)
+
+
+def test_reproduce_takes_several_settings_after_one_config_as_snakemake_does(monkeypatch):
+    given = []
+
+    def snakemake(_, arguments):
+        given.extend(arguments)
+        return nullcontext(SimpleNamespace(returncode=0))
+
+    monkeypatch.setattr(launch, "snakemake", snakemake)
+    words = ["hybrid_fig1", "--config", "seeds=1", "only=[mcd]", "--cores", "1"]
+    assert CliRunner().invoke(main, ["reproduce", *words]).exit_code == 0
+    assert given[0] == "hybrid_fig1"
+    assert given[-3:] == ["--config", "seeds=1", "only=[mcd]"]
+    assert given.count("only=[mcd]") == 1

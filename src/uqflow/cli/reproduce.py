@@ -1,11 +1,14 @@
 """`uqflow reproduce`: the papers' workflow, from an installed package."""
 
+import re
 from pathlib import Path
 
 import click
 
 from uqflow.cli import options
 from uqflow.core.errors import UqflowError, suggest
+
+SETTING = re.compile(r"\w+=")
 
 
 @click.command(short_help="Build the papers' figures and tables, or your study's.")
@@ -14,7 +17,7 @@ from uqflow.core.errors import UqflowError, suggest
 @options.cores
 @options.profile
 @click.option(
-    "--config", "settings", multiple=True, metavar="KEY=VALUE", help="Such as seeds=1. Repeatable."
+    "--config", "settings", multiple=True, metavar="KEY=VALUE", help="One or more, such as seeds=1."
 )
 @click.option(
     "--configfile",
@@ -39,6 +42,9 @@ def reproduce(
     """
     from uqflow.pipeline import launch
 
+    # As Snakemake does, take several settings after one --config.
+    further = tuple(word for word in targets if settings and SETTING.match(word))
+    targets, settings = tuple(word for word in targets if word not in further), settings + further
     files = [launch.PROJECT / "config/demo.yaml"] if demo else []
     files += [configfile.resolve()] if configfile else []
     if not any(setting.startswith("experiments=") for setting in settings):
